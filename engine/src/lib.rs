@@ -1,0 +1,1 @@
+//! Spill lowering, operand folding and sub-register rewriting for AMDGPU machine IR.

@@ -1,0 +1,1 @@
+//! Generators, the llc driver, campaigns, the reducer and the corpus of laneproof.

@@ -1,0 +1,1 @@
+//! AMDGPU machine IR: its text, its model and the target's facts.

@@ -1,0 +1,3 @@
+//! The `laneproof` command.
+
+fn main() {}

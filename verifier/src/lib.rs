@@ -1,0 +1,1 @@
+//! Proves that one AMDGPU machine function refines another, lane by lane.
