@@ -1,1 +1,3 @@
 //! Generators, the llc driver, campaigns, the reducer and the corpus of laneproof.
+
+pub mod llc;

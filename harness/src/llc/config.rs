@@ -1,0 +1,179 @@
+//! What to run and for which target, and how that reads as llc's arguments.
+
+use super::passes;
+
+/// The triple for input that names none.
+pub const DEFAULT_TRIPLE: &str = "amdgcn-amd-amdhsa";
+
+/// Options that only make llc check or describe its own work. They are dropped: a machine verifier
+/// that aborts on a pass's output would take that output with it.
+const DROPPED: [&str; 9] = [
+    "verify-machineinstrs",
+    "verify-coalescing",
+    "verify-regalloc",
+    "verify-misched",
+    "verify-each",
+    "simplify-mir",
+    "asm-verbose",
+    "stats",
+    "enable-new-pm",
+];
+
+/// Options that say where the output goes and in which form, which is for the driver to say.
+const OUTPUT: [&str; 3] = ["o", "filetype", "x"];
+
+/// The options that cut llc's pipeline short.
+pub(super) const BOUNDS: [&str; 4] = ["start-before", "start-after", "stop-before", "stop-after"];
+
+/// Other options whose value may be the next argument.
+const WITH_VALUE: [&str; 10] = [
+    "mtriple",
+    "march",
+    "mcpu",
+    "mattr",
+    "run-pass",
+    "passes",
+    "stress-regalloc",
+    "global-isel-abort",
+    "frame-pointer",
+    "relocation-model",
+];
+
+/// One way to compile an input: the passes, the target and the compiler's flags.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Config {
+    /// LLVM's names of the passes, in order. Empty means llc's own pipeline.
+    pub passes: Vec<String>,
+    /// The value of `-mtriple`.
+    pub triple: Option<String>,
+    /// The value of `-mcpu`.
+    pub cpu: Option<String>,
+    /// The value of `-mattr`.
+    pub attrs: Option<String>,
+    /// Further llc options, each one word, such as `-amdgpu-spill-vgpr-to-agpr=0`.
+    pub flags: Vec<String>,
+}
+
+impl Config {
+    /// Reads llc's arguments. Also returns those that are no options, which name input files.
+    pub fn from_llc_args<S: AsRef<str>>(args: &[S]) -> (Self, Vec<String>) {
+        let (mut config, mut inputs) = (Self::default(), Vec::new());
+        let mut args = args.iter().map(AsRef::as_ref).peekable();
+        while let Some(arg) = args.next() {
+            let Some((name, mut value)) = split_option(arg) else {
+                inputs.push(arg.to_owned());
+                continue;
+            };
+            if value.is_none() && takes_next(name, args.peek().copied()) {
+                value = args.next();
+            }
+            config.set(name, value);
+        }
+        (config, inputs)
+    }
+
+    fn set(&mut self, name: &str, value: Option<&str>) {
+        match (name, value) {
+            ("mtriple", Some(triple)) => self.triple = Some(triple.to_owned()),
+            ("march", Some(arch)) => _ = self.triple.get_or_insert_with(|| arch.to_owned()),
+            ("mcpu", Some(cpu)) => self.cpu = Some(cpu.to_owned()).filter(|cpu| !cpu.is_empty()),
+            ("mattr", Some(attrs)) => {
+                let earlier = self.attrs.take().map(|earlier| earlier + ",");
+                self.attrs = Some(earlier.unwrap_or_default() + attrs).filter(|a| !a.is_empty());
+            }
+            ("run-pass" | "passes", Some(list)) => self.add_passes(list),
+            _ if DROPPED.contains(&name) || OUTPUT.contains(&name) => {}
+            (_, Some(value)) => self.flags.push(format!("-{name}={value}")),
+            (_, None) => self.flags.push(format!("-{name}")),
+        }
+    }
+
+    /// Appends a comma-separated list of passes, under any of LLVM's names for them.
+    pub fn add_passes(&mut self, list: &str) {
+        self.passes.extend(passes::split(list));
+    }
+
+    /// This configuration with each setting that `explicit` has put in place of its own.
+    #[must_use]
+    pub fn overridden_by(mut self, explicit: &Self) -> Self {
+        if !explicit.passes.is_empty() {
+            self.passes.clone_from(&explicit.passes);
+        }
+        self.triple = explicit.triple.clone().or(self.triple);
+        self.cpu = explicit.cpu.clone().or(self.cpu);
+        self.attrs = explicit.attrs.clone().or(self.attrs);
+        let name = |flag: &str| split_option(flag).map(|(name, _)| name.to_owned());
+        self.flags
+            .retain(|own| explicit.flags.iter().all(|flag| name(flag) != name(own)));
+        self.flags.extend(explicit.flags.iter().cloned());
+        self
+    }
+
+    /// The value of the flag `-name=value`.
+    pub(super) fn flag(&self, name: &str) -> Option<&str> {
+        self.flags
+            .iter()
+            .filter_map(|flag| split_option(flag))
+            .find(|(n, _)| *n == name)?
+            .1
+    }
+
+    /// llc's arguments for the target and the flags, without the passes.
+    pub fn target_args(&self) -> Vec<String> {
+        let target = [
+            ("mtriple", &self.triple),
+            ("mcpu", &self.cpu),
+            ("mattr", &self.attrs),
+        ];
+        let target = target
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("-{name}={}", value.as_ref()?)));
+        target.chain(self.flags.iter().cloned()).collect()
+    }
+
+    /// A lit RUN line for a MIR file, without its line end, that reads back as this configuration.
+    pub fn run_line(&self) -> String {
+        let mut config = self.clone();
+        config
+            .triple
+            .get_or_insert_with(|| DEFAULT_TRIPLE.to_owned());
+        let mut args = config.target_args();
+        if !self.passes.is_empty() {
+            args.push(format!("-run-pass={}", self.passes.join(",")));
+        }
+        let args: Vec<_> = args.iter().map(|arg| shell_word(arg)).collect();
+        format!("# RUN: llc {} -o - %s", args.join(" "))
+    }
+}
+
+/// `word` as a shell reads it back, quoted only if it must be.
+pub fn shell_word(word: &str) -> String {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-_=+,./:@".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        return word.to_owned();
+    }
+    shlex::try_quote(&word.replace('\0', ""))
+        .map(String::from)
+        .unwrap_or_default()
+}
+
+/// The name and value of `-name`, `-name=value` or `--name=value`.
+pub(super) fn split_option(arg: &str) -> Option<(&str, Option<&str>)> {
+    let option = arg
+        .strip_prefix("--")
+        .or(arg.strip_prefix('-'))
+        .filter(|o| !o.is_empty())?;
+    Some(match option.split_once('=') {
+        Some((name, value)) => (name, Some(value)),
+        None => (option, None),
+    })
+}
+
+fn takes_next(name: &str, next: Option<&str>) -> bool {
+    // Only llc knows which of its thousands of options take a value. No input file is a bare number.
+    let is_number = next.is_some_and(|next| next.parse::<u64>().is_ok());
+    is_number
+        || [&OUTPUT[..], &BOUNDS, &WITH_VALUE]
+            .iter()
+            .any(|names| names.contains(&name))
+}

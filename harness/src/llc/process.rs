@@ -1,0 +1,284 @@
+//! Runs one child process to its end, whatever the child does.
+//!
+//! The child leads a process group of its own. A Ctrl-C at the terminal therefore never looks like
+//! a crash of the compiler, and one signal ends a wrapper script along with all that it started.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+/// How long a hung child gets to print its stack dump, which names the function that it hung on.
+const GRACE: Duration = Duration::from_millis(300);
+
+/// The process groups that are running now.
+static GROUPS: Mutex<Vec<libc::pid_t>> = Mutex::new(Vec::new());
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    pub(super) time: Duration,
+    /// Bytes on standard output and standard error together.
+    pub(super) output: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum End {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut(Duration),
+    Flooded(usize),
+}
+
+#[derive(Debug)]
+pub(super) struct Finished {
+    pub(super) end: End,
+    pub(super) stdout: String,
+    pub(super) stderr: String,
+}
+
+/// Kills every llc that is still running and ends this process with `status`.
+///
+/// For a signal handler's thread: llc runs in a process group of its own, which Ctrl-C does not reach.
+pub fn exit_with_children(status: i32) -> ! {
+    // Holding the lock to the end keeps other threads from reporting the kills as crashes.
+    let groups = groups();
+    for &group in groups.iter() {
+        signal(group, libc::SIGKILL);
+    }
+    std::process::exit(status)
+}
+
+pub(super) fn run(mut command: Command, input: &[u8], limits: Limits) -> io::Result<Finished> {
+    // A file rather than a pipe, so that a child that never reads cannot block us.
+    let mut stdin = tempfile::tempfile()?;
+    stdin.write_all(input)?;
+    stdin.rewind()?;
+    command
+        .stdin(stdin)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+
+    let mut group = Group::spawn(command)?;
+    let mut streams = [
+        Stream::new(group.child.stdout.take()),
+        Stream::new(group.child.stderr.take()),
+    ];
+    let cut_short = group.collect(&mut streams, limits)?;
+    if let Some(End::TimedOut(_)) = cut_short {
+        signal(group.id(), libc::SIGABRT);
+        group.collect(
+            &mut streams,
+            Limits {
+                time: GRACE,
+                ..limits
+            },
+        )?;
+    }
+    let status = group.finish()?;
+    let end = cut_short.unwrap_or_else(|| match status.code() {
+        Some(code) => End::Exited(code),
+        None => End::Signalled(status.signal().unwrap_or_default()),
+    });
+    let [stdout, stderr] = streams.map(Stream::into_text);
+    Ok(Finished {
+        end,
+        stdout,
+        stderr,
+    })
+}
+
+fn groups() -> MutexGuard<'static, Vec<libc::pid_t>> {
+    GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn signal(group: libc::pid_t, signal: libc::c_int) {
+    // SAFETY: `killpg` touches no memory. The group's leader is not reaped yet, so the id is ours.
+    unsafe { libc::killpg(group, signal) };
+}
+
+/// A child and its descendants, all killed on drop.
+struct Group {
+    child: Child,
+    reaped: bool,
+}
+
+impl Group {
+    fn spawn(mut command: Command) -> io::Result<Self> {
+        command.process_group(0);
+        // SAFETY: the hook makes only system calls that are safe between `fork` and `exec`.
+        unsafe {
+            command.pre_exec(|| {
+                let no_core = libc::rlimit {
+                    rlim_cur: 0,
+                    rlim_max: 0,
+                };
+                libc::setrlimit(libc::RLIMIT_CORE, &no_core);
+                #[cfg(target_os = "linux")]
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                Ok(())
+            });
+        }
+        let mut groups = groups();
+        let group = Self {
+            child: command.spawn()?,
+            reaped: false,
+        };
+        groups.push(group.id());
+        Ok(group)
+    }
+
+    fn id(&self) -> libc::pid_t {
+        self.child.id().cast_signed()
+    }
+
+    /// Reads until the child has ended, or returns the limit that it hit.
+    fn collect(&self, streams: &mut [Stream; 2], limits: Limits) -> io::Result<Option<End>> {
+        let start = Instant::now();
+        let mut pause = Duration::from_micros(100);
+        loop {
+            if streams.iter().map(|s| s.bytes.len()).sum::<usize>() > limits.output {
+                return Ok(Some(End::Flooded(limits.output)));
+            }
+            if start.elapsed() > limits.time {
+                return Ok(Some(End::TimedOut(limits.time)));
+            }
+            // Asked before reading: what an ended child wrote is then in the pipes already.
+            let ended = self.has_ended();
+            if streams.iter().any(|s| s.pipe.is_some()) {
+                if read_ready(streams, if ended { 0 } else { 20 })? {
+                    continue;
+                }
+            } else if !ended {
+                std::thread::sleep(pause);
+                pause = (pause * 2).min(Duration::from_millis(20));
+            }
+            if ended {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Whether the child has ended. It stays a zombie, which keeps the group's id from reuse.
+    fn has_ended(&self) -> bool {
+        // SAFETY: zeroes are a valid `siginfo_t`, and `waitid` writes nothing else.
+        unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+            libc::waitid(libc::P_PID, self.child.id(), &mut info, options) != 0
+                || info.si_signo != 0
+        }
+    }
+
+    fn finish(&mut self) -> io::Result<std::process::ExitStatus> {
+        if !std::mem::replace(&mut self.reaped, true) {
+            groups().retain(|&id| id != self.id());
+            signal(self.id(), libc::SIGKILL);
+        }
+        self.child.wait()
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // An error here has nobody to go to; the group is dead either way.
+        let _ = self.finish();
+    }
+}
+
+struct Stream {
+    pipe: Option<File>,
+    bytes: Vec<u8>,
+}
+
+impl Stream {
+    fn new(pipe: Option<impl Into<OwnedFd>>) -> Self {
+        Self {
+            pipe: pipe.map(|pipe| File::from(pipe.into())),
+            bytes: Vec::new(),
+        }
+    }
+
+    fn into_text(self) -> String {
+        String::from_utf8(self.bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    }
+}
+
+/// Waits for either pipe and reads once from each that is ready. Returns whether to call again.
+fn read_ready(streams: &mut [Stream; 2], milliseconds: libc::c_int) -> io::Result<bool> {
+    let mut polls = streams.each_ref().map(|stream| libc::pollfd {
+        fd: stream.pipe.as_ref().map_or(-1, File::as_raw_fd),
+        events: libc::POLLIN,
+        revents: 0,
+    });
+    // SAFETY: `polls` holds the two entries that the call is told of.
+    let ready = unsafe { libc::poll(polls.as_mut_ptr(), 2, milliseconds) };
+    if ready < 0 {
+        let error = io::Error::last_os_error();
+        return if error.kind() == io::ErrorKind::Interrupted {
+            Ok(true)
+        } else {
+            Err(error)
+        };
+    }
+    let mut buffer = [0; 1 << 16];
+    for (stream, poll) in streams.iter_mut().zip(polls) {
+        if let Some(pipe) = stream.pipe.as_mut().filter(|_| poll.revents != 0) {
+            match pipe.read(&mut buffer)? {
+                0 => stream.pipe = None,
+                count => stream.bytes.extend_from_slice(&buffer[..count]),
+            }
+        }
+    }
+    Ok(ready > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str, time: Duration) -> Finished {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        run(
+            command,
+            b"input",
+            Limits {
+                time,
+                output: 1 << 20,
+            },
+        )
+        .unwrap()
+    }
+
+    const AMPLE: Duration = Duration::from_secs(60);
+
+    #[test]
+    fn passes_input_and_both_outputs() {
+        let done = shell("cat; echo warning >&2; exit 3", AMPLE);
+        assert_eq!(done.end, End::Exited(3));
+        assert_eq!((&*done.stdout, &*done.stderr), ("input", "warning\n"));
+    }
+
+    #[test]
+    fn stops_a_flood() {
+        assert_eq!(shell("yes", AMPLE).end, End::Flooded(1 << 20));
+    }
+
+    #[test]
+    fn stops_a_child_that_closed_its_pipes_and_ignores_the_abort() {
+        let time = Duration::from_millis(100);
+        assert_eq!(
+            shell("trap '' ABRT; exec sleep 600 >&- 2>&-", time).end,
+            End::TimedOut(time)
+        );
+    }
+
+    #[test]
+    fn does_not_wait_for_a_grandchild_that_holds_the_pipes() {
+        assert_eq!(shell("sleep 600 &", AMPLE).end, End::Exited(0));
+    }
+}
