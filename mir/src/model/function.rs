@@ -1,0 +1,444 @@
+//! Modules, functions and blocks.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use crate::{
+    Extra, Frame, FunctionInfo, Instr, OpFlags, Operand, PhysReg, Reg, RegClass, RegOperand,
+    Subtarget, VirtReg, op,
+};
+
+/// A block's position in [`Function::blocks`], which is the layout order. The entry block is 0.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BlockId(pub u32);
+
+impl BlockId {
+    /// The entry block.
+    pub const ENTRY: Self = Self(0);
+
+    /// The position as an index.
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for BlockId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "%bb.{}", self.0)
+    }
+}
+
+debug_as_display!(BlockId);
+
+/// The position of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InstrRef {
+    /// Its block.
+    pub block: BlockId,
+    /// Its index in [`Block::instrs`].
+    pub index: usize,
+}
+
+/// An entry of a block's `liveins`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LiveIn {
+    /// The register.
+    pub reg: PhysReg,
+    /// LLVM's lane mask, if one is written. It has two bits for each dword.
+    pub mask: Option<u64>,
+}
+
+impl LiveIn {
+    /// The parts of the register that are live. A dword counts as a whole if either of its bits is set.
+    pub fn pieces(self) -> impl Iterator<Item = PhysReg> {
+        let mask = self.mask.unwrap_or(u64::MAX);
+        let pieces = self
+            .reg
+            .dwords()
+            .enumerate()
+            .filter(move |(index, _)| mask >> (2 * index) & 3 != 0);
+        pieces.map(move |(_, dword)| {
+            if self.reg.size() == 1 {
+                self.reg
+            } else {
+                dword
+            }
+        })
+    }
+}
+
+impl From<PhysReg> for LiveIn {
+    fn from(reg: PhysReg) -> Self {
+        Self { reg, mask: None }
+    }
+}
+
+/// A basic block.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Block {
+    /// The N of `bb.N` in the text. It is unique in the function but need not be the block's position.
+    pub number: u32,
+    /// The name of its IR block as written after `bb.N.`, or empty.
+    pub name: String,
+    /// What stands in parentheses after the label, such as `align 16`.
+    pub attributes: Vec<String>,
+    /// The physical registers that are live on entry.
+    pub liveins: Vec<LiveIn>,
+    /// The successors, including those that the text leaves implied.
+    pub successors: Vec<BlockId>,
+    /// The probability of each successor out of 2^31. They are ignored unless there is one for each.
+    pub probabilities: Vec<u32>,
+    /// The instructions. Those inside a bundle follow its `BUNDLE` header and are marked [`Instr::bundled`].
+    pub instrs: Vec<Instr>,
+}
+
+impl Block {
+    /// The index of the first of the terminators that end the block, or the block's length.
+    pub fn first_terminator(&self) -> usize {
+        let tail = self.instrs.iter().enumerate().rev();
+        let tail =
+            tail.take_while(|(_, instr)| instr.is(OpFlags::TERMINATOR) || instr.opcode.is_debug());
+        tail.filter(|(_, instr)| instr.is(OpFlags::TERMINATOR))
+            .last()
+            .map_or(self.instrs.len(), |(index, _)| index)
+    }
+
+    /// The PHIs that open the block.
+    pub fn phis(&self) -> &[Instr] {
+        &self.instrs[..self
+            .instrs
+            .iter()
+            .take_while(|instr| instr.opcode == op::PHI)
+            .count()]
+    }
+
+    /// Whether control can run off the end, because the last instruction is no barrier.
+    pub fn can_fall_through(&self) -> bool {
+        !self
+            .instrs
+            .iter()
+            .rfind(|instr| !instr.opcode.is_debug())
+            .is_some_and(|last| last.is(OpFlags::BARRIER))
+    }
+}
+
+/// What is known about a virtual register.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct VirtRegInfo {
+    /// Its class. `None` for a number that the function does not use, and for GlobalISel's generic registers.
+    pub class: Option<RegClass>,
+    /// Its name, if the text calls it `%name`.
+    pub name: Option<Arc<str>>,
+    /// `preferred-register`
+    pub preferred: Option<Reg>,
+    /// Whether it has the flag `WWM_REG`, so that its inactive lanes matter.
+    pub wwm: bool,
+    /// For a generic register, its bank and type as written: `_(s32)`.
+    pub generic: Option<Arc<str>>,
+}
+
+macro_rules! calling_conventions {
+    ($($name:ident $keyword:literal $number:literal,)*) => {
+        /// The calling convention of the IR function.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum CallingConv {
+            $(#[doc = concat!("`", $keyword, "`")] $name,)*
+        }
+
+        impl CallingConv {
+            /// The keyword in LLVM IR.
+            pub fn keyword(self) -> &'static str {
+                match self {
+                    $(Self::$name => $keyword,)*
+                }
+            }
+
+            /// Reads a keyword, or the form `cc91`.
+            pub fn from_keyword(word: &str) -> Option<Self> {
+                match word {
+                    $($keyword | concat!("cc", $number) => Some(Self::$name),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+calling_conventions! {
+    C "ccc" 0, Fast "fastcc" 8, Cold "coldcc" 9, Kernel "amdgpu_kernel" 91, SpirKernel "spir_kernel" 76,
+    Vs "amdgpu_vs" 87, Gs "amdgpu_gs" 88, Ps "amdgpu_ps" 89, Cs "amdgpu_cs" 90, Hs "amdgpu_hs" 93, Ls "amdgpu_ls" 95,
+    Es "amdgpu_es" 96, Gfx "amdgpu_gfx" 100, CsChain "amdgpu_cs_chain" 104,
+    CsChainPreserve "amdgpu_cs_chain_preserve" 105, GfxWholeWave "amdgpu_gfx_whole_wave" 124,
+}
+
+impl CallingConv {
+    /// Whether this is a compute kernel.
+    pub fn is_kernel(self) -> bool {
+        matches!(self, Self::Kernel | Self::SpirKernel)
+    }
+
+    /// Whether the hardware starts such a function: a kernel or a shader.
+    pub fn is_entry(self) -> bool {
+        self.is_kernel()
+            || matches!(
+                self,
+                Self::Vs | Self::Gs | Self::Ps | Self::Cs | Self::Hs | Self::Ls | Self::Es
+            )
+    }
+
+    /// Whether this is one of the chain conventions.
+    pub fn is_chain(self) -> bool {
+        matches!(self, Self::CsChain | Self::CsChainPreserve)
+    }
+}
+
+/// A machine function, with all that is needed to give it a meaning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Function {
+    /// Its name, without quotes.
+    pub name: String,
+    /// The subtarget that it is compiled for.
+    pub subtarget: Subtarget,
+    /// The IR function's calling convention.
+    pub calling_conv: CallingConv,
+    /// The IR function's attributes: `"key"="value"`, and words such as `nounwind` with an empty value.
+    /// `target-cpu` and `target-features` are in [`Function::subtarget`] instead.
+    pub attributes: BTreeMap<String, String>,
+    /// `tracksRegLiveness`: whether the blocks' live-ins are complete.
+    pub tracks_reg_liveness: bool,
+    /// `isSSA`, if written. llc infers it otherwise; see [`Function::is_ssa`].
+    pub declared_ssa: Option<bool>,
+    /// The blocks, in layout order.
+    pub blocks: Vec<Block>,
+    /// The virtual registers, by number.
+    pub vregs: Vec<VirtRegInfo>,
+    /// The function's `liveins`, each with the virtual register that receives it.
+    pub liveins: Vec<(PhysReg, Option<VirtReg>)>,
+    /// `calleeSavedRegisters`, which replaces the convention's list.
+    pub callee_saved_registers: Option<Vec<PhysReg>>,
+    /// The stack frame.
+    pub frame: Frame,
+    /// `machineFunctionInfo`
+    pub info: FunctionInfo,
+    /// The other keys of the function's document.
+    pub extra: Extra,
+}
+
+impl Function {
+    /// A function in the C convention that tracks liveness and has no blocks yet.
+    pub fn new(name: impl Into<String>, subtarget: Subtarget) -> Self {
+        Self {
+            name: name.into(),
+            subtarget,
+            calling_conv: CallingConv::C,
+            attributes: BTreeMap::new(),
+            tracks_reg_liveness: true,
+            declared_ssa: None,
+            blocks: Vec::new(),
+            vregs: Vec::new(),
+            liveins: Vec::new(),
+            callee_saved_registers: None,
+            frame: Frame::default(),
+            info: FunctionInfo::default(),
+            extra: Extra::new(),
+        }
+    }
+
+    /// The value of an IR attribute.
+    pub fn attribute(&self, key: &str) -> Option<&str> {
+        self.attributes.get(key).map(String::as_str)
+    }
+
+    /// Makes a virtual register.
+    pub fn add_vreg(&mut self, class: RegClass) -> VirtReg {
+        self.vregs.push(VirtRegInfo {
+            class: Some(class),
+            ..VirtRegInfo::default()
+        });
+        VirtReg(self.vregs.len() as u32 - 1)
+    }
+
+    /// The class of a virtual register.
+    pub fn class(&self, reg: VirtReg) -> Option<RegClass> {
+        self.vregs.get(reg.index())?.class
+    }
+
+    /// The width of a register in 16-bit units, or 0 if it has no class.
+    pub fn reg_size(&self, reg: Reg) -> u32 {
+        match reg {
+            Reg::Phys(reg) => reg.size(),
+            Reg::Virt(reg) => match self.class(reg) {
+                Some(RegClass::VREG_1) => self.subtarget.wave_size() / 16,
+                class => class.map_or(0, RegClass::size),
+            },
+        }
+    }
+
+    /// The width in 16-bit units of the piece that an operand names.
+    pub fn operand_size(&self, operand: &RegOperand) -> u32 {
+        operand
+            .sub
+            .map_or_else(|| self.reg_size(operand.reg), |sub| sub.size())
+    }
+
+    /// Whether each lane has its own value in this register.
+    pub fn is_vector(&self, reg: Reg) -> bool {
+        match reg {
+            Reg::Phys(reg) => reg.is_vector(),
+            Reg::Virt(reg) => self.class(reg).is_some_and(RegClass::is_vector),
+        }
+    }
+
+    /// Whether llc treats the function as SSA: it is not declared otherwise, and each virtual register has at most
+    /// one def, which is whole.
+    pub fn is_ssa(&self) -> bool {
+        let mut defined = vec![false; self.vregs.len()];
+        let mut defs = self.instrs().flat_map(|(_, instr)| instr.defs());
+        self.declared_ssa != Some(false)
+            && defs.all(|def| {
+                let seen = def.reg.virt().and_then(|reg| defined.get_mut(reg.index()));
+                seen.is_none_or(|seen| !std::mem::replace(seen, true) && def.sub.is_none())
+            })
+    }
+
+    /// Appends an empty block.
+    pub fn add_block(&mut self) -> BlockId {
+        let number = self
+            .blocks
+            .iter()
+            .map(|block| block.number + 1)
+            .max()
+            .unwrap_or(0);
+        self.blocks.push(Block {
+            number,
+            ..Block::default()
+        });
+        BlockId(self.blocks.len() as u32 - 1)
+    }
+
+    /// Inserts an empty block at a position, and updates the references to the blocks that move.
+    pub fn insert_block(&mut self, at: BlockId) {
+        self.rename_blocks(|block| BlockId(block.0 + u32::from(block >= at)));
+        self.add_block();
+        self.blocks[at.index()..].rotate_right(1);
+    }
+
+    /// Rewrites every successor and block operand. The blocks themselves do not move.
+    pub fn rename_blocks(&mut self, rename: impl Fn(BlockId) -> BlockId) {
+        for block in &mut self.blocks {
+            block
+                .successors
+                .iter_mut()
+                .for_each(|successor| *successor = rename(*successor));
+            for operand in block
+                .instrs
+                .iter_mut()
+                .flat_map(|instr| &mut instr.operands)
+            {
+                if let Operand::Block(target) = operand {
+                    *target = rename(*target);
+                }
+            }
+        }
+    }
+
+    /// The blocks' ids, in layout order.
+    pub fn block_ids(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + Clone + use<> {
+        (0..self.blocks.len() as u32).map(BlockId)
+    }
+
+    /// The successors that a block's branches and fall-through imply.
+    pub fn implied_successors(&self, block: BlockId) -> Vec<BlockId> {
+        let instrs = self[block]
+            .instrs
+            .iter()
+            .filter(|instr| instr.opcode != op::PHI);
+        let targets = instrs
+            .flat_map(|instr| &instr.operands)
+            .filter_map(Operand::as_block);
+        let next = (self[block].can_fall_through() && block.index() + 1 < self.blocks.len())
+            .then_some(BlockId(block.0 + 1));
+        let mut successors = Vec::new();
+        for target in targets.chain(next) {
+            if !successors.contains(&target) {
+                successors.push(target);
+            }
+        }
+        successors
+    }
+
+    /// Every instruction with its position, in layout order.
+    pub fn instrs(&self) -> impl Iterator<Item = (InstrRef, &Instr)> + Clone {
+        self.block_ids().flat_map(move |block| {
+            self[block]
+                .instrs
+                .iter()
+                .enumerate()
+                .map(move |(index, instr)| (InstrRef { block, index }, instr))
+        })
+    }
+
+    /// Every instruction, in layout order.
+    pub fn instrs_mut(&mut self) -> impl Iterator<Item = &mut Instr> {
+        self.blocks.iter_mut().flat_map(|block| &mut block.instrs)
+    }
+}
+
+macro_rules! indexing {
+    ($($key:ty => $output:ty: |$function:ident, $at:ident| $place:expr,)*) => {$(
+        impl Index<$key> for Function {
+            type Output = $output;
+
+            fn index(&self, $at: $key) -> &$output {
+                let $function = self;
+                &$place
+            }
+        }
+
+        impl IndexMut<$key> for Function {
+            fn index_mut(&mut self, $at: $key) -> &mut $output {
+                let $function = self;
+                &mut $place
+            }
+        }
+    )*};
+}
+
+indexing! {
+    BlockId => Block: |function, at| function.blocks[at.index()],
+    InstrRef => Instr: |function, at| function.blocks[at.block.index()].instrs[at.index],
+    VirtReg => VirtRegInfo: |function, at| function.vregs[at.index()],
+}
+
+/// The contents of a MIR file.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Module {
+    /// The embedded LLVM IR. Without it, printing makes stubs from what the functions say.
+    pub ir: Option<Arc<str>>,
+    /// The machine functions.
+    pub functions: Vec<Function>,
+}
+
+impl Module {
+    /// A module without embedded IR.
+    pub fn new(functions: Vec<Function>) -> Self {
+        Self {
+            ir: None,
+            functions,
+        }
+    }
+
+    /// The function of this name.
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        self.functions.iter().find(|function| function.name == name)
+    }
+}

@@ -1,0 +1,3 @@
+//! Writing MIR.
+
+mod instr;

@@ -1,0 +1,18 @@
+//! Facts about the AMDGPU target: registers, classes, opcodes and subtargets.
+
+mod class;
+mod layout;
+mod opcode;
+mod operand_info;
+mod register;
+mod release;
+mod subreg;
+mod subtarget;
+
+pub use class::RegClass;
+pub use opcode::{OpFlags, Opcode, op};
+pub use operand_info::{Constants, OpName, OperandInfo, OperandType, ValueType};
+pub use register::{Bank, PhysReg, Unit, UnitSet};
+pub use release::Release;
+pub use subreg::SubReg;
+pub use subtarget::{Features, Generation, Os, Subtarget, SubtargetError};
