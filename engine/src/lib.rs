@@ -1,1 +1,37 @@
 //! Spill lowering, operand folding and sub-register rewriting for AMDGPU machine IR.
+
+mod branch;
+mod error;
+mod fold;
+mod frame;
+mod options;
+mod pass;
+mod spill;
+mod stats;
+mod subreg;
+
+use laneproof_mir::Function;
+
+pub use error::{Error, Resource};
+pub use options::{BadFlag, Options};
+pub use pass::{Pass, UnknownPass};
+pub use stats::{Path, Stats};
+
+/// Runs one pass on `function`, and counts in `stats` the paths that it takes.
+///
+/// After an error the function may be partly transformed, and is of no further use.
+pub fn run(
+    pass: Pass,
+    function: &mut Function,
+    options: &Options,
+    stats: &mut Stats,
+) -> Result<(), Error> {
+    match pass {
+        Pass::FoldOperands => fold::run(function, stats),
+        Pass::RewritePartialRegUses => subreg::rewrite_partial_reg_uses(function, stats),
+        Pass::RegisterCoalescer => subreg::coalesce(function, stats),
+        Pass::LowerSgprSpills => spill::lower_sgpr_spills(function, options, stats),
+        Pass::PrologEpilog => frame::run(function, options, stats),
+        Pass::BranchRelaxation => branch::relax(function, options, stats),
+    }
+}
