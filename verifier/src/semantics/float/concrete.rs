@@ -1,0 +1,206 @@
+//! Float operations on concrete bits, in software so that the host's modes play no part.
+
+use std::cmp::Ordering;
+
+use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
+use rustc_apfloat::{Float, FloatConvert, Round};
+
+use super::{FloatKind, FloatOp, Format, MODE_DX10_CLAMP, MODE_IEEE};
+use crate::semantics::domain::{Symbol, ones, signed};
+
+impl Format {
+    fn is_nan(self, bits: u64) -> bool {
+        bits & !self.sign_bit() > self.infinity()
+    }
+
+    pub(crate) fn is_zero(self, bits: u64) -> bool {
+        bits & ones(self.width() - 1) == 0
+    }
+
+    fn flush(self, bits: u64, flushes: bool) -> u64 {
+        if flushes && bits & self.infinity() == 0 {
+            bits & self.sign_bit()
+        } else {
+            bits
+        }
+    }
+
+    fn rounding(self, mode: u32) -> Round {
+        match self.mode_field().map_or(0, |field| mode >> field & 3) {
+            0 => Round::NearestTiesToEven,
+            1 => Round::TowardPositive,
+            2 => Round::TowardNegative,
+            _ => Round::TowardZero,
+        }
+    }
+
+    /// The number that `bits` stand for.
+    pub(crate) fn to_f64(self, bits: u64) -> f64 {
+        f64::from_bits(self.widen(bits).to_bits() as u64)
+    }
+
+    fn widen(self, bits: u64) -> Double {
+        let (bits, inexact) = (u128::from(bits), &mut false);
+        match self {
+            Self::F16 => Half::from_bits(bits).convert(inexact).value,
+            Self::BF16 => BFloat::from_bits(bits).convert(inexact).value,
+            Self::F32 => Single::from_bits(bits).convert(inexact).value,
+            Self::F64 => Double::from_bits(bits),
+        }
+    }
+
+    /// A number of either sign between 1/16 and 4, where clamps and comparisons go both ways.
+    pub(crate) fn moderate(self, hash: u64) -> u64 {
+        let exponent = ((hash >> 56) % 6) as i64 - 4;
+        let sign = if hash >> 53 & 3 == 0 {
+            self.sign_bit()
+        } else {
+            0
+        };
+        sign | self.power_of_two(exponent) | hash & ones(self.fraction_bits())
+    }
+}
+
+impl FloatOp {
+    pub(crate) fn eval(self, mode: u32, args: &[u64]) -> u64 {
+        let result = match self.format {
+            Format::F16 => self.eval_as::<Half>(mode, args),
+            Format::BF16 => self.eval_as::<BFloat>(mode, args),
+            Format::F32 => self.eval_as::<Single>(mode, args),
+            Format::F64 => self.eval_as::<Double>(mode, args),
+        };
+        match self.result_format() {
+            Some(format) if format.is_nan(result) => format.nan(),
+            Some(format) => format.flush(result, format.flushes_outputs(mode)),
+            None => result & ones(self.result_width()),
+        }
+    }
+
+    fn eval_as<F: Float>(self, mode: u32, args: &[u64]) -> u64
+    where
+        Double: FloatConvert<F>,
+    {
+        let format = self.format;
+        let round = format.rounding(mode);
+        let flushed = |bits, flushes| F::from_bits(format.flush(bits, flushes).into());
+        let arg = |index: usize| flushed(args[index], format.flushes_inputs(mode));
+        let integral = |round| arg(0).round_to_integral(round).value;
+        let any_zero = |a: F, b: F| a.is_zero() || b.is_zero();
+        let result = match self.kind {
+            FloatKind::Add => arg(0).add_r(arg(1), round).value,
+            FloatKind::MulLegacy if any_zero(arg(0), arg(1)) => F::ZERO,
+            FloatKind::Mul | FloatKind::MulLegacy => arg(0).mul_r(arg(1), round).value,
+            FloatKind::FmaLegacy if any_zero(arg(0), arg(1)) => arg(2),
+            FloatKind::Fma | FloatKind::FmaLegacy => arg(0).mul_add_r(arg(1), arg(2), round).value,
+            FloatKind::Mad | FloatKind::MadLegacy => {
+                let [a, b, c] = [0, 1, 2].map(|index| flushed(args[index], true));
+                let is_zero = self.kind == FloatKind::MadLegacy && any_zero(a, b);
+                let product = if is_zero {
+                    F::ZERO
+                } else {
+                    flushed(bits(a.mul_r(b, round).value), true)
+                };
+                flushed(bits(product.add_r(c, round).value), true)
+            }
+            FloatKind::Min | FloatKind::Max => {
+                let (a, b) = (arg(0), arg(1));
+                match (a.is_nan(), b.is_nan()) {
+                    _ if mode >> MODE_IEEE & 1 == 1 && (a.is_signaling() || b.is_signaling()) => {
+                        F::NAN
+                    }
+                    (true, _) => b,
+                    (_, true) => a,
+                    _ => extreme(a, b, self.kind == FloatKind::Max),
+                }
+            }
+            FloatKind::Minimum | FloatKind::Maximum if arg(0).is_nan() || arg(1).is_nan() => F::NAN,
+            FloatKind::Minimum | FloatKind::Maximum => {
+                extreme(arg(0), arg(1), self.kind == FloatKind::Maximum)
+            }
+            FloatKind::Clamp if format.is_nan(args[0]) && mode >> MODE_DX10_CLAMP & 1 == 0 => {
+                F::NAN
+            }
+            FloatKind::Clamp if format.is_nan(args[0]) || args[0] & format.sign_bit() != 0 => {
+                F::ZERO
+            }
+            FloatKind::Clamp => return args[0].min(format.power_of_two(0)),
+            FloatKind::PositiveZero => return if format.is_zero(args[0]) { 0 } else { args[0] },
+            FloatKind::Floor => integral(Round::TowardNegative),
+            FloatKind::Ceil => integral(Round::TowardPositive),
+            FloatKind::Trunc => integral(Round::TowardZero),
+            FloatKind::RoundEven => integral(Round::NearestTiesToEven),
+            FloatKind::Ldexp(width) => {
+                arg(0).scalbn_r(signed(args[1], width).clamp(-4096, 4096) as i32, round)
+            }
+            FloatKind::FrexpMantissa => arg(0).frexp(&mut 0),
+            FloatKind::FrexpExponent(_) if !arg(0).is_finite_non_zero() => return 0,
+            FloatKind::FrexpExponent(_) => return (arg(0).ilogb() + 1) as u64,
+            FloatKind::ConvertFrom(source) => {
+                source
+                    .widen(source.flush(args[0], source.flushes_inputs(mode)))
+                    .convert_r(round, &mut false)
+                    .value
+            }
+            FloatKind::FromInt {
+                signed: true,
+                width,
+            } => F::from_i128_r(signed(args[0], width).into(), round).value,
+            FloatKind::FromInt { signed: false, .. } => F::from_u128_r(args[0].into(), round).value,
+            FloatKind::ToInt {
+                signed: true,
+                width,
+            } => return arg(0).to_i128(width.into()).value as u64,
+            FloatKind::ToInt {
+                signed: false,
+                width,
+            } => return arg(0).to_u128(width.into()).value as u64,
+            FloatKind::Less => return (arg(0) < arg(1)).into(),
+            FloatKind::LessEqual => return (arg(0) <= arg(1)).into(),
+            FloatKind::Equal => return (arg(0) == arg(1)).into(),
+            FloatKind::Unordered => return (arg(0).is_nan() || arg(1).is_nan()).into(),
+            FloatKind::Class => return args[1] >> class(flushed(args[0], false)),
+            FloatKind::Opaque { symbol, commutes } => {
+                return format.moderate(hash(symbol, commutes, mode, args));
+            }
+        };
+        bits(result)
+    }
+}
+
+fn bits(value: impl Float) -> u64 {
+    value.to_bits() as u64
+}
+
+/// The larger or the smaller of two numbers, with -0 below +0.
+fn extreme<F: Float>(a: F, b: F, larger: bool) -> F {
+    let a_is_larger = match a.partial_cmp(&b) {
+        Some(Ordering::Equal) => b.is_negative(),
+        order => order == Some(Ordering::Greater),
+    };
+    if a_is_larger == larger { a } else { b }
+}
+
+/// The bit of a class mask that stands for `value`: the two NaNs, then from minus to plus infinity.
+fn class(value: impl Float) -> u32 {
+    let from_zero = match () {
+        () if value.is_nan() => return (!value.is_signaling()).into(),
+        () if value.is_zero() => 0,
+        () if value.is_denormal() => 1,
+        () if value.is_infinite() => 3,
+        () => 2,
+    };
+    if value.is_negative() {
+        5 - from_zero
+    } else {
+        6 + from_zero
+    }
+}
+
+fn hash(symbol: Symbol, commutes: bool, mode: u32, args: &[u64]) -> u64 {
+    let symbol = symbol.with(mode.into());
+    let (symbol, rest) = match args {
+        [a, b, rest @ ..] if commutes => (symbol.with(*a.min(b)).with(*a.max(b)), rest),
+        _ => (symbol, args),
+    };
+    rest.iter().fold(symbol, |symbol, &arg| symbol.with(arg)).0
+}

@@ -1,0 +1,14 @@
+//! What instructions mean.
+//!
+//! What one lane computes is a [`LaneOp`], written once over a [`Domain`] so that the interpreter
+//! and the prover cannot disagree about it. All forms of one operation make the same calls on the
+//! domain, which lets the prover recognise them as equal without a solver.
+
+mod domain;
+mod float;
+mod integer;
+mod lane;
+
+pub(crate) use domain::{BinaryOp, Domain, Symbol, UnaryOp, Width, ones, signed};
+pub(crate) use float::{FloatKind, FloatOp, Format, mode_register};
+pub(crate) use lane::LaneOp;
