@@ -13,9 +13,17 @@ macro_rules! debug_as_display {
     )*};
 }
 
+mod cfg;
+mod dialect;
 mod model;
+mod parse;
 mod print;
+mod shape;
 mod target;
 
+pub use cfg::Cfg;
 pub use model::*;
+pub use parse::{ParseError, ParseOptions, parse};
+pub use print::Unwritable;
+pub use shape::ShapeError;
 pub use target::*;

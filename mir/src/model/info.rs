@@ -146,3 +146,23 @@ impl FunctionInfo {
         }
     }
 }
+
+impl Mode {
+    /// Each field with its YAML key.
+    pub(crate) fn fields(&mut self) -> [(&'static str, &mut bool); 6] {
+        [
+            ("ieee", &mut self.ieee),
+            ("dx10-clamp", &mut self.dx10_clamp),
+            ("fp32-input-denormals", &mut self.fp32_input_denormals),
+            ("fp32-output-denormals", &mut self.fp32_output_denormals),
+            (
+                "fp64-fp16-input-denormals",
+                &mut self.fp64_fp16_input_denormals,
+            ),
+            (
+                "fp64-fp16-output-denormals",
+                &mut self.fp64_fp16_output_denormals,
+            ),
+        ]
+    }
+}

@@ -74,6 +74,28 @@ impl SubReg {
         self.units().end <= 64 && (self.size == 1 || dwords)
     }
 
+    /// The index that LLVM 22 gives this number, which old tests write in place of a name.
+    pub(crate) fn from_number(number: i64) -> Option<Self> {
+        let indices = (0..32).flat_map(|dword| {
+            let (whole, hi, lo) = (
+                Self::dwords(dword, 1),
+                Self::new(2 * dword + 1, 1),
+                Self::new(2 * dword, 1),
+            );
+            let tuples = (2..=16).map(move |count| Self::dwords(dword, count));
+            if dword == 0 {
+                [hi, lo, whole]
+            } else {
+                [whole, hi, lo]
+            }
+            .into_iter()
+            .chain(tuples)
+        });
+        indices
+            .filter(|index| index.exists())
+            .nth(usize::try_from(number).ok()?.checked_sub(1)?)
+    }
+
     /// Reads a name such as `sub1_sub2` or `sub3_hi16`.
     pub fn from_name(name: &str) -> Option<Self> {
         let mut words = name.split('_').peekable();

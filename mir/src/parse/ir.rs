@@ -1,0 +1,181 @@
+//! What MIR needs from its embedded IR: the triple, and each function's calling convention and attributes.
+//!
+//! Function bodies are skipped unread.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use crate::CallingConv;
+
+pub(crate) struct IrSummary<'a> {
+    pub(super) triple: Option<&'a str>,
+    /// For each function, the text before its name and the text after it.
+    functions: FxHashMap<Cow<'a, str>, (&'a str, &'a str)>,
+    /// The text of each attribute group, by its `#N`.
+    groups: FxHashMap<&'a str, &'a str>,
+}
+
+/// Undoes the quotes and `\XX` escapes of an IR name or string.
+pub(crate) fn unquote(text: &str) -> Cow<'_, str> {
+    let text = text
+        .strip_prefix('"')
+        .map_or(text, |rest| rest.strip_suffix('"').unwrap_or(rest));
+    if !text.contains('\\') {
+        return text.into();
+    }
+    let (mut bytes, mut at) = (Vec::new(), 0);
+    while let Some(&byte) = text.as_bytes().get(at) {
+        let escaped = text
+            .get(at + 1..at + 3)
+            .and_then(|hex| u8::from_str_radix(hex, 16).ok());
+        let (byte, length) = match escaped {
+            Some(escaped) if byte == b'\\' => (escaped, 3),
+            _ if text.as_bytes()[at..].starts_with(b"\\\\") => (byte, 2),
+            _ => (byte, 1),
+        };
+        bytes.push(byte);
+        at += length;
+    }
+    String::from_utf8_lossy(&bytes).into_owned().into()
+}
+
+/// Splits off a name, quoted or not.
+pub(crate) fn split_name(text: &str) -> (&str, &str) {
+    let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.$-".contains(byte);
+    text.split_at(match text.strip_prefix('"') {
+        Some(rest) => rest.find('"').map_or(text.len(), |end| end + 2),
+        None => text.bytes().take_while(is_name).count(),
+    })
+}
+
+/// Splits off the next word, which may hold spaces inside quotes or parentheses.
+fn split_word(text: &str) -> (&str, &str) {
+    let text = text.trim_start();
+    let (mut depth, mut in_string) = (0usize, false);
+    let ends = |byte: u8| {
+        in_string ^= byte == b'"';
+        match byte {
+            _ if in_string => {}
+            b'(' => depth += 1,
+            b')' if depth == 1 => return true,
+            b')' => depth = depth.saturating_sub(1),
+            _ => return depth == 0 && (byte.is_ascii_whitespace() || b"{};".contains(&byte)),
+        }
+        false
+    };
+    let end = text.bytes().position(ends).unwrap_or(text.len());
+    text.split_at(end + usize::from(text[end..].starts_with(')')))
+}
+
+impl<'a> IrSummary<'a> {
+    pub(crate) fn new(text: &'a str) -> Self {
+        let mut summary = Self {
+            triple: None,
+            functions: FxHashMap::default(),
+            groups: FxHashMap::default(),
+        };
+        let mut offset = 0;
+        for line in text.split_inclusive('\n') {
+            let statement = line.trim_ascii_start();
+            // A header may run over several lines, so each entry keeps the rest of the text.
+            let onward = &text[offset + line.len() - statement.len()..];
+            offset += line.len();
+            if statement.starts_with("define ") || statement.starts_with("declare ") {
+                if let Some((before, rest)) = onward.split_once('@') {
+                    let (name, after) = split_name(rest);
+                    let after = if statement.starts_with("define ") {
+                        after
+                    } else {
+                        after.lines().next().unwrap_or("")
+                    };
+                    summary.functions.insert(unquote(name), (before, after));
+                }
+            } else if statement.starts_with("attributes #") {
+                if let Some((before, after)) = onward.split_once('{') {
+                    summary.groups.insert(
+                        before["attributes ".len()..].trim_end_matches([' ', '=']),
+                        after,
+                    );
+                }
+            } else if statement.starts_with("target triple") {
+                summary.triple = statement.split('"').nth(1);
+            }
+        }
+        summary
+    }
+
+    pub(crate) fn has_function(&self, name: &str) -> bool {
+        self.functions.contains_key(name)
+    }
+
+    pub(super) fn function(&self, name: &str) -> Option<(CallingConv, BTreeMap<String, String>)> {
+        let &(before, after) = self.functions.get(name)?;
+        let before = before.replace("cc ", "cc\0");
+        let convention = before.split_whitespace().find_map(|word| {
+            CallingConv::from_keyword(&word.replace('\0', ""))
+                .or_else(|| CallingConv::from_keyword(word.split('\0').next()?))
+        });
+        let mut attributes = BTreeMap::new();
+        let (_parameters, rest) = split_word(after);
+        for word in words(rest) {
+            match self.groups.get(word) {
+                Some(group) => attributes.extend(words(group).filter_map(attribute)),
+                None => attributes.extend(attribute(word)),
+            }
+        }
+        Some((convention.unwrap_or(CallingConv::C), attributes))
+    }
+}
+
+/// The words up to the next brace or comment.
+fn words(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let word;
+        (word, text) = split_word(text);
+        (!word.is_empty()).then_some(word)
+    })
+}
+
+/// The attributes without quotes that affect frames and spills. The others are dropped.
+pub(crate) const WORD_ATTRIBUTES: [&str; 8] = [
+    "minsize",
+    "naked",
+    "norecurse",
+    "noreturn",
+    "nounwind",
+    "optsize",
+    "strictfp",
+    "uwtable",
+];
+
+fn attribute(word: &str) -> Option<(String, String)> {
+    if word.starts_with('"') {
+        let (key, rest) = split_name(word);
+        return Some((
+            unquote(key).into_owned(),
+            unquote(rest.trim_start_matches('=')).into_owned(),
+        ));
+    }
+    if let Some(alignment) = word.strip_prefix("alignstack") {
+        return Some((
+            "alignstack".to_owned(),
+            alignment.trim_matches(['=', '(', ')']).to_owned(),
+        ));
+    }
+    WORD_ATTRIBUTES
+        .contains(&word)
+        .then(|| (word.to_owned(), String::new()))
+}
+
+/// The IR with every `target-cpu` replaced, so that llc compiles it for the processor that the model has.
+pub(super) fn with_cpu(text: &str, cpu: &str) -> String {
+    const KEY: &str = "\"target-cpu\"=\"";
+    let mut pieces = text.split(KEY);
+    let mut result = pieces.next().unwrap_or("").to_owned();
+    for piece in pieces {
+        result.extend([KEY, cpu, &piece[piece.find('"').unwrap_or(0)..]]);
+    }
+    result
+}
