@@ -25,6 +25,9 @@ const OUTPUT: [&str; 3] = ["o", "filetype", "x"];
 /// The options that cut llc's pipeline short.
 pub(super) const BOUNDS: [&str; 4] = ["start-before", "start-after", "stop-before", "stop-after"];
 
+/// Those of [`BOUNDS`] that cut off its end.
+pub(super) const STOPS: [&str; 2] = ["stop-before", "stop-after"];
+
 /// Other options whose value may be the next argument.
 const WITH_VALUE: [&str; 10] = [
     "mtriple",
@@ -106,6 +109,25 @@ impl Config {
         self.flags
             .retain(|own| explicit.flags.iter().all(|flag| name(flag) != name(own)));
         self.flags.extend(explicit.flags.iter().cloned());
+        self
+    }
+
+    /// The target and flags alone, for a run of llc's pipeline from start to end.
+    pub(crate) fn for_whole_pipeline(mut self) -> Self {
+        self.passes.clear();
+        self.without(&BOUNDS)
+    }
+
+    /// Whether MIR enters llc's pipeline part of the way through.
+    pub(crate) fn resumes_pipeline(&self) -> bool {
+        self.flag("start-before")
+            .or(self.flag("start-after"))
+            .is_some()
+    }
+
+    pub(super) fn without(mut self, options: &[&str]) -> Self {
+        self.flags
+            .retain(|flag| split_option(flag).is_none_or(|(name, _)| !options.contains(&name)));
         self
     }
 

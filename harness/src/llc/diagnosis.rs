@@ -6,6 +6,8 @@ use super::{Config, Error};
 /// The longest piece of llc's output that goes into a reason.
 const LONGEST: usize = 300;
 
+const STDIN: &str = "<stdin>";
+
 /// Why a compiler gave no output for a function.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
@@ -21,6 +23,40 @@ pub enum Failure {
     /// The compiler printed MIR that laneproof cannot read.
     #[error("{0}")]
     Unreadable(String),
+}
+
+impl Failure {
+    /// The verdict's word in reports and in JSON.
+    pub fn verdict(&self) -> &'static str {
+        match self {
+            Self::Invalid(_) => "invalid",
+            Self::Refused(_) | Self::Unreadable(_) => "unknown",
+            Self::Crashed(_) => "crashed",
+        }
+    }
+
+    /// The reason that goes with the verdict.
+    pub fn reason(&self) -> String {
+        match self {
+            Self::Invalid(why) | Self::Crashed(why) => why.clone(),
+            Self::Refused(why) | Self::Unreadable(why) => format!("unsupported: {why}"),
+        }
+    }
+
+    /// An invalid input, with a place that [`Failure::in_file`] completes.
+    pub(crate) fn at_line(line: u32, message: &str) -> Self {
+        Self::Invalid(format!("{STDIN}:{line}: {message}"))
+    }
+
+    /// Puts the file's name into a complaint of llc, which knew it only as its standard input.
+    pub(crate) fn in_file(self, file: &str) -> Self {
+        match self {
+            Self::Invalid(why) if why.starts_with(STDIN) => {
+                Self::Invalid(why.replacen(STDIN, file, 1))
+            }
+            other => other,
+        }
+    }
 }
 
 /// Fails if llc did not understand its arguments. llc itself only warns of a CPU or feature.
@@ -188,7 +224,7 @@ fn input_error(stderr: &str) -> Option<(Option<usize>, String)> {
         .or(line.split_once("error: -:"))?;
     let rest = rest.replacen("error: ", "", 1);
     Some(match rest.split(':').next()?.parse() {
-        Ok(number) => (Some(number), format!("line {rest}")),
+        Ok(number) => (Some(number), format!("{STDIN}:{rest}")),
         Err(_) => (None, rest.trim().to_owned()),
     })
 }

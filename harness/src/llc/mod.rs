@@ -4,6 +4,7 @@ mod batch;
 mod config;
 mod diagnosis;
 mod documents;
+mod invocation;
 mod passes;
 mod pipeline;
 mod process;
@@ -14,11 +15,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use laneproof_mir::Release;
+
 pub(crate) use batch::Batch;
 pub use config::{Config, DEFAULT_TRIPLE, shell_word};
 pub use diagnosis::Failure;
 pub(crate) use documents::Documents;
-pub use passes::{CORE_PASSES, NEIGHBOUR_PASSES};
+pub use invocation::{Invocation, exit_like};
+pub use passes::{CORE_PASSES, NEIGHBOUR_PASSES, is_covered};
 pub(crate) use pipeline::{Program, Side, Stage};
 pub use process::exit_with_children;
 use process::{Finished, Limits};
@@ -141,6 +145,14 @@ impl Llc {
     /// The major version of LLVM.
     pub fn major_version(&self) -> u32 {
         self.release
+    }
+
+    /// The nearest release whose syntax and calling convention laneproof knows.
+    pub fn release(&self) -> Release {
+        let nearest = self
+            .release
+            .clamp(Release::OLDEST.major(), Release::LATEST.major());
+        Release::new(nearest).unwrap_or(Release::LATEST)
     }
 
     /// Compiles `input` to standard output. A named output file would be deleted on an error.

@@ -36,7 +36,19 @@ pub(super) fn spelling(name: &str, release: u32) -> &str {
     }
 }
 
-pub(super) fn is_covered(name: &str) -> bool {
+/// The name of the pass that a stack dump calls by `title`, or else the title.
+pub(super) fn with_title(title: &str) -> &str {
+    match title {
+        "SI Fold Operands" => "si-fold-operands",
+        "Rewrite Partial Register Uses" => "rewrite-partial-reg-uses",
+        "SI lower SGPR spill instructions" => "si-lower-sgpr-spills",
+        "Prologue/Epilogue Insertion & Frame Finalization" => "prologepilog",
+        _ => title,
+    }
+}
+
+/// Whether the verifier's contract describes a pass.
+pub fn is_covered(name: &str) -> bool {
     CORE_PASSES.contains(&name) || NEIGHBOUR_PASSES.contains(&name)
 }
 

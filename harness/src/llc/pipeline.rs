@@ -2,16 +2,22 @@
 //!
 //! llc writes complete MIR only where it stops, and resuming from that MIR is not the same
 //! compilation: some of a function's state is never written out. So each dump is a run from the
-//! start. One survey run with `-print-before` and `-print-after` first shows how often each pass runs
-//! and which runs change anything. Its listings lack `machineFunctionInfo` and cannot be verified,
-//! but most runs change nothing and then need no dump.
+//! start. One survey run first shows how often each pass runs and, through `-print-changed`, which
+//! runs change anything. Its listings lack `machineFunctionInfo` and cannot be verified, but most
+//! runs change nothing and then need no dump. The survey's own output is the last dump.
 
 use std::collections::HashMap;
 
-use super::config::BOUNDS;
+use super::config::STOPS;
 use super::diagnosis::{Diagnosis, Failure};
 use super::passes::{self, CORE_PASSES};
+use super::process::End;
 use super::{Config, Error, Llc};
+
+const LIST_PASSES: &str = "-debug-pass=Arguments";
+
+/// The first release whose `-print-changed` covers machine passes.
+const FIRST_TO_PRINT_CHANGES: u32 = 16;
 
 /// An input for llc's pipeline.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +33,7 @@ pub(crate) struct Stage {
     pub(crate) pass: String,
     /// Which run of the pass this is, from 0, as `-stop-after=PASS,N` counts.
     pub(crate) instance: usize,
+    /// Empty if llc is too old to say.
     pub(crate) functions: Vec<String>,
     /// False only if the survey showed that no function changes.
     pub(crate) changes: bool,
@@ -49,9 +56,11 @@ pub(crate) struct Breakdown {
 
 #[derive(Debug)]
 pub(crate) struct Survey {
-    /// In pipeline order. After a breakdown, those that llc reached.
+    /// In pipeline order.
     pub(crate) stages: Vec<Stage>,
     pub(crate) breakdown: Option<Breakdown>,
+    /// The passes before a crash or a refusal can still be checked, but each dump could hang or flood.
+    pub(crate) is_worth_dumping: bool,
     /// The MIR after the last stage, if that is where the survey stopped.
     pub(crate) last_dump: Option<String>,
 }
@@ -69,15 +78,7 @@ impl Llc {
         if wanted.is_empty() {
             wanted.extend(CORE_PASSES);
         }
-        let names: Vec<_> = wanted
-            .iter()
-            .map(|pass| passes::spelling(pass, self.release))
-            .collect();
-        let mut args = vec![
-            language(program),
-            format!("-print-before={}", names.join(",")),
-            format!("-print-after={}", names.join(",")),
-        ];
+        let mut args = vec![language(program), LIST_PASSES.to_owned()];
         // Passes after `prologepilog` feed a callee's register use back into its callers, so only a
         // survey that stops there sees the same code as the dumps.
         let is_bounded = config
@@ -88,32 +89,46 @@ impl Llc {
             !is_bounded && !program.is_mir && wanted.iter().all(|pass| CORE_PASSES.contains(pass));
         if stops_early {
             args.push("-stop-after=prologepilog".to_owned());
+            if self.release >= FIRST_TO_PRINT_CHANGES {
+                // `-print-after` would cost five compilations: it writes a few bytes per system call.
+                args.extend([
+                    "-print-changed".to_owned(),
+                    format!("-filter-passes={}", wanted.join(",")),
+                ]);
+            }
         }
         let done = self.run(config, &args, program.bytes)?;
-        let mut stages = read_listings(&done.stderr);
         let breakdown = Diagnosis::of(&done).map(|diagnosis| Breakdown {
             function: diagnosis.function().map(str::to_owned),
             pass: diagnosis
                 .pass
-                .map(|title| pass_with_title(&done.stderr, title)),
+                .map(|title| passes::with_title(title).to_owned()),
             failure: diagnosis.failure,
         });
         let skipped = self.skipped_passes(config)?;
-        for stage in &mut stages {
-            stage.changes |= !stops_early || breakdown.is_some();
-            stage.instance += skipped.iter().filter(|pass| **pass == stage.pass).count();
+        let mut stages: Vec<Stage> = Vec::new();
+        for pass in listed_passes(&done.stderr).filter(|pass| wanted.contains(pass)) {
+            let earlier = skipped.iter().chain(stages.iter().map(|stage| &stage.pass));
+            let instance = earlier.filter(|other| *other == pass).count();
+            stages.push(Stage {
+                pass: pass.to_owned(),
+                instance,
+                functions: Vec::new(),
+                changes: true,
+            });
         }
-        if breakdown.is_none()
-            && !stages.is_empty()
-            && let Some(pass) = config
+        if breakdown.is_none() {
+            note_changes(&done.stderr, &mut stages);
+            if let Some(pass) = config
                 .passes
                 .iter()
                 .find(|pass| stages.iter().all(|s| s.pass != **pass))
-        {
-            return Err(Error::NotInPipeline {
-                llc: self.name.clone(),
-                pass: pass.clone(),
-            });
+            {
+                return Err(Error::NotInPipeline {
+                    llc: self.name.clone(),
+                    pass: pass.clone(),
+                });
+            }
         }
         let ends_here = stages
             .last()
@@ -121,6 +136,7 @@ impl Llc {
         let last_dump = (stops_early && ends_here && breakdown.is_none()).then_some(done.stdout);
         Ok(Survey {
             stages,
+            is_worth_dumping: matches!(done.end, End::Exited(_) | End::Signalled(_)),
             breakdown,
             last_dump,
         })
@@ -143,7 +159,7 @@ impl Llc {
             language(program),
             format!("-stop-{side}={pass},{}", stage.instance),
         ];
-        let done = self.run(&without(config, &BOUNDS[2..]), &args, program.bytes)?;
+        let done = self.run(&config.clone().without(&STOPS), &args, program.bytes)?;
         Ok(
             match Diagnosis::of(&done).map(|diagnosis| diagnosis.failure) {
                 Some(failure) => Err(failure),
@@ -160,18 +176,11 @@ impl Llc {
             _ => return Ok(Vec::new()),
         };
         let done = self.run(
-            &without(config, &BOUNDS),
-            &[stop, "-debug-pass=Arguments".to_owned()],
+            &config.clone().for_whole_pipeline(),
+            &[stop, LIST_PASSES.to_owned()],
             b"",
         )?;
-        let listed = done
-            .stderr
-            .lines()
-            .find_map(|line| line.strip_prefix("Pass Arguments:"));
-        let listed = listed.unwrap_or_default().split_whitespace();
-        Ok(listed
-            .map(|pass| passes::canonical(pass.trim_start_matches('-')).to_owned())
-            .collect())
+        Ok(listed_passes(&done.stderr).map(str::to_owned).collect())
     }
 }
 
@@ -179,69 +188,38 @@ fn language(program: Program) -> String {
     if program.is_mir { "-x=mir" } else { "-x=ir" }.to_owned()
 }
 
-fn without(config: &Config, options: &[&str]) -> Config {
-    let mut config = config.clone();
-    config.flags.retain(|flag| {
-        !options
-            .iter()
-            .any(|name| flag.trim_start_matches('-').starts_with(name))
-    });
-    config
+fn listed_passes(stderr: &str) -> impl Iterator<Item = &str> {
+    let listed = stderr
+        .lines()
+        .find_map(|line| line.strip_prefix("Pass Arguments:"));
+    listed
+        .unwrap_or_default()
+        .split_whitespace()
+        .map(|pass| passes::canonical(pass.trim_start_matches('-')))
 }
 
-/// A pass's name, given the title that a stack dump shows. Only the listings relate the two.
-fn pass_with_title(stderr: &str, title: &str) -> String {
-    let header = format!("*** IR Dump Before {title} (");
-    let name = stderr
-        .split_once(&header)
-        .and_then(|(_, rest)| rest.split_once(')'));
-    name.map_or(title, |(name, _)| passes::canonical(name))
-        .to_owned()
-}
-
-/// Pairs each listing before a pass with the one after it.
-fn read_listings(stderr: &str) -> Vec<Stage> {
-    let mut stages: Vec<Stage> = Vec::new();
+/// Reads lines such as `*** IR Dump After TITLE (PASS) on FUNCTION omitted because no change ***`.
+fn note_changes(stderr: &str, stages: &mut [Stage]) {
     let mut runs: HashMap<(&str, &str), usize> = HashMap::new();
-    let mut before = None;
-    for listing in stderr.split("# *** IR Dump ").skip(1) {
-        let Some((pass, function, text)) = split_listing(listing) else {
+    for line in stderr.lines() {
+        let header = line
+            .strip_prefix("*** IR Dump After ")
+            .and_then(|rest| rest.strip_suffix(" ***"));
+        let Some((title, rest)) = header.and_then(|header| header.split_once(") on ")) else {
             continue;
         };
-        if listing.starts_with("Before") {
-            before = Some((pass, text));
-            continue;
-        }
+        let pass = passes::canonical(title.rsplit('(').next().unwrap_or(title));
+        let idle_function = rest.strip_suffix(" omitted because no change");
+        let function = idle_function.unwrap_or(rest);
         let count = runs.entry((pass, function)).or_default();
         let instance = std::mem::replace(count, *count + 1);
-        let position = stages
-            .iter()
-            .position(|stage| stage.pass == pass && stage.instance == instance);
-        let position = position.unwrap_or_else(|| {
-            stages.push(Stage {
-                pass: pass.to_owned(),
-                instance,
-                functions: Vec::new(),
-                changes: false,
-            });
-            stages.len() - 1
-        });
-        stages[position].functions.push(function.to_owned());
-        stages[position].changes |= before.take() != Some((pass, text));
+        if let Some(stage) = stages
+            .iter_mut()
+            .find(|stage| stage.pass == pass && stage.instance == instance)
+        {
+            let changed_so_far = stage.changes && !stage.functions.is_empty();
+            stage.changes = changed_so_far || idle_function.is_none();
+            stage.functions.push(function.to_owned());
+        }
     }
-    stages
-}
-
-/// The pass, the function and the text below the function's properties.
-fn split_listing(listing: &str) -> Option<(&str, &str, &str)> {
-    let (header, rest) = listing.split_once(") ***:\n")?;
-    let (title, rest) = rest
-        .strip_prefix("# Machine code for function ")?
-        .split_once('\n')?;
-    let (text, _) = rest.rsplit_once("# End machine code for function ")?;
-    Some((
-        passes::canonical(header.rsplit_once('(')?.1),
-        title.rsplit_once(':')?.0,
-        text,
-    ))
 }

@@ -53,7 +53,7 @@ impl RunLines {
         found
     }
 
-    fn add(&mut self, mut config: Config) {
+    pub(super) fn add(&mut self, mut config: Config) {
         if config
             .triple
             .as_ref()
@@ -73,9 +73,7 @@ impl RunLines {
             && !pass.contains(',')
         {
             config.passes = passes::split(pass);
-            config
-                .flags
-                .retain(|flag| !BOUNDS.iter().any(|name| flag[1..].starts_with(name)));
+            config = config.without(&BOUNDS);
         }
         if !self.configs.contains(&config) {
             self.configs.push(config);

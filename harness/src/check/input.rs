@@ -1,0 +1,199 @@
+//! Finds and reads input files.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::Error;
+
+/// The largest input, in bytes. The MIR of a 20,000-instruction function takes about 3 MB.
+pub const MAX_INPUT_BYTES: u64 = 256 << 20;
+
+/// The name under which standard input is reported.
+const STDIN: &str = "<stdin>";
+
+const EXTENSIONS: [&str; 3] = ["mir", "ll", "bc"];
+
+#[derive(Clone, Debug)]
+pub(super) enum Content {
+    Mir(String),
+    Ir(String),
+    Bitcode(Vec<u8>),
+}
+
+/// The contents of one file.
+#[derive(Clone, Debug)]
+pub struct Input {
+    name: String,
+    pub(super) content: Content,
+}
+
+impl Input {
+    /// Reads a file, or standard input for `-`.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let is_stdin = path == Path::new("-");
+        let name = if is_stdin {
+            STDIN.to_owned()
+        } else {
+            path.display().to_string()
+        };
+        let bytes = if is_stdin {
+            read_limited(io::stdin())
+        } else {
+            read_file(path)
+        };
+        match bytes {
+            Ok(bytes) => Self::new(name, bytes),
+            Err(source) => Err(Error::Read { file: name, source }),
+        }
+    }
+
+    /// An input from memory. The extension of `name` gives its language, or else the bytes do.
+    pub fn new(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
+        const BITCODE: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
+        if BITCODE.iter().any(|magic| bytes.starts_with(magic)) {
+            return Ok(Self {
+                name,
+                content: Content::Bitcode(bytes),
+            });
+        }
+        let text = match String::from_utf8(bytes) {
+            Ok(text) => text,
+            Err(error) => decode(error.as_bytes()),
+        };
+        let text = match text.strip_prefix('\u{feff}') {
+            Some(rest) => rest.replace("\r\n", "\n"),
+            None if text.contains('\r') => text.replace("\r\n", "\n"),
+            None => text,
+        };
+        let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
+        let is_mir = has_line("name:") || has_line("---");
+        let is_ir = match Path::new(&name)
+            .extension()
+            .and_then(|extension| extension.to_str())
+        {
+            Some("mir") => !is_mir && has_line("define "),
+            Some("ll") => true,
+            _ => {
+                !is_mir
+                    && text
+                        .lines()
+                        .any(|line| line.trim_start().starts_with("define "))
+            }
+        };
+        Ok(Self {
+            name,
+            content: if is_ir {
+                Content::Ir(text)
+            } else {
+                Content::Mir(text)
+            },
+        })
+    }
+
+    /// The path as the user gave it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The text, if this is MIR.
+    pub fn mir(&self) -> Result<&str, Error> {
+        match &self.content {
+            Content::Mir(text) => Ok(text),
+            _ => Err(Error::NeedsLlc {
+                file: self.name.clone(),
+            }),
+        }
+    }
+
+    /// The text, which is empty for bitcode.
+    pub(super) fn text(&self) -> &str {
+        match &self.content {
+            Content::Mir(text) | Content::Ir(text) => text,
+            Content::Bitcode(_) => "",
+        }
+    }
+
+    /// The bytes that llc should get.
+    pub fn bytes(&self) -> &[u8] {
+        match &self.content {
+            Content::Mir(text) | Content::Ir(text) => text.as_bytes(),
+            Content::Bitcode(bytes) => bytes,
+        }
+    }
+}
+
+/// `paths` with each folder replaced by the `.mir`, `.ll` and `.bc` files below it, sorted by name.
+pub fn find_inputs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
+    let mut files = Vec::new();
+    for path in paths {
+        if path.is_dir() {
+            walk(path, &mut files).map_err(|source| Error::Read {
+                file: path.display().to_string(),
+                source,
+            })?;
+        } else {
+            files.push(path.clone());
+        }
+    }
+    Ok(files)
+}
+
+fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
+    let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries
+        .iter()
+        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+    {
+        let path = entry.path();
+        // `file_type` does not follow links, so a link to a folder above cannot loop.
+        if entry.file_type()?.is_dir() {
+            walk(&path, files)?;
+        } else if path.is_file()
+            && path
+                .extension()
+                .is_some_and(|e| EXTENSIONS.iter().any(|known| e == *known))
+        {
+            files.push(path);
+        }
+    }
+    Ok(())
+}
+
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > MAX_INPUT_BYTES {
+        return Err(too_large());
+    }
+    read_limited(file)
+}
+
+fn read_limited(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_INPUT_BYTES {
+        Err(too_large())
+    } else {
+        Ok(bytes)
+    }
+}
+
+fn too_large() -> io::Error {
+    let limit = MAX_INPUT_BYTES >> 20;
+    io::Error::other(format!(
+        "it is over the limit of {limit} MiB; split it with llvm-extract"
+    ))
+}
+
+/// Text that is not UTF-8: UTF-16 as PowerShell's `>` writes it, or stray bytes in a comment.
+fn decode(bytes: &[u8]) -> String {
+    let Some(rest) = bytes.strip_prefix(b"\xff\xfe") else {
+        return String::from_utf8_lossy(bytes).into_owned();
+    };
+    let units: Vec<_> = rest
+        .chunks_exact(2)
+        .map(|pair| u16::from_le_bytes([pair[0], pair[1]]))
+        .collect();
+    String::from_utf16_lossy(&units)
+}

@@ -1,0 +1,109 @@
+//! The result for one function and one pass.
+
+use laneproof_mir::Function;
+use laneproof_verifier::{Options, Report, Verdict};
+
+use super::{Config, Failure};
+
+/// How bad a verdict is, in rising order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// `proved`, `unchanged` or `vacuous`.
+    Clean,
+    /// `unknown`.
+    Unknown,
+    /// `invalid`.
+    Invalid,
+    /// `refuted` or `crashed`.
+    Wrong,
+}
+
+/// Two versions of a function, as the verifier saw them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Pair {
+    /// The input. The lines of its instructions, where not 0, are in the outcome's file.
+    pub before: Function,
+    /// The output.
+    pub after: Function,
+    /// The file that the output's lines are in, if the user has it.
+    pub after_file: Option<String>,
+    /// The verifier's settings.
+    pub options: Options,
+}
+
+/// What became of one function in one pass, or in one list of passes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The input's path.
+    pub file: String,
+    /// The function's name. It is empty if the whole file failed.
+    pub function: String,
+    /// The passes, separated by commas.
+    pub pass: String,
+    /// In llc's pipeline, which run of the pass this is, from 0.
+    pub instance: Option<usize>,
+    /// The target and the flags.
+    pub config: Config,
+    /// The verifier's report, or why there was no pair to verify.
+    pub result: Result<Report, Failure>,
+    /// The pair, which is kept only if the verdict is not clean.
+    pub pair: Option<Box<Pair>>,
+    /// The baseline compiler's verdict, where it was needed and there is one.
+    pub baseline: Option<&'static str>,
+    /// Whether there is a baseline compiler, and this verdict is no worse than its.
+    pub is_no_worse: bool,
+}
+
+impl Outcome {
+    /// The verdict's word in reports and in JSON.
+    pub fn verdict(&self) -> &'static str {
+        self.result
+            .as_ref()
+            .map_or_else(Failure::verdict, |report| report.verdict.name())
+    }
+
+    /// For a refutation, `value`, `annotation` or `illegal`.
+    pub fn kind(&self) -> Option<&'static str> {
+        match &self.result.as_ref().ok()?.verdict {
+            Verdict::Refuted(refutation) => Some(refutation.kind()),
+            _ => None,
+        }
+    }
+
+    /// One line on why the verdict is not clean.
+    pub fn reason(&self) -> Option<String> {
+        let report = match &self.result {
+            Ok(report) => report,
+            Err(failure) => return Some(failure.reason()),
+        };
+        if let (Verdict::Invalid(fault), Some(pair)) = (&report.verdict, &self.pair)
+            && let Some(line @ 1..) = fault.at.map(|at| pair.before[at].line)
+        {
+            return Some(format!("{}:{line}: {fault}", self.file));
+        }
+        report.verdict.reason()
+    }
+
+    /// How bad the verdict is.
+    pub fn severity(&self) -> Severity {
+        match self.result.as_ref().map(|report| &report.verdict) {
+            Ok(Verdict::Proved | Verdict::Unchanged | Verdict::Vacuous) => Severity::Clean,
+            Ok(Verdict::Unknown(_)) | Err(Failure::Refused(_) | Failure::Unreadable(_)) => {
+                Severity::Unknown
+            }
+            Ok(Verdict::Invalid(_)) | Err(Failure::Invalid(_)) => Severity::Invalid,
+            Ok(Verdict::Refuted(_)) | Err(Failure::Crashed(_)) => Severity::Wrong,
+        }
+    }
+
+    /// The outcome among another compiler's that is for the same function, pass and configuration.
+    pub(super) fn counterpart<'a>(&self, others: &'a [Self]) -> Option<&'a Self> {
+        others.iter().find(|other| {
+            (&other.function, &other.pass, other.instance)
+                == (&self.function, &self.pass, self.instance)
+                && other.config == self.config
+        })
+    }
+}

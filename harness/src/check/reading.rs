@@ -1,0 +1,109 @@
+//! Parses MIR so that one bad function does not hide the others.
+
+use std::collections::HashMap;
+
+use laneproof_mir::{Function, ParseError, ParseOptions, Release, parse};
+
+use super::{Config, Failure};
+use crate::llc::Documents;
+
+/// Parsing functions one by one reads the embedded IR again for each, so it has a limit.
+const MOST_PARSED_ALONE: usize = 2000;
+
+/// A module's functions by name, each either read or not.
+pub(super) type Parsed = Vec<(String, Result<Function, ParseError>)>;
+
+/// Reads the target as llc does, where a function's own `target-cpu` beats `-mcpu`.
+pub(super) fn parse_options(config: &Config, release: Option<Release>) -> ParseOptions {
+    ParseOptions {
+        triple: config.triple.clone(),
+        cpu: None,
+        default_cpu: config.cpu.clone(),
+        attrs: config.attrs.clone(),
+        release,
+    }
+}
+
+pub(super) fn read(text: &str, options: &ParseOptions) -> Result<Parsed, ParseError> {
+    let error = match parse(text, options) {
+        Ok(module) => {
+            return Ok(module
+                .functions
+                .into_iter()
+                .map(|f| (f.name.clone(), Ok(f)))
+                .collect());
+        }
+        Err(error) => error,
+    };
+    let documents = Documents::new(text);
+    if documents.at_line(error.line as usize).is_none()
+        || documents.functions.len() > MOST_PARSED_ALONE
+    {
+        return Err(error);
+    }
+    let mut parsed = Parsed::new();
+    for (index, document) in documents.functions.iter().enumerate() {
+        let function = parse(&documents.alone(index), options)
+            .and_then(|mut module| module.functions.pop().ok_or_else(|| error.clone()));
+        parsed.push((document.name.clone(), function));
+    }
+    // A fault between functions, such as a repeated name, shows in none of them.
+    if parsed.iter().all(|(_, function)| function.is_ok()) {
+        Err(error)
+    } else {
+        Ok(parsed)
+    }
+}
+
+/// A parse error with its place, in the form that editors jump to.
+pub(super) fn located(file: &str, error: &ParseError) -> String {
+    match error.line {
+        0 => format!("{file}: {}", error.message),
+        line => format!("{file}:{line}:{}: {}", error.column, error.message),
+    }
+}
+
+/// A module that llc printed.
+#[derive(Debug, Default)]
+pub(super) struct Printed {
+    /// In llc's order.
+    pub(super) names: Vec<String>,
+    functions: HashMap<String, Result<Function, Failure>>,
+}
+
+impl Printed {
+    pub(super) fn read(text: &str, config: &Config, release: Release) -> Self {
+        let options = parse_options(config, Some(release));
+        let parsed = read(text, &options).unwrap_or_else(|error| {
+            let documents = Documents::new(text).functions.into_iter();
+            documents.map(|d| (d.name, Err(error.clone()))).collect()
+        });
+        let mut printed = Self::default();
+        for (name, function) in parsed {
+            let mut function = function.map_err(|error| {
+                let line = text.lines().nth((error.line as usize).wrapping_sub(1));
+                let line = line
+                    .map(|line| format!(" in `{:.200}`", line.trim()))
+                    .unwrap_or_default();
+                Failure::Unreadable(format!("cannot read llc's output: {}{line}", error.message))
+            });
+            // The user never sees this text, so its line numbers would only mislead.
+            function
+                .iter_mut()
+                .flat_map(Function::instrs_mut)
+                .for_each(|instr| instr.line = 0);
+            printed.names.push(name.clone());
+            printed.functions.insert(name, function);
+        }
+        printed
+    }
+
+    pub(super) fn take(&mut self, name: &str) -> Result<Function, Failure> {
+        let missing = || {
+            Err(Failure::Crashed(
+                "llc reported success, but its output lacks the function".to_owned(),
+            ))
+        };
+        self.functions.remove(name).unwrap_or_else(missing)
+    }
+}

@@ -1,0 +1,123 @@
+//! A command line for llc that someone else wrote, run exactly as written.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Read, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+
+use super::run_line::RunLines;
+use super::{Config, Error};
+
+/// llc's arguments, and the input that they name.
+#[derive(Debug)]
+pub struct Invocation {
+    args: Vec<OsString>,
+    /// `None` if the target is not AMDGPU.
+    config: Option<Config>,
+    /// The input's name and bytes. It is read first, since llc may write over it.
+    input: Option<(String, Vec<u8>)>,
+    reads_stdin: bool,
+}
+
+impl Invocation {
+    /// Reads the input that `args` name, which may be standard input.
+    pub fn new(args: &[OsString]) -> Self {
+        let words: Vec<_> = args.iter().map(|arg| arg.to_string_lossy()).collect();
+        let (config, inputs) = Config::from_llc_args(&words);
+        let only_informs = config
+            .flags
+            .iter()
+            .any(|flag| flag.starts_with("-help") || flag == "-version")
+            || config.cpu.as_deref().or(config.attrs.as_deref()) == Some("help");
+        // The value of an option that only llc knows looks like an input too, but is no file. Reading
+        // a pipe by its name would take the bytes from llc.
+        let file = inputs
+            .iter()
+            .find(|name| Path::new(name).is_file() && !name.starts_with("/dev/"));
+        let reads_stdin = !only_informs
+            && (inputs.is_empty() || inputs.iter().any(|name| name == "-"))
+            && !io::stdin().is_terminal();
+        let input = match file {
+            _ if reads_stdin => Some(read_stdin()),
+            Some(name) if !only_informs => {
+                std::fs::read(name).ok().map(|bytes| (name.clone(), bytes))
+            }
+            _ => None,
+        };
+        // The checks run llc again, and must not repeat an option that writes a file.
+        let mut harmless = RunLines::default();
+        harmless.add(config);
+        Self {
+            args: args.to_vec(),
+            config: harmless.configs.pop(),
+            input,
+            reads_stdin,
+        }
+    }
+
+    /// Runs llc with this process's standard output and standard error.
+    pub fn run(&self, llc: &Path) -> Result<ExitStatus, Error> {
+        let run = || {
+            let mut command = Command::new(llc);
+            command.args(&self.args).stdin(if self.reads_stdin {
+                Stdio::piped()
+            } else {
+                Stdio::inherit()
+            });
+            let mut child = command.spawn()?;
+            if let Some((mut stdin, (_, bytes))) = child.stdin.take().zip(self.input.as_ref()) {
+                // An llc that exits before it has read everything says why itself.
+                _ = stdin.write_all(bytes);
+            }
+            child.wait()
+        };
+        run().map_err(|source| Error::Start {
+            llc: llc.display().to_string(),
+            source,
+        })
+    }
+
+    /// The input's name and bytes, if it may be compiled for AMDGPU.
+    pub fn amdgpu_input(&self) -> Option<(&str, &[u8])> {
+        let (name, bytes) = self.input.as_ref()?;
+        let names_target = self.config.as_ref()?.triple.is_some()
+            || bytes.windows(6).any(|window| window == b"amdgcn");
+        names_target.then_some((name, bytes))
+    }
+
+    pub(crate) fn config(&self) -> Option<&Config> {
+        self.config.as_ref()
+    }
+}
+
+fn read_stdin() -> (String, Vec<u8>) {
+    // lit's `< %s` hides the test's name, which Linux still knows.
+    let name = std::fs::read_link("/proc/self/fd/0")
+        .ok()
+        .filter(|path| path.is_file());
+    let mut bytes = Vec::new();
+    // After an error llc gets what was read, as it would have on its own.
+    _ = io::stdin().read_to_end(&mut bytes);
+    (
+        name.map_or("<stdin>".to_owned(), |path| path.display().to_string()),
+        bytes,
+    )
+}
+
+/// Ends this process as a child ended: with the same code, or by the same signal.
+pub fn exit_like(status: ExitStatus) -> ! {
+    if let Some(signal) = status.signal() {
+        let no_core = libc::rlimit {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
+        // SAFETY: these calls only read `no_core` and change how this process ends.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_CORE, &no_core);
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    std::process::exit(status.code().unwrap_or(1))
+}
