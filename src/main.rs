@@ -1,3 +1,46 @@
 //! The `laneproof` command.
 
-fn main() {}
+mod args;
+mod commands;
+mod report;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+use commands::Command;
+use status::Status;
+
+const AFTER_HELP: &str = "\
+Examples:
+  laneproof check kernel.ll --llc llc --mcpu gfx942    which pass broke this kernel?
+  laneproof check test.mir --llc build/bin/llc         are the test's RUN lines compiled right?
+  laneproof verify before.mir after.mir --pass prologepilog
+  laneproof fuzz --llc llc --time 60
+
+Exit status:
+  0 all is well, 1 refuted or crashed, 2 bad usage or input, 3 unknown";
+
+/// Proves that AMDGPU machine passes keep every lane's value, or shows a counterexample.
+#[derive(Parser)]
+#[command(name = "laneproof", after_help = AFTER_HELP, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    let version = format!(
+        "{} (Z3 {})",
+        env!("CARGO_PKG_VERSION"),
+        laneproof_verifier::z3_version().trim_start_matches("Z3 ")
+    );
+    let matches = Cli::command().version(version).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let status = cli.command.run().unwrap_or_else(|error| {
+        report::error(&error);
+        Status::BadInput
+    });
+    status.into()
+}

@@ -1,0 +1,129 @@
+//! Options that several commands share.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use laneproof_harness::check::{Checker, Compiler, Config};
+use laneproof_harness::llc::{Llc, exit_with_children};
+use laneproof_mir::Release;
+
+use crate::status::Error;
+
+/// Terms and the analyses over them are deep recursive structures. Untouched stack costs nothing.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Which passes run on which functions, for which target.
+#[derive(Debug, Default, clap::Args)]
+#[command(next_help_heading = "Passes and target")]
+pub(crate) struct Target {
+    /// LLVM's names of the passes. Replaces the RUN lines
+    #[arg(long, value_name = "NAME[,NAME]", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pass: Vec<String>,
+    /// The GPU, such as gfx942
+    #[arg(long, value_name = "CPU")]
+    mcpu: Option<String>,
+    /// Target features, such as +wavefrontsize64
+    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
+    mattr: Vec<String>,
+    /// The target triple [default: the IR's, or amdgcn-amd-amdhsa]
+    #[arg(long, value_name = "TRIPLE")]
+    mtriple: Option<String>,
+    /// Only the function of this name
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// The LLVM release whose syntax and calling convention apply [default: llc's, or 22]
+    #[arg(long, value_name = "N", value_parser = release)]
+    llvm: Option<Release>,
+}
+
+impl Target {
+    /// A checker for these options and the compiler's arguments that followed `--`.
+    pub(crate) fn checker(self, compiler: Compiler, llc_args: &[String]) -> Result<Checker, Error> {
+        let (trailing, stray) = Config::from_llc_args(llc_args);
+        if let Some(word) = stray.first() {
+            return Err(format!("`{word}` after `--` is no option; put files before `--`, and write values as -name=value").into());
+        }
+        let named = |value: Option<String>| value.filter(|value| !value.is_empty());
+        let mut own = Config {
+            triple: named(self.mtriple),
+            cpu: named(self.mcpu),
+            attrs: named(Some(self.mattr.join(","))),
+            ..Config::default()
+        };
+        self.pass.iter().for_each(|list| own.add_passes(list));
+        let mut checker = Checker::new(compiler);
+        checker.explicit = trailing.overridden_by(&own);
+        checker.function = self.function;
+        checker.release = self.llvm;
+        Ok(checker)
+    }
+}
+
+/// How much work to spend, and how the prover works.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Effort")]
+pub(crate) struct Effort {
+    /// Threads to use [default: one per core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// The limit for each proof and each llc process [default: 30 for a proof, 60 or more for llc]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Turn off the prover's simplification rules and leave all reasoning to Z3
+    #[arg(long)]
+    solver_only: bool,
+    /// Write each solver query to this folder, as SMT-LIB
+    #[arg(long, value_name = "DIR")]
+    emit_smt: Option<PathBuf>,
+}
+
+impl Effort {
+    /// The llc at `path`, or the engine.
+    pub(crate) fn compiler(&self, path: Option<&Path>) -> Result<Compiler, Error> {
+        Ok(match path {
+            Some(path) => Compiler::Llc(Llc::open_with_timeout(path, self.timeout)?),
+            None => Compiler::Engine,
+        })
+    }
+
+    /// Sets up the checker's prover and this process's threads.
+    pub(crate) fn apply(&self, checker: &mut Checker) -> Result<(), Error> {
+        if let Some(folder) = &self.emit_smt {
+            crate::report::create_folder(folder)?;
+        }
+        checker.options.timeout = self.timeout.unwrap_or(checker.options.timeout);
+        checker.options.solver_only = self.solver_only;
+        checker.options.emit_smt.clone_from(&self.emit_smt);
+        start_threads(self.jobs)
+    }
+}
+
+/// Starts rayon's global pool. A command calls this at most once.
+pub(crate) fn start_threads(jobs: Option<NonZeroUsize>) -> Result<(), Error> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(0, NonZeroUsize::get));
+    Ok(pool.stack_size(STACK_BYTES).build_global()?)
+}
+
+/// Makes Ctrl-C and SIGTERM end llc's processes along with this one.
+pub(crate) fn stop_llc_on_interrupt() -> Result<(), Error> {
+    const INTERRUPTED: i32 = 130;
+    Ok(ctrlc::set_handler(|| exit_with_children(INTERRUPTED))?)
+}
+
+/// Parses a time above zero, such as `0.5`.
+pub(crate) fn seconds(text: &str) -> Result<Duration, String> {
+    // A year at most, so that adding it to the clock cannot overflow.
+    let seconds = text.parse().ok().filter(|seconds| *seconds > 0.0);
+    seconds
+        .map(|seconds: f64| Duration::from_secs_f64(seconds.min(3.2e7)))
+        .ok_or_else(|| "expected a number of seconds above 0".to_owned())
+}
+
+fn release(text: &str) -> Result<Release, String> {
+    let (oldest, latest) = (Release::OLDEST.major(), Release::LATEST.major());
+    text.parse()
+        .ok()
+        .and_then(Release::new)
+        .ok_or_else(|| format!("expected a release from {oldest} to {latest}"))
+}

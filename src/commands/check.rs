@@ -1,0 +1,63 @@
+use std::path::PathBuf;
+
+use laneproof_harness::check::{Input, find_inputs, in_order};
+
+use crate::args::{Effort, Target, stop_llc_on_interrupt};
+use crate::report::{Origin, Reporter, Reports};
+use crate::status::{Error, Status};
+
+const EXAMPLES: &str = "\
+Examples:
+  laneproof check kernel.ll --llc llc --mcpu gfx942     each spill and fold pass of the real pipeline
+  laneproof check test.mir --llc llc                    each configuration in the RUN lines
+  laneproof check test.mir --pass si-fold-operands      the built-in engine
+  laneproof check tests/ --llc new/llc --baseline old/llc --junit report.xml
+  laneproof check a.mir --llc llc --pass prologepilog -- -amdgpu-spill-vgpr-to-agpr=0";
+
+/// Run passes on MIR or LLVM IR, and verify each
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// .mir, .ll or .bc files, folders of them, or - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Further options for the compiler
+    #[arg(last = true, value_name = "LLC-ARGS")]
+    llc_args: Vec<String>,
+    /// The llc that runs the passes [default: the built-in engine, which takes MIR only]
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// Report only the verdicts that are worse than this other llc's
+    #[arg(long, value_name = "PATH", requires = "llc")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    effort: Effort,
+    #[command(flatten)]
+    reports: Reports,
+}
+
+pub(crate) fn run(args: Args) -> Result<Status, Error> {
+    stop_llc_on_interrupt()?;
+    let mut checker = args
+        .target
+        .checker(args.effort.compiler(args.llc.as_deref())?, &args.llc_args)?;
+    args.effort.apply(&mut checker)?;
+    if args.baseline.is_some() {
+        checker.baseline = Some(args.effort.compiler(args.baseline.as_deref())?);
+    }
+    let files = find_inputs(&args.files)?;
+    let mut reporter = Reporter::new(args.reports, Origin::of(&checker), files.len())?;
+    in_order(
+        &files,
+        |file| {
+            (
+                file.clone(),
+                Input::read(file).and_then(|input| checker.check(&input)),
+            )
+        },
+        |(file, checked)| reporter.add(&file, checked, !args.files.contains(&file)),
+    );
+    reporter.finish()
+}

@@ -1,0 +1,104 @@
+//! Files that the user asked for.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use laneproof_harness::check::Outcome;
+
+use crate::status::Error;
+
+/// Writes a whole file or leaves the old one. `-` is standard output.
+pub(crate) fn write_file(path: &Path, text: &str) -> Result<(), Error> {
+    let written = if path == Path::new("-") {
+        io::stdout().write_all(text.as_bytes())
+    } else {
+        replace(path, text)
+    };
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write {}: {error}", path.display()).into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    // Renaming would replace a link, a device or a pipe instead of writing through it.
+    if fs::symlink_metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        return fs::write(path, text);
+    }
+    let mut draft = path.as_os_str().to_owned();
+    draft.push(format!(".{}.tmp", std::process::id()));
+    fs::write(&draft, text)
+        .and_then(|()| fs::rename(&draft, path))
+        .inspect_err(|_| _ = fs::remove_file(&draft))
+}
+
+pub(crate) fn create_folder(path: &Path) -> Result<(), Error> {
+    fs::create_dir_all(path)
+        .map_err(|error| format!("cannot create {}: {error}", path.display()).into())
+}
+
+/// The folder of `--save-pairs`.
+pub(crate) struct PairFolder(PathBuf);
+
+/// The files of one saved pair.
+#[derive(serde::Serialize)]
+pub(crate) struct SavedPair {
+    pub(super) before: String,
+    pub(super) after: String,
+}
+
+impl PairFolder {
+    pub(crate) fn new(path: PathBuf) -> Result<Self, Error> {
+        create_folder(&path).map(|()| Self(path))
+    }
+
+    /// Saves the outcome's pair, if it has one. A RUN line makes the input a test of its own.
+    pub(crate) fn save(&self, outcome: &Outcome) -> Result<Option<SavedPair>, Error> {
+        let Some(pair) = &outcome.pair else {
+            return Ok(None);
+        };
+        let [before, after] =
+            [&pair.before, &pair.after].map(|function| function.print(pair.options.release));
+        let before = format!("{}\n{before}", outcome.config.run_line());
+
+        // The hash keeps apart what the readable part does not: folders, targets and long names.
+        let mut hasher = DefaultHasher::new();
+        (&before, &after).hash(&mut hasher);
+        let file = Path::new(&outcome.file)
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let [file, function, pass] = [&*file, &outcome.function, &outcome.pass].map(file_name_part);
+        let path = |ending| {
+            let name = format!(
+                "{file}.{function}.{pass}.{:08x}.{ending}",
+                hasher.finish() as u32
+            );
+            self.0.join(name).display().to_string()
+        };
+        let saved = SavedPair {
+            before: path("before.mir"),
+            after: path("after.mir"),
+        };
+        write_file(Path::new(&saved.before), &before)?;
+        write_file(Path::new(&saved.after), &after)?;
+        Ok(Some(saved))
+    }
+}
+
+fn file_name_part(text: &str) -> String {
+    text.chars()
+        .take(60)
+        .map(|c| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        })
+        .collect()
+}

@@ -1,0 +1,88 @@
+//! The objects that `--json` prints. Scripts rely on these names.
+
+use laneproof_harness::check::Outcome;
+use serde::Serialize;
+
+use super::evidence::Evidence;
+use super::files::SavedPair;
+
+#[derive(Serialize)]
+pub(crate) struct Record<'a> {
+    file: &'a str,
+    function: &'a str,
+    pass: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instance: Option<usize>,
+    verdict: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kind: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replayed: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    marks: Vec<Mark>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    notes: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) suppressed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    saved: Option<&'a SavedPair>,
+    args: Vec<String>,
+}
+
+/// An instruction that the verdict points at.
+#[derive(Serialize)]
+struct Mark {
+    side: &'static str,
+    block: u32,
+    index: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u32>,
+    instruction: String,
+    label: String,
+}
+
+impl<'a> Record<'a> {
+    pub(crate) fn new(outcome: &'a Outcome, saved: Option<&'a SavedPair>) -> Self {
+        let evidence = Evidence::of(outcome);
+        let listings = evidence.iter().flat_map(|evidence| &evidence.listings);
+        let marks = listings.flat_map(|listing| {
+            listing.marks.iter().map(|mark| Mark {
+                side: listing.side,
+                block: listing.function[mark.at.block].number,
+                index: mark.at.index,
+                line: listing.line(mark.at),
+                instruction: listing.text(mark.at),
+                label: mark.label.clone(),
+            })
+        });
+        Self {
+            file: &outcome.file,
+            function: &outcome.function,
+            pass: &outcome.pass,
+            instance: outcome.instance,
+            verdict: outcome.verdict(),
+            kind: outcome.kind(),
+            // The verifier calls a difference in values refuted only once the interpreter has shown it.
+            replayed: (outcome.kind() == Some("value")).then_some(true),
+            reason: outcome.reason(),
+            rule: evidence.as_ref().and_then(|evidence| evidence.rule),
+            marks: marks.collect(),
+            notes: outcome.result.as_ref().map_or(&[], |report| &report.notes),
+            baseline: outcome.baseline,
+            suppressed: false,
+            saved,
+            args: outcome.config.target_args(),
+        }
+    }
+
+    /// The object and its line end.
+    pub(crate) fn line(&self) -> String {
+        serde_json::to_string(self).expect("a record has only strings as keys") + "\n"
+    }
+}

@@ -1,0 +1,252 @@
+//! Takes the results of `check` or `verify` file by file, and sends them where the options say.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use laneproof_harness::check::{self, Checked, Outcome, Severity, Suppressions};
+
+use super::junit::Junit;
+use super::{Origin, PairFolder, Record, error, note, terminal, write_file};
+use crate::status::{Error, Status};
+
+/// The order of the summary.
+const VERDICTS: [&str; 7] = [
+    "proved",
+    "unchanged",
+    "vacuous",
+    "refuted",
+    "crashed",
+    "unknown",
+    "invalid",
+];
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Reports")]
+pub(crate) struct Reports {
+    /// Print one JSON object per function and pass, and nothing else on standard output
+    #[arg(long)]
+    json: bool,
+    /// List clean verdicts even when there are several files
+    #[arg(long, short)]
+    verbose: bool,
+    /// Write a JUnit XML report
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Keep the MIR before and after each pass that is refuted or unknown
+    #[arg(long, value_name = "DIR")]
+    save_pairs: Option<PathBuf>,
+    /// Known failures, which do not count toward the exit status
+    #[arg(long, value_name = "FILE")]
+    suppressions: Option<PathBuf>,
+}
+
+pub(crate) struct Reporter {
+    options: Reports,
+    origin: Origin,
+    files: usize,
+    progress: ProgressBar,
+    pairs: Option<PairFolder>,
+    suppressions: Suppressions,
+    junit: Option<Junit>,
+    tally: Tally,
+    /// A wrong CPU or pass fails every file alike, and is said once.
+    errors: HashSet<String>,
+    status: Status,
+}
+
+#[derive(Default)]
+struct Tally {
+    verdicts: BTreeMap<&'static str, usize>,
+    suppressed: usize,
+    no_worse: usize,
+    skipped_files: usize,
+    failed_files: usize,
+}
+
+impl Reporter {
+    pub(crate) fn new(options: Reports, origin: Origin, files: usize) -> Result<Self, Error> {
+        let suppressions = options
+            .suppressions
+            .as_deref()
+            .map(Suppressions::read)
+            .transpose()?;
+        let pairs = options
+            .save_pairs
+            .clone()
+            .map(PairFolder::new)
+            .transpose()?;
+        // A report that cannot be written should fail before the work, not after it.
+        for folder in options.junit.iter().filter_map(|path| path.parent()) {
+            super::create_folder(folder)?;
+        }
+        let style =
+            ProgressStyle::with_template("{spinner} {pos}/{len} files, {elapsed} {wide_bar}")?;
+        let progress = ProgressBar::new(files as u64).with_style(style);
+        if !progress.is_hidden() {
+            progress.enable_steady_tick(Duration::from_millis(200));
+        }
+        Ok(Self {
+            junit: options.junit.is_some().then(Junit::default),
+            suppressions: suppressions.unwrap_or_default(),
+            tally: Tally::default(),
+            errors: HashSet::new(),
+            status: Status::Success,
+            options,
+            origin,
+            files,
+            progress,
+            pairs,
+        })
+    }
+
+    /// A file that was found in a folder may have nothing to check. One that was named may not.
+    pub(crate) fn add(
+        &mut self,
+        file: &Path,
+        checked: Result<Checked, check::Error>,
+        is_from_folder: bool,
+    ) {
+        let file = file.display().to_string();
+        let progress = self.progress.clone();
+        progress.suspend(|| match checked {
+            Ok(checked) => {
+                checked
+                    .notes
+                    .iter()
+                    .for_each(|text| note(&format!("{file}: {text}")));
+                checked
+                    .outcomes
+                    .iter()
+                    .for_each(|outcome| self.add_outcome(outcome));
+            }
+            Err(why) if is_from_folder && why.is_nothing_to_check() => {
+                self.tally.skipped_files += 1;
+                if self.options.verbose {
+                    note(&why);
+                }
+            }
+            Err(why) => {
+                self.tally.failed_files += 1;
+                self.junit
+                    .iter_mut()
+                    .for_each(|junit| junit.add_error(&file, &why.to_string()));
+                self.fail(why.into());
+            }
+        });
+        progress.inc(1);
+    }
+
+    fn fail(&mut self, why: Error) {
+        self.status = self.status.max(Status::BadInput);
+        if self.errors.insert(why.to_string()) {
+            error(&why);
+        }
+    }
+
+    fn add_outcome(&mut self, outcome: &Outcome) {
+        let is_clean = outcome.severity() == Severity::Clean;
+        let is_suppressed = self.suppressions.covers(outcome);
+        let is_old = outcome.is_no_worse && !is_clean;
+        let counts = !is_suppressed && !is_old;
+        if counts {
+            *self.tally.verdicts.entry(outcome.verdict()).or_default() += 1;
+            self.status = self.status.max(outcome.severity().into());
+        } else if is_suppressed {
+            self.tally.suppressed += 1;
+        } else {
+            self.tally.no_worse += 1;
+        }
+
+        let saved = self
+            .pairs
+            .as_ref()
+            .filter(|_| counts)
+            .map(|folder| folder.save(outcome));
+        let saved = saved.unwrap_or(Ok(None)).unwrap_or_else(|why| {
+            self.fail(why);
+            None
+        });
+        let text = if is_clean || !counts {
+            terminal::brief(outcome, is_suppressed)
+        } else {
+            terminal::full(outcome, &self.origin.commands(outcome, saved.as_ref()))
+        };
+        if let Some(junit) = &mut self.junit {
+            junit.add(
+                outcome,
+                !counts,
+                &anstream::adapter::strip_str(&text).to_string(),
+            );
+        }
+        if outcome.is_no_worse && !self.options.verbose {
+            return;
+        }
+        if self.options.json {
+            let mut record = Record::new(outcome, saved.as_ref());
+            record.suppressed = is_suppressed;
+            anstream::print!("{}", record.line());
+        } else if !is_clean || self.files == 1 || self.options.verbose {
+            anstream::print!("{text}");
+        }
+    }
+
+    pub(crate) fn finish(mut self) -> Result<Status, Error> {
+        self.progress.finish_and_clear();
+        if let Some(path) = &self.options.suppressions {
+            for line in self.suppressions.unused_lines() {
+                note(&format!(
+                    "{}:{line}: this suppression no longer matches anything",
+                    path.display()
+                ));
+            }
+        }
+        if let Some((path, junit)) = self.options.junit.as_ref().zip(self.junit.as_ref())
+            && let Err(why) = write_file(path, &junit.xml())
+        {
+            self.fail(why);
+        }
+        let results = self.tally.verdicts.values().sum::<usize>()
+            + self.tally.suppressed
+            + self.tally.no_worse;
+        if results == 0 && self.errors.is_empty() {
+            return Err(
+                "nothing to check: no .mir, .ll or .bc file has a pass to run; -v says why".into(),
+            );
+        }
+        if results > 0 && !self.options.json {
+            anstream::println!("{}", self.tally.summary(self.files));
+        }
+        Ok(self.status)
+    }
+}
+
+impl Tally {
+    fn summary(&self, files: usize) -> String {
+        let verdicts = VERDICTS.map(|verdict| {
+            (
+                self.verdicts.get(verdict).copied().unwrap_or_default(),
+                verdict,
+            )
+        });
+        let others = [
+            (self.suppressed, "suppressed"),
+            (self.no_worse, "no worse than the baseline"),
+            (self.skipped_files, "skipped with nothing to check"),
+            (self.failed_files, "not checked after an error"),
+        ];
+        let parts = verdicts
+            .iter()
+            .chain(&others)
+            .filter(|(count, _)| *count > 0);
+        let parts: Vec<_> = parts
+            .map(|(count, what)| format!("{count} {what}"))
+            .collect();
+        format!(
+            "{files} file{}: {}",
+            if files == 1 { "" } else { "s" },
+            parts.join(", ")
+        )
+    }
+}
