@@ -13,15 +13,20 @@ macro_rules! debug_as_display {
     )*};
 }
 
+mod budget;
 mod cfg;
+mod convention;
 mod dialect;
+mod encodable;
 mod model;
 mod parse;
 mod print;
 mod shape;
 mod target;
 
+pub use budget::RegisterBudget;
 pub use cfg::Cfg;
+pub use encodable::Illegal;
 pub use model::*;
 pub use parse::{ParseError, ParseOptions, parse};
 pub use print::Unwritable;

@@ -1,7 +1,9 @@
 //! Facts about the AMDGPU target: registers, classes, opcodes and subtargets.
 
 mod class;
+mod immediate;
 mod layout;
+mod limits;
 mod opcode;
 mod operand_info;
 mod register;
@@ -10,6 +12,7 @@ mod subreg;
 mod subtarget;
 
 pub use class::RegClass;
+pub use immediate::Encoding;
 pub use opcode::{OpFlags, Opcode, op};
 pub use operand_info::{Constants, OpName, OperandInfo, OperandType, ValueType};
 pub use register::{Bank, PhysReg, Unit, UnitSet};

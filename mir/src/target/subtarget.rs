@@ -160,6 +160,10 @@ impl Subtarget {
                 _ => generation,
             };
         }
+        // llc assumes XNACK wherever it is supported and not turned off.
+        if defaults.contains(Features::XNACK_SUPPORT) {
+            defaults |= Features::XNACK;
+        }
         let cpu = retired.unwrap_or(name);
         Ok(Self {
             processor: processor as u8,
