@@ -27,6 +27,8 @@ pub(super) enum Basic {
     Shl,
     LShr,
     AShr,
+    /// A left shift by three bits of the count.
+    ShortShl,
     Min(Sign),
     Max(Sign),
 }
@@ -96,12 +98,14 @@ pub(super) enum IntOp {
     /// A high word, a low word, and a count in units of 2 to this power bits.
     Align(u8),
     Permute,
-    /// Two 16-bit values, the low one first.
-    Pack,
+    /// One half of each argument, the first one lowest.
+    Pack {
+        high: [bool; 2],
+    },
     /// The number of bits with this value, plus the second argument if there is one.
     Count(bool),
-    /// The position of the lowest bit with this value, or -1.
-    FindLowest(bool),
+    /// The position of the lowest set bit, or -1.
+    FindLowest,
     /// The number of leading zeros, or of leading copies of the sign, or -1 if that is all there is.
     FindHighest(Sign),
     /// The magnitude of the one argument, or of the difference of two.
@@ -235,7 +239,13 @@ impl IntOp {
                 ops.0.extract(shifted, 0, 32)
             }
             Self::Permute => ops.permute(a, args[1], args[2]),
-            Self::Pack => ops.0.concat(args[1], a),
+            Self::Pack { high } => {
+                let [low, high] = [0, 1].map(|index| {
+                    ops.0
+                        .extract(args[index], 16 * Width::from(high[index]), 16)
+                });
+                ops.0.concat(high, low)
+            }
             Self::Count(value) => {
                 let bits = ops.where_equal(a, value);
                 let count = ops.0.unary(UnaryOp::CountOnes, bits);
@@ -243,9 +253,8 @@ impl IntOp {
                 args.get(1)
                     .map_or(count, |&addend| ops.0.binary(Add, count, addend))
             }
-            Self::FindLowest(value) => {
-                let bits = ops.where_equal(a, value);
-                let reversed = ops.0.unary(UnaryOp::Reverse, bits);
+            Self::FindLowest => {
+                let reversed = ops.0.unary(UnaryOp::Reverse, a);
                 ops.leading_zeros(reversed)
             }
             Self::FindHighest(Sign::Unsigned) => ops.leading_zeros(a),
@@ -348,6 +357,11 @@ impl<D: Domain> Ops<'_, D> {
             Basic::Shl => shift(Shl),
             Basic::LShr => shift(LShr),
             Basic::AShr => shift(AShr),
+            Basic::ShortShl => {
+                let count = self.0.extract(b, 0, 3);
+                let count = self.0.zero_extend(count, self.0.width(a));
+                self.0.binary(Shl, a, count)
+            }
             Basic::Add => self.0.binary(Add, a, b),
             Basic::Mul => self.0.binary(Mul, a, b),
             Basic::And => self.0.binary(And, a, b),

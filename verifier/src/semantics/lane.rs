@@ -6,6 +6,11 @@ use super::domain::{BinaryOp, Domain, Symbol, UnaryOp, Width, ones};
 use super::float::{self, FloatKind, FloatOp, FloatTest, Format};
 use super::integer::IntOp;
 
+/// The source modifier that flips the sign.
+pub(super) const NEG: u8 = 1;
+/// The source modifier that clears the sign, before [`NEG`].
+pub(super) const ABS: u8 = 2;
+
 /// A function from the arguments of a `Compute` step to its results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct LaneOp {
@@ -71,6 +76,40 @@ impl LaneOp {
 
     pub(super) fn with_flag(self, flag: Flag) -> Self {
         Self { flag, ..self }
+    }
+
+    pub(super) fn modify_argument(&mut self, position: usize, modifiers: u8) {
+        self.neg ^= u8::from(modifiers & NEG != 0) << position;
+        self.abs |= u8::from(modifiers & ABS != 0) << position;
+    }
+
+    /// Whether an opaque operation's first two arguments may be exchanged, to be changed.
+    pub(super) fn commutes(&mut self) -> Option<&mut bool> {
+        match &mut self.kind {
+            Kind::Opaque { commutes, .. }
+            | Kind::Float(FloatOp {
+                kind: FloatKind::Opaque { commutes, .. },
+                ..
+            }) => Some(commutes),
+            _ => None,
+        }
+    }
+
+    /// Makes this the opaque operation `symbol`, with a result of `width` bits.
+    pub(super) fn obscure(&mut self, symbol: Symbol, width: Width) {
+        let commutes = self.commutes().is_some_and(|commutes| *commutes);
+        let symbol = self.symbol().map_or(symbol, |own| symbol.with(own.0));
+        self.kind = match self.result_format() {
+            Some(format) => Kind::Float(FloatOp {
+                kind: FloatKind::Opaque { symbol, commutes },
+                format,
+            }),
+            None => Kind::Opaque {
+                symbol: symbol.with(self.clamp.into()),
+                width,
+                commutes,
+            },
+        };
     }
 
     /// The name of an operation of which nothing else is known.

@@ -4,11 +4,14 @@
 //! and the prover cannot disagree about it. All forms of one operation make the same calls on the
 //! domain, which lets the prover recognise them as equal without a solver.
 
+mod decode;
 mod domain;
 mod float;
 mod integer;
 mod lane;
+mod table;
 
+pub(crate) use decode::{Unsupported, decode};
 pub(crate) use domain::{BinaryOp, Domain, Symbol, UnaryOp, Width, ones, signed};
 pub(crate) use float::{FloatKind, FloatOp, Format, mode_register};
 pub(crate) use lane::LaneOp;

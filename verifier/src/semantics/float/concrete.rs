@@ -154,6 +154,7 @@ impl FloatOp {
                 signed: false,
                 width,
             } => return arg(0).to_u128(width.into()).value as u64,
+            FloatKind::FromByte(byte) => F::from_u128((args[0] >> (8 * byte) & 0xff).into()).value,
             FloatKind::Less => return (arg(0) < arg(1)).into(),
             FloatKind::LessEqual => return (arg(0) <= arg(1)).into(),
             FloatKind::Equal => return (arg(0) == arg(1)).into(),

@@ -133,6 +133,8 @@ pub(crate) enum FloatKind {
         signed: bool,
         width: Width,
     },
+    /// From this unsigned byte of 32 bits.
+    FromByte(u8),
     /// Rounds toward zero and saturates. A NaN gives 0.
     ToInt {
         signed: bool,

@@ -1,0 +1,453 @@
+//! Arithmetic instructions: from a row of the table and an encoding's operands to one `Compute`.
+
+use laneproof_mir::{
+    Generation, InstrFlags, OpFlags, OpName, Operand, OperandType, PhysReg, ValueType,
+};
+use smallvec::SmallVec;
+
+use super::family::Plan;
+use super::operands::{constant, units};
+use super::{Decoded, Decoder};
+use crate::program::{Compute, Dest, Place, Source, Step, Taint};
+use crate::semantics::domain::{Symbol, Width};
+use crate::semantics::integer::{IntOp, Sign};
+use crate::semantics::lane::{ABS, Flag, Kind, LaneOp, NEG};
+use crate::semantics::table::Row;
+
+/// The source modifier that takes a 16-bit value from the high half.
+pub(super) const OP_SEL: u8 = 4;
+/// On the first source of an unpacked instruction, it sends a 16-bit result to the high half.
+pub(super) const OP_SEL_HI: u8 = 8;
+/// SDWA's sign extension. Releases before 21 use [`NEG`] for it.
+const SEXT: u8 = 16;
+/// The SDWA selector of the whole register. Below it come the four bytes and the two halves.
+const SDWA_DWORD: i64 = 6;
+
+/// A source with the modifiers that have not yet been applied to it.
+#[derive(Clone, Copy)]
+pub(super) struct Input {
+    pub(super) source: Source,
+    pub(super) modifiers: u8,
+}
+
+/// The position and size of an SDWA selector's field.
+fn sdwa_field(selector: i64) -> Option<(Width, Width)> {
+    match selector {
+        0..4 => Some((8 * selector as Width, 8)),
+        4..SDWA_DWORD => Some((16 * (selector - 4) as Width, 16)),
+        _ => None,
+    }
+}
+
+impl Decoder<'_> {
+    pub(super) fn arithmetic(&mut self, plan: &Plan, row: &Row) -> Decoded {
+        let is_scalar = plan.stem.starts_with("S_");
+        let mut inputs = SmallVec::<[Input; 4]>::new();
+        for (position, &width) in row.sources.iter().enumerate() {
+            inputs.push(self.input(plan, position, width, is_scalar)?);
+        }
+        if row.result == 16 && self.instr().is(OpFlags::VOP3_OPSEL) {
+            inputs[0].modifiers &= !OP_SEL_HI;
+        }
+        let mut inputs: SmallVec<[Input; 4]> = row
+            .order
+            .iter()
+            .filter_map(|&at| inputs.get(usize::from(at)).copied())
+            .collect();
+        // On a dot product the bits for neg and abs each negate one element.
+        let op = self.specialise(plan, row, &mut inputs, !self.instr().is(OpFlags::VOP3P))?;
+        let mut args: SmallVec<[Source; 4]> = inputs.iter().map(|input| input.source).collect();
+        if matches!(row.op.kind, Kind::Int(IntOp::CountBelowLane(_))) {
+            args.push(Source::LaneId);
+        }
+        if row.result == 1 {
+            return self.comparison(op, &args, is_scalar);
+        }
+        let def = self.def(0)?;
+        let is_vector =
+            !is_scalar && (self.is_vector(def) || !args.iter().all(|&arg| self.is_uniform(arg)));
+        let flag = self.flag(op, is_scalar)?;
+        let taint = if op.is_opaque() {
+            Taint::Strict
+        } else {
+            row.taint
+        };
+        if let Some(field) = self.instr().imm(OpName::DstSel).and_then(sdwa_field) {
+            let value = self.temporary(u16::from(row.result / 16), true);
+            self.apply(
+                op,
+                &args,
+                &Vec::from_iter([Dest::Reg(value)].into_iter().chain(flag)),
+                taint,
+            );
+            return self.deposit(value, field);
+        }
+        let to = match row.result {
+            16 => self.half_result(plan, row, is_vector)?,
+            width => self.def_as(0, u16::from(width / 16), is_vector)?,
+        };
+        let results: SmallVec<[Dest; 2]> = [Dest::Reg(to)].into_iter().chain(flag).collect();
+        self.apply(op, &args, &results, taint);
+        Ok(())
+    }
+
+    /// Emits `op`, with MODE if it needs that. A plain copy stays a move, whose definedness is exact.
+    pub(super) fn apply(&mut self, op: LaneOp, args: &[Source], results: &[Dest], taint: Taint) {
+        if let (true, &[from], &[Dest::Reg(to)]) = (op == IntOp::Identity.into(), args, results)
+            && units(from) == to.units()
+        {
+            return self.assign(to, from);
+        }
+        let instr = self.instr();
+        let mut args = SmallVec::from_slice(args);
+        let needs_mode = match op.kind {
+            Kind::Int(_) => false,
+            Kind::Float(_) | Kind::FloatTest(..) => true,
+            Kind::Opaque { .. } => instr.opcode.implicit_uses().contains(&PhysReg::MODE),
+        };
+        args.extend(needs_mode.then_some(Source::Reg(self.locations.mode())));
+        let free_zero = op
+            .result_format()
+            .filter(|_| instr.flags.contains(InstrFlags::NSZ));
+        let results = SmallVec::from_slice(results);
+        self.emit(Step::Compute(Compute {
+            op,
+            args,
+            results,
+            lanes: self.lanes,
+            taint,
+            free_zero,
+        }));
+    }
+
+    /// The modifiers that go with the source at operand `index`.
+    pub(super) fn modifiers(&self, index: usize) -> Decoded<u8> {
+        match index
+            .checked_sub(1)
+            .and_then(|before| self.instr().opcode.operand(before))
+        {
+            Some(info) if info.ty == OperandType::Mods => Ok(self.immediate(index - 1)? as u8),
+            _ => Ok(0),
+        }
+    }
+
+    pub(super) fn value_type(&self, index: usize) -> Option<ValueType> {
+        self.instr().opcode.operand(index)?.ty.value_type()
+    }
+
+    /// The source at `position` of the row. One that no operand names is the carry, or the old result.
+    fn input(
+        &mut self,
+        plan: &Plan,
+        position: usize,
+        width: Width,
+        is_scalar: bool,
+    ) -> Decoded<Input> {
+        let plain = |source| Input {
+            source,
+            modifiers: 0,
+        };
+        let index = plan.sources.get(position).copied();
+        if width == 1 && is_scalar {
+            return Ok(plain(self.scc()));
+        }
+        if width == 1 {
+            let mask = match index {
+                Some(index) => self.scalar(index, self.mask_units())?,
+                None => self.implicit(self.subtarget.vcc()),
+            };
+            return Ok(plain(Source::LaneBit(self.in_place(mask))));
+        }
+        let units = u16::from(width / 16);
+        let Some(index) = index else {
+            let old = Source::Reg(self.def(0)?);
+            let old = self.fit(old, units);
+            return Ok(plain(if is_scalar { self.uniform(old) } else { old }));
+        };
+        if is_scalar
+            && self
+                .instr()
+                .opcode
+                .operand(index)
+                .is_some_and(|info| info.name == Some(OpName::Simm16))
+        {
+            let short = self.immediate(index)?;
+            return Ok(plain(constant(
+                width,
+                if plan.stem.ends_with("U32") {
+                    short as u16 as u64
+                } else {
+                    short as i16 as u64
+                },
+            )));
+        }
+        if is_scalar {
+            return self.scalar(index, units).map(plain);
+        }
+        let modifiers = self.modifiers(index)?;
+        if self.instr().is(OpFlags::SDWA) && position < 2 {
+            return self.sdwa_input(
+                index,
+                [OpName::Src0Sel, OpName::Src1Sel][position],
+                units,
+                modifiers,
+            );
+        }
+        match width {
+            16 => Ok(Input {
+                source: self.half(index, modifiers & OP_SEL != 0)?,
+                modifiers: modifiers & !OP_SEL,
+            }),
+            _ => Ok(Input {
+                source: self.source(index, units)?,
+                modifiers,
+            }),
+        }
+    }
+
+    /// One half of a source. A 16-bit register names its own half.
+    pub(super) fn half(&mut self, index: usize, high: bool) -> Decoded<Source> {
+        let operand = self.operand(index)?;
+        if !high
+            || operand
+                .as_reg()
+                .is_some_and(|reg| self.function.operand_size(reg) == 1)
+        {
+            return self.source(index, 1);
+        }
+        // For a 16-bit float the low half alone decides whether the constant is inline.
+        if let (&Operand::Imm(bits), Some(ty @ (ValueType::F16 | ValueType::Bf16))) =
+            (operand, self.value_type(index))
+            && ty.bits() == 16
+            && (-16..=64).contains(&(bits as i16))
+        {
+            return Ok(constant(
+                16,
+                if (-16..0).contains(&(bits as i16)) {
+                    u64::MAX
+                } else {
+                    0
+                },
+            ));
+        }
+        let whole = self.source(index, 2)?;
+        Ok(self.slice(whole, 1, 1))
+    }
+
+    fn sdwa_input(
+        &mut self,
+        index: usize,
+        selector: OpName,
+        units: u16,
+        modifiers: u8,
+    ) -> Decoded<Input> {
+        let is_float = matches!(
+            self.value_type(index),
+            Some(ValueType::F16 | ValueType::F32 | ValueType::Bf16)
+        );
+        let extension = if is_float { SEXT } else { SEXT | NEG };
+        let sign = if modifiers & extension == 0 {
+            Sign::Unsigned
+        } else {
+            Sign::Signed
+        };
+        let source = match self.instr().imm(selector).and_then(sdwa_field) {
+            None => self.source(index, units)?,
+            Some((low, bits)) => match self.half(index, low >= 16)? {
+                half if u16::from(bits) == 16 * units => half,
+                half => {
+                    let extend = IntOp::Extend {
+                        sign,
+                        low: low % 16,
+                        bits,
+                        width: 16 * units as Width,
+                    };
+                    Source::Reg(self.computed(extend, &[half], units, Taint::Strict))
+                }
+            },
+        };
+        Ok(Input {
+            source,
+            modifiers: modifiers & !extension,
+        })
+    }
+
+    /// The row's operation with this instruction's modifiers and fields. If one of them has no
+    /// modelled meaning, the operation becomes opaque and its symbol records them.
+    pub(super) fn specialise(
+        &self,
+        plan: &Plan,
+        row: &Row,
+        inputs: &mut [Input],
+        has_signs: bool,
+    ) -> Decoded<LaneOp> {
+        let mut op = row.op;
+        let mut details = SmallVec::<[u64; 2]>::new();
+        for &(index, name) in &plan.fields {
+            match (name, self.immediate(index)?, &mut op.kind) {
+                (Some(OpName::Bitop3), table, Kind::Int(IntOp::Table(own))) => *own = table as u8,
+                (_, 0, _)
+                | (
+                    Some(OpName::DstSel | OpName::DstUnused | OpName::Src0Sel | OpName::Src1Sel),
+                    ..,
+                ) => {}
+                (Some(OpName::Omod), omod, _) => op.omod = omod as u8 & 3,
+                (Some(OpName::Clamp), _, Kind::Float(_) | Kind::FloatTest(..)) => op.clamp = true,
+                (Some(OpName::Clamp), _, Kind::Int(int)) if int.saturates() => op.clamp = true,
+                (Some(OpName::Clamp), ..) => details.push(u64::MAX),
+                (_, value, _) => details.extend([index as u64, value as u64]),
+            }
+        }
+        let takes_signs =
+            !matches!(op.kind, Kind::Int(int) if !matches!(int, IntOp::Select | IntOp::Identity));
+        let signs = if has_signs && takes_signs {
+            NEG | ABS
+        } else {
+            0
+        };
+        if let Some(commutes @ true) = op.commutes()
+            && (inputs[0].modifiers ^ inputs[1].modifiers) & !signs != 0
+        {
+            // The symbol tells the two apart, so they go in an order of their own.
+            inputs[..2].sort_by_key(|input| input.modifiers & !signs);
+            *commutes = false;
+        }
+        for (position, input) in inputs.iter().enumerate() {
+            op.modify_argument(position, input.modifiers & signs);
+            if input.modifiers & !signs != 0 {
+                details.extend([position as u64, (input.modifiers & !signs).into()]);
+            }
+        }
+        if !details.is_empty() {
+            op.obscure(
+                details.into_iter().fold(plan.symbol, Symbol::with),
+                row.result,
+            );
+        }
+        Ok(op)
+    }
+
+    /// Where the operation's second result goes. A flag that a pseudo only clobbers becomes undefined.
+    fn flag(&mut self, op: LaneOp, is_scalar: bool) -> Decoded<Option<Dest>> {
+        let opcode = self.instr().opcode;
+        let implied = if is_scalar {
+            self.locations.scc()
+        } else {
+            self.subtarget.vcc().into()
+        };
+        if op.flag == Flag::None && !opcode.implicit_defs().is_empty() {
+            self.deferred.push((
+                implied,
+                Source::Undef {
+                    units: implied.units(),
+                },
+            ));
+        }
+        Ok(match op.flag {
+            Flag::None => None,
+            _ if is_scalar => Some(Dest::Reg(implied)),
+            _ if opcode.def_count() == 2 => {
+                Some(Dest::Mask(self.def_as(1, self.mask_units(), false)?))
+            }
+            _ => Some(Dest::Mask(implied)),
+        })
+    }
+
+    fn comparison(&mut self, op: LaneOp, args: &[Source], is_scalar: bool) -> Decoded {
+        let opcode = self.instr().opcode;
+        let writes = |reg| opcode.implicit_defs().contains(&reg);
+        let to = match opcode.def_count() {
+            _ if is_scalar => self.locations.scc(),
+            0 if writes(PhysReg::VCC) => self.subtarget.vcc().into(),
+            0 => self.locations.exec(),
+            _ => self.def_as(0, self.mask_units(), false)?,
+        };
+        self.apply(
+            op,
+            args,
+            &[if is_scalar {
+                Dest::Reg(to)
+            } else {
+                Dest::Mask(to)
+            }],
+            Taint::Strict,
+        );
+        if writes(PhysReg::EXEC) {
+            self.assign(self.locations.exec(), Source::Reg(to));
+        }
+        Ok(())
+    }
+
+    /// Where a 16-bit result goes. Unless the target zeroes the other half of a 32-bit register, that
+    /// becomes undefined: the hardware keeps it, but the compiler treats the whole register as written.
+    fn half_result(&mut self, plan: &Plan, row: &Row, is_vector: bool) -> Decoded<Place> {
+        let (instr, def) = (self.instr(), self.def(0)?);
+        if def.units() == 1 {
+            return self.def_as(0, 1, is_vector);
+        }
+        let whole = self.def_as(0, 2, is_vector)?;
+        let has_op_sel = instr.is(OpFlags::VOP3_OPSEL);
+        let zeroes = match self.subtarget.generation() {
+            _ if !is_vector => true,
+            Generation::Gfx9 => !has_op_sel && row.sources.len() < 3,
+            generation => generation < Generation::Gfx9,
+        };
+        if zeroes {
+            return Ok(whole);
+        }
+        let high = u16::from(has_op_sel && self.modifiers(plan.sources[0])? & OP_SEL_HI != 0);
+        self.deferred
+            .insert(0, (whole.slice(1 - high, 1), Source::Undef { units: 1 }));
+        Ok(whole.slice(high, 1))
+    }
+
+    /// Puts an SDWA result in its field. The other bits are zeros, its sign, or the tied operand's.
+    fn deposit(&mut self, value: Place, (low, bits): (Width, Width)) -> Decoded {
+        let (instr, to) = (self.instr(), self.def_as(0, 2, true)?);
+        let unused = instr.imm(OpName::DstUnused).unwrap_or(0);
+        let sign = if unused == 1 {
+            Sign::Signed
+        } else {
+            Sign::Unsigned
+        };
+        let mut args = vec![Source::Reg(value)];
+        if unused == 2 {
+            let tied = instr.operands.iter().position(|old| {
+                old.is_implicit()
+                    && old
+                        .as_reg()
+                        .is_some_and(|old| old.is_use() && old.tied_to.is_some())
+            });
+            args.push(tied.map_or(Ok(Source::Reg(to)), |index| self.source(index, 2))?);
+        }
+        self.compute(
+            IntOp::Deposit { sign, low, bits },
+            &args,
+            &[Dest::Reg(to)],
+            Taint::Pieces(args.len() as u8),
+        );
+        Ok(())
+    }
+
+    /// `row` combines the source with EXEC into the new EXEC.
+    pub(super) fn save_exec(&mut self, row: &Row, saves_old: bool) -> Decoded {
+        let units = u16::from(row.result / 16);
+        let exec = Place::from(PhysReg::EXEC).slice(0, units);
+        let sources = [self.scalar(1, units)?, Source::Reg(exec)];
+        let saved = if saves_old {
+            self.snapshot(Source::Reg(exec))
+        } else {
+            exec
+        };
+        let args = [0, 1].map(|position| sources[usize::from(row.order[position])]);
+        self.compute(
+            row.op,
+            &args,
+            &[Dest::Reg(exec), Dest::Reg(self.locations.scc())],
+            row.taint,
+        );
+        let to = self.def(0)?;
+        self.assign(to, Source::Reg(saved));
+        Ok(())
+    }
+}

@@ -1,0 +1,395 @@
+//! Instructions that both functions must run in the same order on the same values.
+
+use laneproof_mir::{OpFlags, OpName, Operand, OperandType, PhysReg, Reg, RegOperand, op};
+
+use super::family::{Plan, is_echo};
+use super::memory::d16_half;
+use super::operands::constant;
+use super::{Decoded, Decoder};
+use crate::program::{
+    Dest, Event, EventKind, Exit, Lanes, Observed, Place, Role, Source, Step, Taint,
+};
+use crate::semantics::domain::{Symbol, Width};
+use crate::semantics::integer::{Basic, IntOp};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Eventful {
+    Effect,
+    CrossLane,
+    /// Its register operands are all that is known of it: inline assembly, `S_NOP`, an unknown opcode.
+    Declared,
+    Call,
+    Return,
+    End,
+}
+
+impl Decoder<'_> {
+    pub(super) fn event(&mut self, plan: &Plan, kind: Eventful) -> Decoded {
+        let instr = self.instr();
+        if instr.opcode == op::S_NOP && instr.regs().next().is_none() {
+            return Ok(());
+        }
+        if kind != Eventful::Return
+            && instr
+                .operands
+                .iter()
+                .any(|operand| operand.as_block().is_some())
+        {
+            return Err(self.unsupported("a branch target"));
+        }
+        match kind {
+            Eventful::Effect => self.operation(plan, EventKind::Effect),
+            Eventful::CrossLane => self.operation(plan, EventKind::CrossLane),
+            Eventful::Declared => self.declared(plan, EventKind::Effect, self.lanes),
+            Eventful::End => self.declared(plan, EventKind::End, Lanes::All),
+            Eventful::Call => self.transfer(plan, EventKind::Call),
+            Eventful::Return => self.transfer(plan, EventKind::Return),
+        }
+    }
+
+    pub(super) fn fall_off(&mut self) {
+        self.emit_event(
+            EventKind::End,
+            Symbol::named("the end of the function"),
+            Vec::new(),
+            Vec::new(),
+        );
+    }
+
+    pub(super) fn emit_event(
+        &mut self,
+        kind: EventKind,
+        symbol: Symbol,
+        reads: Vec<Observed>,
+        results: Vec<Place>,
+    ) {
+        let results = results
+            .into_iter()
+            .map(|place| (place, self.lanes))
+            .collect();
+        self.emit(Step::Event(Box::new(Event {
+            kind,
+            symbol,
+            reads,
+            results,
+        })));
+        if matches!(kind, EventKind::Return | EventKind::End) {
+            self.close(Exit::End);
+        }
+    }
+
+    /// Observes `values` by position, and EXEC as well if `with_exec`.
+    pub(super) fn observe(
+        &self,
+        values: Vec<Source>,
+        lanes: Lanes,
+        with_exec: bool,
+    ) -> Vec<Observed> {
+        let exec = with_exec.then(|| Observed {
+            role: Role::Exec,
+            source: self.exec(),
+            lanes: Lanes::All,
+        });
+        let values = values.into_iter().zip(0..).map(|(source, index)| Observed {
+            role: Role::Operand(index),
+            source,
+            lanes,
+        });
+        exec.into_iter().chain(values).collect()
+    }
+
+    /// The values among the explicit operands but `skipped`, and a symbol for the opcode and the rest.
+    pub(super) fn explicit_values(
+        &mut self,
+        plan: &Plan,
+        skipped: Option<usize>,
+    ) -> Decoded<(Symbol, Vec<Source>)> {
+        let instr = self.instr();
+        let (mut symbol, mut values) = (plan.symbol, Vec::new());
+        for (index, operand) in instr
+            .explicit_operands()
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| Some(index) != skipped)
+        {
+            let info = instr.opcode.operand(index);
+            let (name, ty) = (
+                info.and_then(|info| info.name),
+                info.and_then(|info| info.ty.value_type()),
+            );
+            let room = info
+                .and_then(|info| info.class(self.subtarget))
+                .map_or(0, |class| class.size() as u16);
+            let is_narrow_data = matches!(name, Some(OpName::Vdata | OpName::Data0))
+                && ["STORE_BYTE", "STORE_SHORT", "WRITE_B8", "WRITE_B16"]
+                    .iter()
+                    .any(|kind| plan.stem.contains(kind));
+            match (operand, ty) {
+                (Operand::Reg(reg), _) if reg.is_def() => {}
+                (Operand::Reg(_), _) if is_narrow_data => {
+                    values.push(self.half(index, d16_half(&plan.stem) == Some(1))?)
+                }
+                (_, Some(ty)) if instr.is(OpFlags::MAI | OpFlags::WMMA | OpFlags::SWMMAC) => {
+                    self.matrix(index, ty.bits() as Width, room.max(2), &mut values)?;
+                }
+                (Operand::Imm(_), Some(ty)) if ty.bits() == 16 => {
+                    values.push(self.source(index, 2)?)
+                }
+                (_, Some(ty)) if self.is_lane_mask(plan, index) => {
+                    values.push(self.source(index, (ty.bits() as u16 / 16).max(self.mask_units()))?)
+                }
+                (Operand::Imm(_), Some(ty)) => {
+                    values.push(self.source(index, ty.bits() as u16 / 16)?)
+                }
+                (Operand::Reg(reg), _) => values.push(self.read(reg)?),
+                (Operand::Imm(_), _)
+                    if matches!(
+                        name,
+                        Some(OpName::Offset | OpName::Offset0 | OpName::Offset1)
+                    ) =>
+                {
+                    values.push(self.source(index, 2)?);
+                }
+                (Operand::Imm(_), _) if is_echo(name) => {}
+                (Operand::Imm(value), _) if name == Some(OpName::Clamp) => {
+                    symbol = symbol.with((*value != 0).into())
+                }
+                (Operand::Imm(value), _) => symbol = symbol.with(*value as u64),
+                (Operand::RegMask(_), _) => {}
+                _ if name == Some(OpName::Callee)
+                    || info.is_some_and(|info| info.ty == OperandType::Label) => {}
+                _ => values
+                    .push(self.source(index, ty.map_or(2, |ty| (ty.bits() as u16 / 16).max(2)))?),
+            }
+        }
+        Ok((symbol, values))
+    }
+
+    /// Whether the operand is a lane mask, which its type does not tell.
+    fn is_lane_mask(&self, plan: &Plan, index: usize) -> bool {
+        index == 0 && plan.stem.contains("_I1")
+            || self.instr().opcode.operand_index(OpName::Exec) == Some(index)
+    }
+
+    /// A matrix operand, dword by dword. A constant stands for every element.
+    fn matrix(
+        &mut self,
+        index: usize,
+        element: Width,
+        units: u16,
+        values: &mut Vec<Source>,
+    ) -> Decoded {
+        let whole = match *self.operand(index)? {
+            Operand::Imm(bits) => Err(bits as u64),
+            _ => Ok(self.source(index, units)?),
+        };
+        for dword in 0..units / 2 {
+            values.push(match (whole, element) {
+                (Ok(whole), _) => self.slice(whole, 2 * dword, 2),
+                (Err(bits), 16) => constant(32, (bits & 0xffff) * 0x1_0001),
+                (Err(bits), 64) => constant(32, bits >> (32 * (dword % 2))),
+                (Err(bits), _) => constant(32, bits),
+            });
+        }
+        Ok(())
+    }
+
+    /// The registers that the opcode reads without naming them, EXEC aside.
+    pub(super) fn implicit_values(&mut self) -> Vec<Source> {
+        let values = self
+            .instr()
+            .opcode
+            .implicit_uses()
+            .iter()
+            .filter_map(|&reg| match reg {
+                PhysReg::EXEC => None,
+                PhysReg::FLAT_SCR => self
+                    .flat_scratch_register()
+                    .map(|reg| Source::Reg(reg.into())),
+                PhysReg::SCC => Some(self.scc()),
+                PhysReg::VCC => Some(self.implicit(self.subtarget.vcc())),
+                _ => Some(self.implicit(reg)),
+            });
+        values.collect()
+    }
+
+    /// An instruction that the opcode table describes.
+    fn operation(&mut self, plan: &Plan, kind: EventKind) -> Decoded {
+        let instr = self.instr();
+        let (symbol, mut values) = self.explicit_values(plan, None)?;
+        values.extend(self.implicit_values());
+        let mut results = Vec::new();
+        for index in 0..instr.opcode.def_count() {
+            results.push(self.def(index)?);
+        }
+        let mut survivors = None;
+        for &reg in instr.opcode.implicit_defs() {
+            match reg {
+                PhysReg::EXEC if plan.stem.starts_with("SI_INDIRECT") => {}
+                PhysReg::EXEC if plan.stem.starts_with("SI_INIT") => {
+                    results.push(self.locations.exec())
+                }
+                PhysReg::EXEC => {
+                    results.push(*survivors.insert(self.temporary(self.mask_units(), false)))
+                }
+                PhysReg::VCC => results.push(self.subtarget.vcc().into()),
+                _ => results.push(reg.into()),
+            }
+        }
+        let across_lanes = kind == EventKind::CrossLane || instr.is(OpFlags::WQM);
+        let with_exec = instr.opcode.implicit_uses().contains(&PhysReg::EXEC)
+            || results.iter().any(|&to| self.is_vector(to));
+        let reads = self.observe(
+            values,
+            if across_lanes { Lanes::All } else { self.lanes },
+            with_exec,
+        );
+        self.emit_event(kind, symbol, reads, results);
+        if let Some(survivors) = survivors {
+            let exec = Dest::Reg(self.locations.exec());
+            self.compute(
+                IntOp::Basic(Basic::And),
+                &[self.exec(), Source::Reg(survivors)],
+                &[exec],
+                Taint::Bitwise,
+            );
+        }
+        Ok(())
+    }
+
+    /// llc narrows an implicit `$vcc` when it reads a function of 32 lanes.
+    fn narrowed(&self, operand: &RegOperand) -> RegOperand {
+        let is_vcc = operand.is_implicit()
+            && operand.reg == Reg::Phys(PhysReg::VCC)
+            && self.instr().opcode != op::INLINEASM;
+        RegOperand {
+            reg: if is_vcc {
+                self.subtarget.vcc().into()
+            } else {
+                operand.reg
+            },
+            ..*operand
+        }
+    }
+
+    /// SCC is observed as its one bit.
+    fn observed(&mut self, operand: &RegOperand) -> Decoded<Source> {
+        match operand.reg {
+            Reg::Phys(PhysReg::SCC) => Ok(self.scc()),
+            _ => self.read(&self.narrowed(operand)),
+        }
+    }
+
+    fn declared(&mut self, plan: &Plan, kind: EventKind, lanes: Lanes) -> Decoded {
+        let (mut symbol, mut values, mut results) = (plan.symbol, Vec::new(), Vec::new());
+        for (index, operand) in self.instr().operands.iter().enumerate() {
+            match operand {
+                Operand::Reg(reg) if reg.is_def() => {
+                    results.push(self.written(&self.narrowed(reg))?)
+                }
+                Operand::Reg(reg) => values.push(self.observed(reg)?),
+                Operand::Imm(value) => symbol = symbol.with(*value as u64),
+                Operand::FrameIndex(_) => values.push(self.source(index, 2)?),
+                Operand::Symbol(text) => {
+                    symbol = symbol.with(Symbol::named(&text.name).with(text.offset as u64).0)
+                }
+                // Metadata is renumbered from one printing to the next.
+                Operand::Other(text) if text.starts_with('!') => {}
+                other => symbol = symbol.with(Symbol::named(&format!("{other:?}")).0),
+            }
+        }
+        let has_lanes = !values.iter().all(|&value| self.is_uniform(value))
+            || results.iter().any(|&to| self.is_vector(to));
+        let with_exec =
+            kind == EventKind::Effect && (has_lanes || self.instr().opcode != op::S_NOP);
+        let reads = self.observe(values, lanes, with_exec);
+        self.emit_event(kind, symbol, reads, results);
+        Ok(())
+    }
+
+    /// A call, a tail call or a return, which passes values in physical registers.
+    fn transfer(&mut self, plan: &Plan, kind: EventKind) -> Decoded {
+        let instr = self.instr();
+        let restores_exec = plan.stem.contains("WHOLE_WAVE") || plan.stem.contains("WholeWave");
+        let is_plain_return = instr.is(OpFlags::RETURN) && !instr.is(OpFlags::CALL);
+        let (symbol, mut values) = match is_plain_return {
+            true if instr.opcode == op::SI_RETURN_TO_EPILOG => (plan.symbol, Vec::new()),
+            true => (Symbol::named("return"), Vec::new()),
+            false => {
+                let (_, values) = self.explicit_values(plan, restores_exec.then_some(0))?;
+                let name = plan.stem.trim_end_matches("_WholeWave");
+                (
+                    Symbol::named(name).with(instr.imm(OpName::Fpdiff).unwrap_or(0) as u64),
+                    values,
+                )
+            }
+        };
+        let (mut passed, mut results) = (Vec::<Observed>::new(), Vec::new());
+        for operand in instr.regs().skip(restores_exec.into()) {
+            match self.narrowed(operand).reg {
+                _ if operand.is_def() => results.push(self.written(&self.narrowed(operand))?),
+                _ if !operand.is_implicit() && !is_plain_return => {}
+                Reg::Virt(_) => values.push(self.read(operand)?),
+                Reg::Phys(reg)
+                    if PhysReg::EXEC.contains(reg)
+                        || reg == PhysReg::MODE
+                        || reg == PhysReg::NONE => {}
+                Reg::Phys(PhysReg::SCC) => pass(&mut passed, self.locations.scc(), self.scc()),
+                Reg::Phys(reg) => Place::from(reg).dwords().for_each(|piece| {
+                    let undefined = Source::Undef {
+                        units: piece.units(),
+                    };
+                    pass(
+                        &mut passed,
+                        piece,
+                        if operand.is_undef() {
+                            undefined
+                        } else {
+                            Source::Reg(piece)
+                        },
+                    );
+                }),
+            }
+        }
+        if restores_exec {
+            self.move_operand(self.locations.exec(), 0)?;
+        }
+        let mut reads = self.observe(values, Lanes::Active, false);
+        reads.append(&mut passed);
+        self.emit_event(
+            kind,
+            symbol,
+            reads,
+            if kind == EventKind::Call {
+                results
+            } else {
+                Vec::new()
+            },
+        );
+        Ok(())
+    }
+}
+
+/// Adds `piece` to what a call or return passes. Two mentions of one dword become one.
+fn pass(passed: &mut Vec<Observed>, piece: Place, source: Source) {
+    let role = Role::Passed(piece.loc());
+    match (
+        passed.iter_mut().find(|earlier| earlier.role == role),
+        source,
+    ) {
+        (None, _) => passed.push(Observed {
+            role,
+            source,
+            lanes: Lanes::Active,
+        }),
+        (Some(earlier), Source::Reg(_)) if earlier.source != source => {
+            let is_first = matches!(earlier.source, Source::Undef { .. });
+            earlier.source = if is_first {
+                source
+            } else {
+                Source::Reg(piece.loc().into())
+            };
+        }
+        _ => {}
+    }
+}

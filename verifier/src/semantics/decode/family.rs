@@ -1,0 +1,151 @@
+//! Which part of the decoder an opcode goes to. This is worked out once for each opcode.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use laneproof_mir::{OpFlags, OpName, Opcode, Subtarget};
+use rustc_hash::FxHashMap;
+
+use super::control::Control;
+use super::copies::Copying;
+use super::events::Eventful;
+use super::indexing::Indexed;
+use super::memory::{self, Memory};
+use super::packed::{self, Halves};
+use super::special::Special;
+use crate::semantics::domain::Symbol;
+use crate::semantics::table::{self, Row};
+
+pub(super) enum Family {
+    Nothing,
+    Copy(Copying),
+    Control(Control),
+    Arithmetic(Row),
+    /// The row is that of one half.
+    Packed(Row, Halves),
+    /// The row combines the source with EXEC.
+    SaveExec {
+        row: Row,
+        saves_old: bool,
+    },
+    Memory(Memory),
+    Indexed(Indexed),
+    Special(Special),
+    Event(Eventful),
+}
+
+pub(super) struct Plan {
+    pub(super) family: Family,
+    pub(super) stem: String,
+    pub(super) symbol: Symbol,
+    /// The positions of an arithmetic instruction's explicit sources.
+    pub(super) sources: Vec<usize>,
+    /// The positions of the immediates that are no sources or source modifiers, and mean something.
+    pub(super) fields: Vec<(usize, Option<OpName>)>,
+}
+
+/// The subtarget only resolves operand classes, whose widths are the same on all.
+pub(super) fn plan(opcode: Opcode, subtarget: &Subtarget) -> Rc<Plan> {
+    thread_local!(static PLANS: RefCell<FxHashMap<Opcode, Rc<Plan>>> = RefCell::default());
+    PLANS.with_borrow_mut(|plans| {
+        plans
+            .entry(opcode)
+            .or_insert_with(|| Rc::new(Plan::new(opcode, subtarget)))
+            .clone()
+    })
+}
+
+/// Whether an operand only repeats what the source modifiers say, and is not kept in step with them.
+pub(super) fn is_echo(name: Option<OpName>) -> bool {
+    matches!(
+        name,
+        Some(OpName::OpSel | OpName::OpSelHi | OpName::NegLo | OpName::NegHi)
+    )
+}
+
+impl Plan {
+    fn new(opcode: Opcode, subtarget: &Subtarget) -> Self {
+        let stem = table::stem(opcode);
+        let uses = || opcode.operands().enumerate().skip(opcode.def_count());
+        let fields = uses().filter(|(_, info)| {
+            info.ty == laneproof_mir::OperandType::Imm
+                && !table::is_source(info)
+                && !is_echo(info.name)
+        });
+        Self {
+            family: family(opcode, &stem, subtarget),
+            symbol: Symbol::named(&stem),
+            stem,
+            sources: uses()
+                .filter(|(_, info)| table::is_source(info))
+                .map(|(index, _)| index)
+                .collect(),
+            fields: fields.map(|(index, info)| (index, info.name)).collect(),
+        }
+    }
+}
+
+fn family(opcode: Opcode, stem: &str, subtarget: &Subtarget) -> Family {
+    if !opcode.is_known() || opcode.is(OpFlags::GENERIC) {
+        return Family::Event(Eventful::Declared);
+    }
+    let named = Copying::of(opcode, stem)
+        .map(Family::Copy)
+        .or_else(|| Control::of(stem).map(Family::Control))
+        .or_else(|| Special::of(stem).map(Family::Special))
+        .or_else(|| Indexed::of(stem).map(Family::Indexed))
+        .or_else(|| save_exec(stem))
+        .or_else(|| memory::classify(opcode, stem).map(Family::Memory));
+    named.unwrap_or_else(|| match stem {
+        "INLINEASM" | "INLINEASM_BR" | "S_NOP" => Family::Event(Eventful::Declared),
+        _ if opcode.is(OpFlags::RETURN) && stem.starts_with("S_ENDPGM") => {
+            Family::Event(Eventful::End)
+        }
+        _ if opcode.is(OpFlags::RETURN) => Family::Event(Eventful::Return),
+        _ if opcode.is(OpFlags::CALL) => Family::Event(Eventful::Call),
+        _ if does_nothing(opcode, stem) => Family::Nothing,
+        _ if opcode.is(OpFlags::SIDE_EFFECTS | OpFlags::MAY_LOAD | OpFlags::MAY_STORE)
+            || opcode.def_count() == 0 =>
+        {
+            arithmetic(opcode, stem, subtarget).unwrap_or(Family::Event(Eventful::Effect))
+        }
+        _ => arithmetic(opcode, stem, subtarget).unwrap_or(Family::Event(Eventful::CrossLane)),
+    })
+}
+
+/// Debug information, scheduling hints and waits. Wait counts and hazards are outside the contract.
+fn does_nothing(opcode: Opcode, stem: &str) -> bool {
+    let is_wait =
+        stem.starts_with("S_WAITCNT") || stem.starts_with("S_WAIT_") && stem.ends_with("CNT");
+    let is_hint = matches!(stem, "BUNDLE" | "S_CLAUSE" | "S_DELAY_ALU" | "V_NOP");
+    opcode.is_debug() || is_wait || is_hint || opcode.is(OpFlags::META) && stem != "WAVE_BARRIER"
+}
+
+fn save_exec(stem: &str) -> Option<Family> {
+    let (word, saves_old) = if stem.contains("_SAVEEXEC") {
+        ("_SAVEEXEC", true)
+    } else {
+        ("_WREXEC", false)
+    };
+    let (before, after) = stem.split_once(word)?;
+    Some(Family::SaveExec {
+        row: table::row(&format!("{before}{after}"))?,
+        saves_old,
+    })
+}
+
+fn arithmetic(opcode: Opcode, stem: &str, subtarget: &Subtarget) -> Option<Family> {
+    let across_lanes =
+        OpFlags::DPP | OpFlags::MAI | OpFlags::WMMA | OpFlags::SWMMAC | OpFlags::VINTERP;
+    if opcode.is(across_lanes | OpFlags::MAY_LOAD | OpFlags::MAY_STORE) || stem.contains("PERMLANE")
+    {
+        return None;
+    }
+    if let Some((row, halves)) = packed::classify(opcode, stem) {
+        return Some(Family::Packed(row, halves));
+    }
+    let is_pure = !opcode.is(OpFlags::SIDE_EFFECTS | OpFlags::CONVERGENT)
+        && ["V_", "S_"].iter().any(|unit| stem.starts_with(unit));
+    let opaque = || is_pure.then(|| table::opaque_row(opcode, stem, subtarget))?;
+    table::row(stem).or_else(opaque).map(Family::Arithmetic)
+}

@@ -1,0 +1,185 @@
+//! Turns a machine function into a [`Program`].
+//!
+//! Block `n` of the function is label `n`. A block that goes on after a conditional branch continues
+//! under a later label. Markers and the `killed` and `dead` flags mean nothing here.
+
+mod arithmetic;
+mod control;
+mod copies;
+mod events;
+mod family;
+mod indexing;
+mod memory;
+mod operands;
+mod packed;
+mod special;
+mod whole_wave;
+
+use laneproof_mir::{BlockId, FrameIndex, Function, Instr, InstrRef, Subtarget};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use self::control::Phis;
+use self::family::Family;
+use self::memory::Slot;
+use super::lane::LaneOp;
+use crate::program::{
+    Block, Compute, Dest, Exit, Label, Lanes, Locations, Meaning, Origin, Place, Program, Source,
+    Step, Taint,
+};
+
+/// An instruction to which no meaning can be given.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{construct}")]
+pub(crate) struct Unsupported {
+    pub(crate) at: InstrRef,
+    pub(crate) construct: String,
+}
+
+type Decoded<T = ()> = Result<T, Unsupported>;
+
+/// `frame` gives the value of a frame index.
+pub(crate) fn decode(
+    function: &Function,
+    frame: &dyn Fn(FrameIndex) -> Source,
+) -> Decoded<Program> {
+    let empty = Block {
+        steps: Vec::new(),
+        exit: Exit::End,
+    };
+    let mut decoder = Decoder {
+        function,
+        subtarget: &function.subtarget,
+        frame,
+        locations: Locations::new(function),
+        blocks: vec![empty; function.blocks.len().max(1)],
+        label: None,
+        at: InstrRef {
+            block: BlockId::ENTRY,
+            index: 0,
+        },
+        lanes: Lanes::Active,
+        deferred: Vec::new(),
+        slots: FxHashMap::default(),
+        phis: Phis::default(),
+        whole_wave: whole_wave::slice(function),
+    };
+    decoder.allocate_slots()?;
+    decoder.allocate_phis()?;
+    for block in function.block_ids() {
+        decoder.block(block)?;
+    }
+    Ok(Program {
+        locations: decoder.locations,
+        blocks: decoder.blocks,
+    })
+}
+
+struct Decoder<'a> {
+    function: &'a Function,
+    subtarget: &'a Subtarget,
+    frame: &'a dyn Fn(FrameIndex) -> Source,
+    locations: Locations,
+    blocks: Vec<Block>,
+    /// The block being filled, until control has left it.
+    label: Option<Label>,
+    at: InstrRef,
+    /// The lanes in which the current instruction runs.
+    lanes: Lanes,
+    /// Moves that finish the current instruction, once it has read all its sources.
+    deferred: Vec<(Place, Source)>,
+    /// By frame index, and by whether vector pseudos name it.
+    slots: FxHashMap<(FrameIndex, bool), Slot>,
+    phis: Phis,
+    /// The instructions that will run in all lanes.
+    whole_wave: FxHashSet<InstrRef>,
+}
+
+impl<'a> Decoder<'a> {
+    fn instr(&self) -> &'a Instr {
+        &self.function[self.at]
+    }
+
+    fn origin(&self) -> Origin {
+        (self.at.index < self.function[self.at.block].instrs.len()).then_some(self.at)
+    }
+
+    fn unsupported(&self, what: impl std::fmt::Display) -> Unsupported {
+        Unsupported {
+            at: self.at,
+            construct: format!("{} with {what}", self.instr().opcode),
+        }
+    }
+
+    fn instruction(&mut self) -> Decoded {
+        let is_whole_wave = !self.whole_wave.is_empty() && self.whole_wave.contains(&self.at);
+        self.lanes = if is_whole_wave {
+            Lanes::All
+        } else {
+            Lanes::Active
+        };
+        let plan = family::plan(self.instr().opcode, self.subtarget);
+        match &plan.family {
+            Family::Nothing => return Ok(()),
+            Family::Copy(kind) => self.copy(*kind)?,
+            Family::Control(kind) => self.control(*kind)?,
+            Family::Arithmetic(row) => self.arithmetic(&plan, row)?,
+            Family::Packed(row, halves) => self.packed(&plan, row, *halves)?,
+            Family::SaveExec { row, saves_old } => self.save_exec(row, *saves_old)?,
+            Family::Memory(kind) => self.memory(&plan, *kind)?,
+            Family::Indexed(kind) => self.indexed(&plan, *kind)?,
+            Family::Special(kind) => self.special(&plan, *kind)?,
+            Family::Event(kind) => self.event(&plan, *kind)?,
+        }
+        self.flush();
+        self.discard_other_pieces();
+        Ok(())
+    }
+
+    fn flush(&mut self) {
+        for (to, from) in std::mem::take(&mut self.deferred) {
+            self.assign(to, from);
+        }
+    }
+
+    fn emit(&mut self, step: Step) {
+        let origin = self.origin();
+        if let Some(label) = self.label {
+            self.blocks[label.index()].steps.push((origin, step));
+        }
+    }
+
+    fn temporary(&mut self, units: u16, is_vector: bool) -> Place {
+        self.locations.add(Meaning::Temporary, units, is_vector)
+    }
+
+    fn is_vector(&self, place: Place) -> bool {
+        self.locations.is_vector(place.loc())
+    }
+
+    fn compute(&mut self, op: impl Into<LaneOp>, args: &[Source], results: &[Dest], taint: Taint) {
+        let (args, results) = (SmallVec::from_slice(args), SmallVec::from_slice(results));
+        self.emit(Step::Compute(Compute {
+            op: op.into(),
+            args,
+            results,
+            lanes: self.lanes,
+            taint,
+            free_zero: None,
+        }));
+    }
+
+    /// Computes into a new temporary.
+    fn computed(
+        &mut self,
+        op: impl Into<LaneOp>,
+        args: &[Source],
+        units: u16,
+        taint: Taint,
+    ) -> Place {
+        let is_vector = args.iter().any(|&arg| !self.is_uniform(arg));
+        let place = self.temporary(units, is_vector);
+        self.compute(op, args, &[Dest::Reg(place)], taint);
+        place
+    }
+}

@@ -1,0 +1,91 @@
+//! Whole-wave code before it has its EXEC changes.
+//!
+//! Until `si-wqm` runs, `STRICT_WWM` only marks a value. All that feeds it will run in every lane,
+//! back to the `V_SET_INACTIVE` that gives the inactive lanes their values.
+
+use laneproof_mir::{Function, InstrRef, Operand, VirtReg, op};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Decoded, Decoder};
+use crate::program::{Dest, Lanes, Source, Taint};
+use crate::semantics::integer::IntOp;
+use crate::semantics::lane::LaneOp;
+
+/// The operands of `V_SET_INACTIVE_B32`. Each value follows its modifiers.
+const ACTIVE: usize = 2;
+const INACTIVE: usize = 4;
+const MASK: usize = 5;
+
+/// The instructions that feed a `STRICT_WWM`.
+pub(super) fn slice(function: &Function) -> FxHashSet<InstrRef> {
+    let marks = function
+        .instrs()
+        .filter(|(_, instr)| instr.opcode == op::STRICT_WWM);
+    let mut wanted: Vec<VirtReg> = marks
+        .flat_map(|(_, instr)| instr.uses())
+        .filter_map(|used| used.reg.virt())
+        .collect();
+    let mut slice = FxHashSet::default();
+    if wanted.is_empty() {
+        return slice;
+    }
+    let mut defs: FxHashMap<VirtReg, Vec<InstrRef>> = FxHashMap::default();
+    for (at, instr) in function.instrs() {
+        instr
+            .defs()
+            .filter_map(|def| def.reg.virt())
+            .for_each(|reg| defs.entry(reg).or_default().push(at));
+    }
+    while let Some(reg) = wanted.pop() {
+        for at in defs.remove(&reg).into_iter().flatten() {
+            let instr = &function[at];
+            if instr.opcode == op::V_SET_INACTIVE_B32 {
+                wanted.extend(instr.operands.get(INACTIVE).and_then(Operand::as_virt));
+            } else if slice.insert(at) {
+                wanted.extend(instr.uses().filter_map(|used| used.reg.virt()));
+            }
+        }
+    }
+    slice
+}
+
+impl Decoder<'_> {
+    /// Inside whole-wave mode the mask operand holds the EXEC from outside. Before that it is undefined.
+    pub(super) fn set_inactive(&mut self) -> Decoded {
+        let to = self.def_as(0, 2, true)?;
+        let (active, inactive) = (self.source(ACTIVE, 2)?, self.source(INACTIVE, 2)?);
+        let modifiers = [
+            self.immediate(ACTIVE - 1)? as u8,
+            self.immediate(INACTIVE - 1)? as u8,
+        ];
+        let earlier = &self.function[self.at.block].instrs[..self.at.index];
+        let switch = earlier
+            .iter()
+            .rfind(|instr| matches!(instr.opcode, op::ENTER_STRICT_WWM | op::EXIT_STRICT_WWM));
+        if switch.is_some_and(|switch| switch.opcode == op::ENTER_STRICT_WWM) {
+            let mask = self.scalar(MASK, self.mask_units())?;
+            let mask = Source::LaneBit(self.in_place(mask));
+            let mut select = LaneOp::from(IntOp::Select);
+            select.modify_argument(1, modifiers[0]);
+            select.modify_argument(2, modifiers[1]);
+            self.compute(
+                select,
+                &[mask, active, inactive],
+                &[Dest::Reg(to)],
+                Taint::Select,
+            );
+            return Ok(());
+        }
+        for (value, modifiers, lanes) in [
+            (active, modifiers[0], Lanes::Active),
+            (inactive, modifiers[1], Lanes::Inactive),
+        ] {
+            let mut copy = LaneOp::from(IntOp::Identity);
+            copy.modify_argument(0, modifiers);
+            self.lanes = lanes;
+            self.apply(copy, &[value], &[Dest::Reg(to)], Taint::Strict);
+        }
+        self.lanes = Lanes::All;
+        Ok(())
+    }
+}
