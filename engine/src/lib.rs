@@ -2,6 +2,7 @@
 
 mod branch;
 mod error;
+mod flow;
 mod fold;
 mod frame;
 mod options;
@@ -26,12 +27,16 @@ pub fn run(
     options: &Options,
     stats: &mut Stats,
 ) -> Result<(), Error> {
+    if function.blocks.is_empty() {
+        return Ok(());
+    }
     match pass {
         Pass::FoldOperands => fold::run(function, stats),
         Pass::RewritePartialRegUses => subreg::rewrite_partial_reg_uses(function, stats),
-        Pass::RegisterCoalescer => subreg::coalesce(function, stats),
-        Pass::LowerSgprSpills => spill::lower_sgpr_spills(function, options, stats),
-        Pass::PrologEpilog => frame::run(function, options, stats),
-        Pass::BranchRelaxation => branch::relax(function, options, stats),
+        Pass::RegisterCoalescer => subreg::coalesce(function, options, stats),
+        Pass::LowerSgprSpills => spill::lower_sgpr_spills(function, options, stats)?,
+        Pass::PrologEpilog => frame::run(function, options, stats)?,
+        Pass::BranchRelaxation => branch::relax(function, options, stats)?,
     }
+    Ok(())
 }

@@ -1,5 +1,7 @@
 //! The `llc` flags that change what the engine's passes do.
 
+use laneproof_mir::Release;
+
 /// Settings for [`run`](crate::run). The default is `llc`'s.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -10,6 +12,8 @@ pub struct Options {
     pub spill_vgpr_to_agpr: bool,
     /// `-amdgpu-s-branch-bits`: the width of a branch's signed offset, which counts dwords.
     pub branch_bits: u32,
+    /// The LLVM release whose calling convention applies.
+    pub release: Release,
 }
 
 impl Default for Options {
@@ -18,6 +22,7 @@ impl Default for Options {
             spill_sgpr_to_vgpr: true,
             spill_vgpr_to_agpr: true,
             branch_bits: 16,
+            release: Release::LATEST,
         }
     }
 }

@@ -1,19 +1,32 @@
-//! Sub-register rewrites.
+//! Sub-register rewrites: `rewrite-partial-reg-uses` and `register-coalescer`.
 
-crate::stats::paths! { SubregPath { } }
+pub(crate) mod classes;
+mod coalesce;
+mod flags;
+mod liveness;
+mod partial;
+mod reaching;
 
-pub(crate) fn rewrite_partial_reg_uses(
-    _: &mut laneproof_mir::Function,
-    _: &mut crate::Stats,
-) -> Result<(), crate::Error> {
-    Err(crate::Error::Unsupported(
-        "rewrite-partial-reg-uses".to_owned(),
-    ))
-}
+pub(crate) use coalesce::coalesce;
+pub(crate) use partial::rewrite_partial_reg_uses;
 
-pub(crate) fn coalesce(
-    _: &mut laneproof_mir::Function,
-    _: &mut crate::Stats,
-) -> Result<(), crate::Error> {
-    Err(crate::Error::Unsupported("register-coalescer".to_owned()))
+crate::stats::paths! {
+    /// The sub-register rewrites.
+    SubregPath {
+        /// One index spans all that are used, and becomes the whole register.
+        PartialCovering = "partial-covering",
+        PartialShifted = "partial-shifted",
+        /// The pieces moved down by less than the lowest offset, to keep one of them aligned.
+        PartialAligned = "partial-aligned",
+        /// No narrower class has the pieces.
+        PartialKept = "partial-kept",
+        CoalesceWhole = "coalesce-whole",
+        CoalescePiece = "coalesce-piece",
+        /// The merged register is wider than both of its parts.
+        CoalesceWider = "coalesce-wider",
+        CoalesceTooWide = "coalesce-too-wide",
+        CoalesceInterferes = "coalesce-interferes",
+        /// A copy that stays became the move that reaches it.
+        Rematerialize = "coalesce-rematerialize",
+    }
 }
