@@ -1,24 +1,30 @@
 //! Proves that one AMDGPU machine function refines another, lane by lane.
 
+mod contract;
+mod decide;
+mod interpreter;
 mod options;
 mod program;
+mod prover;
 mod semantics;
 mod verdict;
 
 use laneproof_mir::Function;
 
+pub use interpreter::{Counterexample, WaveState};
 pub use options::{Contract, Options};
+pub use prover::z3_version;
 pub use verdict::{Doubt, Fault, Refutation, Report, Unknown, Verdict};
 
-/// A wave state on which two functions differ.
-pub type Counterexample = String;
-
 /// Decides whether `after` refines `before`.
-pub fn verify(_before: &Function, _after: &Function, _options: &Options) -> Report {
-    Verdict::Unknown(Unknown::new(Doubt::Unsupported, "there is no prover yet")).into()
-}
-
-/// The version of the Z3 library in use.
-pub fn z3_version() -> &'static str {
-    z3::full_version()
+pub fn verify(before: &Function, after: &Function, options: &Options) -> Report {
+    let is_same = contract::differ_only_in_numbering(before, after);
+    if is_same && !options.contract.has_duties() {
+        return Verdict::Unchanged.into();
+    }
+    match decide::compare_values(before, after, options) {
+        Verdict::Proved | Verdict::Vacuous if is_same => Verdict::Unchanged,
+        verdict => verdict,
+    }
+    .into()
 }

@@ -64,4 +64,9 @@ impl Contract {
         }
         contract
     }
+
+    /// Whether a function can fail the contract against itself.
+    pub(crate) fn has_duties(self) -> bool {
+        self.saves_sgprs || self.lays_out_frame
+    }
 }

@@ -13,11 +13,13 @@
 //! undefined bit to EXEC, or breaks a [`Step::Assume`]. The output's must not do the first two
 //! before that.
 
+mod flow;
 mod places;
 
 use laneproof_mir::{FrameIndex, InstrRef};
 use smallvec::SmallVec;
 
+pub(crate) use flow::Touch;
 pub(crate) use places::{Loc, Locations, Meaning, Place};
 
 use crate::semantics::{Format, LaneOp, Symbol, Width};

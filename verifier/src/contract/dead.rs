@@ -1,0 +1,345 @@
+//! Makes undefined what a compiler may overwrite.
+
+use laneproof_mir::{Function, PhysReg, Release, UnitSet};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::liveness::{Liveness, units};
+use super::{Decoded, Precision};
+use crate::program::{Label, Lanes, Loc, Meaning, Origin, Place, Program, Source, Step, Touch};
+
+pub(super) fn undefine(to: Place) -> Step {
+    Step::Move {
+        to,
+        from: Source::Undef { units: to.units() },
+        lanes: Lanes::Active,
+    }
+}
+
+/// Takes the input at its word: a register that is no live-in, a `dead` def, and a def that the
+/// opcode does not perform of a register that is not live, all hold nothing in the active lanes.
+pub(super) fn trust_flags(input: &mut Decoded, release: Release) {
+    let function = input.function;
+    let pinned = function.reserved();
+    let mut extra = FxHashMap::<(Origin, bool), Vec<Step>>::default();
+    let mut live = UnitSet::new();
+    for (at, instr) in function.instrs() {
+        if at.index == 0 {
+            live = function[at.block]
+                .liveins
+                .iter()
+                .flat_map(|livein| livein.pieces())
+                .collect();
+        }
+        let is_free = |reg: PhysReg| !pinned.overlaps(reg);
+        for (index, def) in instr
+            .operands
+            .iter()
+            .enumerate()
+            .filter_map(|(index, operand)| Some((index, operand.as_reg()?)))
+        {
+            if !def.is_def() || instr.opcode == laneproof_mir::op::BUNDLE {
+                continue;
+            }
+            if let Some(reg) = def
+                .reg
+                .phys()
+                .filter(|_| instr.is_marker(index) && function.tracks_reg_liveness)
+            {
+                let is_read = |dword: PhysReg| {
+                    instr
+                        .uses()
+                        .any(|read| read.reg.phys().is_some_and(|reg| reg.overlaps(dword)))
+                };
+                let unset = reg
+                    .dwords()
+                    .filter(|&dword| is_free(dword) && !live.overlaps(dword) && !is_read(dword));
+                extra
+                    .entry((Some(at), false))
+                    .or_default()
+                    .extend(unset.map(|dword| undefine(dword.into())));
+            } else if def.is_dead()
+                && def
+                    .reg
+                    .phys()
+                    .is_none_or(|reg| is_free(reg) || reg == PhysReg::SCC)
+                && !instr.is_marker(index)
+            {
+                extra
+                    .entry((Some(at), true))
+                    .or_default()
+                    .extend(input.program.locations.operand(def).map(undefine));
+            }
+        }
+        instr
+            .uses()
+            .filter(|read| read.is_kill())
+            .filter_map(|read| read.reg.phys())
+            .for_each(|reg| live.remove(reg));
+        live.extend(
+            instr
+                .defs()
+                .filter(|def| !def.is_dead())
+                .filter_map(|def| def.reg.phys()),
+        );
+    }
+    for block in &mut input.program.blocks {
+        let mut steps = std::mem::take(&mut block.steps).into_iter().peekable();
+        while let Some((origin, step)) = steps.next() {
+            let mut around = |after| {
+                extra
+                    .remove(&(origin, after))
+                    .into_iter()
+                    .flatten()
+                    .map(move |step| (origin, step))
+            };
+            block.steps.extend(around(false));
+            block.steps.push((origin, step));
+            // A terminator's defs may still feed its own branch.
+            let is_last = steps.peek().is_some_and(|(next, _)| *next != origin);
+            block
+                .steps
+                .extend(is_last.then(|| around(true)).into_iter().flatten());
+        }
+    }
+    if function.tracks_reg_liveness {
+        let mut unset = mentioned(function);
+        function
+            .blocks
+            .iter()
+            .take(1)
+            .flat_map(|block| &block.liveins)
+            .flat_map(|livein| livein.pieces())
+            .for_each(|reg| unset.remove(reg));
+        function
+            .liveins
+            .iter()
+            .for_each(|&(reg, _)| unset.remove(reg));
+        unset.subtract(&pinned);
+        unset.subtract(&function.callee_saved(release));
+        let dwords = unset
+            .iter()
+            .filter(|unit| !unit.is_high() && unset.covers(unit.dword()));
+        input.on_entry(dwords.map(|unit| undefine(unit.dword().into())));
+    }
+}
+
+/// The physical registers that a function's instructions name.
+pub(super) fn mentioned(function: &Function) -> UnitSet {
+    function
+        .instrs()
+        .flat_map(|(_, instr)| instr.regs())
+        .filter_map(|operand| operand.reg.phys())
+        .collect()
+}
+
+/// How often each location is written.
+pub(super) fn write_counts(program: &Program) -> Vec<u32> {
+    let mut counts = vec![0; program.locations.count()];
+    for block in &program.blocks {
+        block.touches(|touch, place| {
+            place
+                .locs()
+                .filter(|_| touch != Touch::Read)
+                .for_each(|loc| counts[loc.index()] += 1)
+        });
+    }
+    counts
+}
+
+/// A dead vector register is free in the active lanes. That can show only once EXEC changes, and a
+/// join must know of it, so the input forgets its dead registers at those two places.
+pub(super) fn forget(input: &mut Decoded, output: &Decoded, precision: Precision) {
+    let (function, program) = (input.function, &mut input.program);
+    let (ours, theirs) = (write_counts(program), write_counts(&output.program));
+    let whole_wave: UnitSet = function.info.wwm_reserved_regs.iter().copied().collect();
+    let may_coalesce = precision == Precision::Exact && !output.function.is_ssa();
+    let is_shared = |loc: Loc| match (program.locations.meaning(loc), loc.physical()) {
+        (_, Some(reg)) => {
+            let least = if precision == Precision::Exact {
+                0
+            } else {
+                ours[loc.index()]
+            };
+            theirs[loc.index()] > least && !whole_wave.overlaps(reg)
+        }
+        (Meaning::Virtual(reg), _) => may_coalesce && !function[reg].wwm && ours[loc.index()] > 0,
+        _ => false,
+    };
+    let wanted: Vec<bool> = (0..ours.len() as u32)
+        .map(|index| is_shared(Loc(index)) && program.locations.is_vector(Loc(index)))
+        .collect();
+    let candidates: Vec<Loc> = (0..ours.len() as u32)
+        .map(Loc)
+        .filter(|loc| wanted[loc.index()])
+        .collect();
+    if candidates.is_empty() {
+        return;
+    }
+    let (predecessors, exec) = (program.predecessors(), program.locations.exec());
+    let liveness = Liveness::new(program, &predecessors, &wanted);
+    for block in &mut program.blocks {
+        let targets = block.exit.targets();
+        let mut live: FxHashSet<u32> = targets
+            .iter()
+            .flat_map(|&target| liveness.units_into(target))
+            .copied()
+            .collect();
+        let dead = |live: &FxHashSet<u32>| {
+            let locs: Vec<Loc> = candidates
+                .iter()
+                .copied()
+                .filter(|&loc| !units(loc.into()).any(|unit| live.contains(&unit)))
+                .collect();
+            (!locs.is_empty()).then_some((None, Step::Forget(locs)))
+        };
+        let mut reversed = Vec::with_capacity(block.steps.len() + 2);
+        if targets
+            .iter()
+            .any(|target| predecessors[target.index()].len() > 1)
+        {
+            reversed.extend(dead(&live));
+        }
+        for (origin, step) in std::mem::take(&mut block.steps).into_iter().rev() {
+            for (kind, becomes_live) in [(Touch::Kill, false), (Touch::Read, true)] {
+                step.touches(|touch, place| {
+                    for unit in
+                        units(place).filter(|&unit| touch == kind && wanted[unit as usize / 2])
+                    {
+                        let _ = if becomes_live {
+                            live.insert(unit)
+                        } else {
+                            live.remove(&unit)
+                        };
+                    }
+                });
+            }
+            let changes_exec = step.writes(exec);
+            reversed.push((origin, step));
+            reversed.extend(changes_exec.then(|| dead(&live)).flatten());
+        }
+        reversed.reverse();
+        block.steps = reversed;
+    }
+}
+
+/// The natural loops, each named by its header.
+struct Loops {
+    /// For each block.
+    innermost: Vec<Option<Label>>,
+    /// For each header.
+    parent: Vec<Option<Label>>,
+}
+
+impl Loops {
+    fn new(predecessors: &[Vec<Label>]) -> Self {
+        let mut loops = Self {
+            innermost: vec![None; predecessors.len()],
+            parent: vec![None; predecessors.len()],
+        };
+        let mut seen = vec![None; predecessors.len()];
+        for header in (0..predecessors.len() as u32).map(Label) {
+            let mut pending: Vec<Label> = predecessors[header.index()]
+                .iter()
+                .copied()
+                .filter(|&from| from >= header)
+                .collect();
+            let (mut body, mut is_natural) = (vec![header], !pending.is_empty());
+            seen[header.index()] = Some(header);
+            while let Some(label) = pending.pop().filter(|_| is_natural) {
+                is_natural = label >= header;
+                if seen[label.index()].replace(header) != Some(header) {
+                    body.push(label);
+                    pending.extend(&predecessors[label.index()]);
+                }
+            }
+            if is_natural {
+                loops.parent[header.index()] = loops.innermost[header.index()];
+                body.into_iter()
+                    .for_each(|label| loops.innermost[label.index()] = Some(header));
+            }
+        }
+        loops
+    }
+
+    /// The innermost loop around both. An inner header comes after an outer one.
+    fn around(&self, mut a: Option<Label>, mut b: Option<Label>) -> Option<Label> {
+        while a != b {
+            let inner = if a > b { &mut a } else { &mut b };
+            *inner = self.parent[(*inner)?.index()];
+        }
+        a
+    }
+}
+
+/// A virtual register that only a loop mentions, and that is dead at its header, carries nothing
+/// from one iteration to the next: the lanes that go on are free, and those that have left never read it.
+pub(super) fn reset_in_loops(program: &mut Program) {
+    if program.labels().all(|label| {
+        program.blocks[label.index()]
+            .exit
+            .targets()
+            .iter()
+            .all(|&target| target > label)
+    }) {
+        return;
+    }
+    let predecessors = program.predecessors();
+    let loops = Loops::new(&predecessors);
+    let mut homes = vec![None::<Option<Label>>; program.locations.count()];
+    for label in program.labels() {
+        let here = loops.innermost[label.index()];
+        for (_, step) in program.blocks[label.index()]
+            .steps
+            .iter()
+            .filter(|(_, step)| !matches!(step, Step::Forget(_)))
+        {
+            step.touches(|_, place| {
+                place
+                    .locs()
+                    .for_each(|loc| move_home(&mut homes[loc.index()], here, &loops))
+            });
+        }
+        let condition = program.blocks[label.index()].exit.condition();
+        condition
+            .into_iter()
+            .flat_map(Place::locs)
+            .for_each(|loc| move_home(&mut homes[loc.index()], here, &loops));
+    }
+    let is_virtual = |index: usize| {
+        matches!(
+            program.locations.meaning(Loc(index as u32)),
+            Meaning::Virtual(_) | Meaning::Phi(_)
+        )
+    };
+    let wanted: Vec<bool> = homes
+        .iter()
+        .enumerate()
+        .map(|(index, home)| home.flatten().is_some() && is_virtual(index))
+        .collect();
+    let liveness = Liveness::new(program, &predecessors, &wanted);
+    let mut resets = vec![Vec::new(); program.blocks.len()];
+    for loc in (0..wanted.len() as u32)
+        .map(Loc)
+        .filter(|loc| wanted[loc.index()])
+    {
+        let mut headers = std::iter::successors(homes[loc.index()].flatten(), |header| {
+            loops.parent[header.index()]
+        });
+        if let Some(header) = headers.find(|&header| !liveness.is_live_into(header, loc)) {
+            resets[header.index()].push(loc);
+        }
+    }
+    for (block, locs) in program
+        .blocks
+        .iter_mut()
+        .zip(resets)
+        .filter(|(_, locs)| !locs.is_empty())
+    {
+        block.steps.insert(0, (None, Step::Reset(locs)));
+    }
+}
+
+/// Widens the loop that holds every mention of a location so far.
+fn move_home(home: &mut Option<Option<Label>>, mention: Option<Label>, loops: &Loops) {
+    *home = Some(home.map_or(mention, |home| loops.around(home, mention)));
+}

@@ -1,0 +1,137 @@
+//! Takes a pair from the cheapest argument to the dearest.
+
+use std::time::Instant;
+
+use laneproof_mir::Function;
+
+use crate::contract::{self, Built, Obstacle, Precision};
+use crate::program::{Pair, Touch};
+use crate::prover::{self, Effort, Proof};
+use crate::{Doubt, Options, Refutation, Unknown, Verdict, WaveState, interpreter};
+
+/// The random states tried once a proof has failed: before trying harder, and before giving up.
+const FIRST_STATES: u32 = 24;
+const LAST_STATES: u32 = 400;
+
+struct Judge<'a> {
+    before: &'a Function,
+    after: &'a Function,
+    options: &'a Options,
+    deadline: Instant,
+}
+
+/// Compares the values of two functions whose flags and instructions are in order.
+pub(crate) fn compare_values(before: &Function, after: &Function, options: &Options) -> Verdict {
+    let now = Instant::now();
+    let deadline = now
+        .checked_add(options.timeout)
+        .unwrap_or(now + std::time::Duration::from_secs(u32::MAX.into()));
+    match (Judge {
+        before,
+        after,
+        options,
+        deadline,
+    })
+    .judge()
+    {
+        Ok(verdict) => verdict,
+        Err(Obstacle::Illegal(fault)) => Verdict::Refuted(Refutation::Illegal(fault)),
+        Err(Obstacle::Unknown(unknown)) => Verdict::Unknown(unknown),
+    }
+}
+
+fn proved(compares_values: bool) -> Verdict {
+    if compares_values {
+        Verdict::Proved
+    } else {
+        Verdict::Vacuous
+    }
+}
+
+impl Judge<'_> {
+    fn build(&self, precision: Precision) -> Result<Built, Obstacle> {
+        contract::build(self.before, self.after, self.options, precision)
+    }
+
+    fn prove(&self, built: &Built, effort: Effort) -> Proof {
+        if !built.is_aligned {
+            let why = Unknown::new(
+                Doubt::Unsupported,
+                "the two functions have different control flow",
+            );
+            return Proof::Missing {
+                why,
+                hints: Vec::new(),
+                undefined_branch: false,
+            };
+        }
+        prover::prove(&built.pair, effort, self.options, self.deadline)
+    }
+
+    fn refute(&self, pair: &Pair, hints: &[WaveState], states: u32) -> Option<Verdict> {
+        let found = interpreter::search(
+            pair,
+            self.before,
+            self.after,
+            hints,
+            states,
+            self.options.seed,
+            self.deadline,
+        )?;
+        Some(Verdict::Refuted(Refutation::Value(Box::new(found))))
+    }
+
+    fn judge(&self) -> Result<Verdict, Obstacle> {
+        let mut exact = None;
+        if self.options.states > 0
+            && let Some(refuted) = self.refute(
+                &exact.insert(self.build(Precision::Exact)?).pair,
+                &[],
+                self.options.states,
+            )
+        {
+            return Ok(refuted);
+        }
+        let mut hints = match self.prove(&self.build(Precision::Quick)?, Effort::Quick) {
+            Proof::Found { compares_values } => return Ok(proved(compares_values)),
+            Proof::Missing { hints, .. } => hints,
+        };
+        let exact = exact.map_or_else(|| self.build(Precision::Exact), Ok)?;
+        if let Some(refuted) = self.refute(&exact.pair, &hints, FIRST_STATES) {
+            return Ok(refuted);
+        }
+        hints.clear();
+        let (mut doubt, mut has_undefined_branch) = (None, false);
+        for effort in [Effort::Thorough, Effort::ByUnits, Effort::DefinedPaths] {
+            if (effort == Effort::ByUnits && !writes_halves(&exact.pair))
+                || (effort == Effort::DefinedPaths && !has_undefined_branch)
+            {
+                continue;
+            }
+            match self.prove(&exact, effort) {
+                Proof::Found { compares_values } => return Ok(proved(compares_values)),
+                Proof::Missing {
+                    why,
+                    hints: more,
+                    undefined_branch,
+                } => {
+                    hints.extend(more);
+                    has_undefined_branch |= undefined_branch;
+                    doubt.get_or_insert(why);
+                }
+            }
+        }
+        let doubt = doubt.expect("the thorough attempt is never skipped");
+        Ok(self
+            .refute(&exact.pair, &hints, LAST_STATES)
+            .unwrap_or(Verdict::Unknown(doubt)))
+    }
+}
+
+fn writes_halves(pair: &Pair) -> bool {
+    let mut found = false;
+    for block in pair.input.blocks.iter().chain(&pair.output.blocks) {
+        block.touches(|touch, place| found |= touch != Touch::Read && place.units() % 2 == 1);
+    }
+    found
+}

@@ -1,0 +1,218 @@
+//! Arithmetic on terms, and how undefined bits pass through it.
+
+use smallvec::SmallVec;
+
+use super::Side;
+use super::execute::{Dwords, Machine};
+use super::term::{Half, Node, Term, Terms};
+use super::value::Value;
+use crate::program::{Compute, Dest, Taint};
+use crate::semantics::{BinaryOp, Domain, LaneOp, Symbol, Width, ones};
+
+type Arguments = SmallVec<[Term; 4]>;
+
+impl Terms {
+    /// The bits that are undefined whatever the state, and whether all the others are defined.
+    fn holes(&mut self, defined: Term, width: Width) -> (u64, Term) {
+        match self.node(defined) {
+            _ if defined == Term::FALSE => (ones(width), Term::TRUE),
+            _ if self.width(defined) == 1 => (0, defined),
+            Node::Const(mask) => (!mask & ones(width), Term::TRUE),
+            Node::Concat(high, low) => {
+                let seam = self.width(low);
+                let (high, low) = (
+                    self.holes(self.narrow(high), width - seam),
+                    self.holes(self.narrow(low), seam),
+                );
+                (high.0 << seam | low.0, self.both(high.1, low.1))
+            }
+            _ => (0, self.wholly(defined)),
+        }
+    }
+
+    /// Which result bits of a bitwise operation its defined argument bits settle.
+    fn settled_bits(&mut self, op: &LaneOp, args: &[Value]) -> Term {
+        let [a, b, ..] = *args else {
+            return args[0].defined;
+        };
+        if a.defined == b.defined && self.width(a.defined) == 1 {
+            return a.defined;
+        }
+        let width = self.width(a.bits);
+        let extremes = [self.constant(width, 0), self.constant(width, u64::MAX)];
+        let masks = [self.widen(a.defined, width), self.widen(b.defined, width)];
+        let mut settled = self.and(masks[0], masks[1]);
+        for unknown in [0, 1] {
+            let [low, high] = extremes.map(|extreme| {
+                let mut bits: Arguments = args.iter().map(|arg| arg.bits).collect();
+                bits[unknown] = extreme;
+                op.eval(self, &bits)[0]
+            });
+            let sensitive = self.xor(low, high);
+            let indifferent = self.not(sensitive);
+            let by_other = self.and(masks[1 - unknown], indifferent);
+            settled = self.or(settled, by_other);
+        }
+        if width == self.wave() && !self.is_varying(settled) {
+            let bit = self.lane_bit(settled, Half::Both);
+            if let known @ (Term::TRUE | Term::FALSE) = self.canonical(bit) {
+                return known;
+            }
+        }
+        self.narrow(settled)
+    }
+}
+
+impl Machine<'_, '_> {
+    /// The arguments of an operation that needs them all, and whether they are defined. The first
+    /// `pieces` count as one.
+    ///
+    /// Compilers leave half of a pair undefined where the result does not depend on it. Were that to
+    /// make the result undefined, nothing computed from it would be checked. So such a hole is filled
+    /// with an unknown function of the rest, the same in both programs, and the result is defined.
+    pub(super) fn strict_arguments(&mut self, args: &[Value], pieces: usize) -> (Arguments, Term) {
+        let terms = self.terms();
+        let some_piece_is_defined = args.iter().take(pieces).any(|arg| !arg.is_undefined());
+        let (mut filled, mut defined) = (Arguments::new(), Term::TRUE);
+        for (index, arg) in args.iter().enumerate() {
+            let width = terms.width(arg.bits);
+            let (holes, rest) = match arg.defined {
+                Term::TRUE => (0, Term::TRUE),
+                Term::FALSE if index >= pieces || !some_piece_is_defined => (0, Term::FALSE),
+                _ => terms.holes(arg.defined, width),
+            };
+            defined = terms.both(defined, rest);
+            filled.push(if holes == 0 {
+                arg.bits
+            } else {
+                fill(terms, arg.bits, holes)
+            });
+        }
+        (filled, defined)
+    }
+
+    pub(super) fn compute(&mut self, compute: &Compute) {
+        let lanes = self.lanes(compute.lanes);
+        let args: Dwords = compute
+            .args
+            .iter()
+            .map(|&arg| self.read(arg, lanes))
+            .collect();
+        let (bits, first, others) = self.arguments(compute, &args);
+        let mut results = compute.op.eval(self.terms(), &bits);
+        // Of the two zeros that `nsz` allows, take the one that the output's omod gives.
+        if let (Side::Input, Some(format), Some(&mode)) =
+            (self.side, compute.free_zero, bits.last())
+        {
+            results[0] = self
+                .terms()
+                .existing_positive_zero(format, mode, results[0])
+                .unwrap_or(results[0]);
+        }
+        let active = self.lanes(crate::program::Lanes::Active);
+        let mask_lanes = if lanes == Term::TRUE {
+            Term::TRUE
+        } else {
+            active
+        };
+        for (index, (&bits, &dest)) in results.iter().zip(&compute.results).enumerate() {
+            let value = Value {
+                bits,
+                defined: if index == 0 { first } else { others },
+            };
+            let terms = self.terms();
+            let (place, value) = match dest {
+                Dest::Reg(place) => match 16 * place.units() as Width - terms.width(bits) {
+                    0 => (place, value),
+                    extra => {
+                        let zeros = Value {
+                            bits: terms.constant(extra, 0),
+                            defined: others,
+                        };
+                        (place, terms.splice(zeros, value))
+                    }
+                },
+                Dest::Mask(place) => {
+                    let (set, defined) = (
+                        terms.and(mask_lanes, bits),
+                        terms.select(mask_lanes, value.defined, Term::TRUE),
+                    );
+                    let defined = terms.canonical(defined);
+                    let defined = terms.ballot(defined);
+                    (
+                        place,
+                        Value {
+                            bits: terms.ballot(set),
+                            defined: terms.narrow(defined),
+                        },
+                    )
+                }
+            };
+            let dwords = self.split(value);
+            self.write(place, &dwords, lanes);
+        }
+    }
+
+    /// The terms to compute with, and the definedness of the first result and of the others.
+    fn arguments(&mut self, compute: &Compute, args: &[Value]) -> (Arguments, Term, Term) {
+        let plain = || args.iter().map(|arg| arg.bits).collect();
+        if args.iter().all(|arg| arg.defined == Term::TRUE) {
+            return (plain(), Term::TRUE, Term::TRUE);
+        }
+        let terms = self.terms();
+        let first = match compute.taint {
+            Taint::Strict | Taint::Pieces(_) => {
+                let pieces = if let Taint::Pieces(count) = compute.taint {
+                    count.into()
+                } else {
+                    0
+                };
+                let (bits, defined) = self.strict_arguments(args, pieces);
+                return (bits, defined, defined);
+            }
+            Taint::Bitwise => terms.settled_bits(&compute.op, args),
+            Taint::Select => {
+                let width = terms.width(args[1].bits);
+                let chosen =
+                    terms.choose_defined(args[0].bits, args[1].defined, args[2].defined, width);
+                terms.meet(chosen, args[0].defined, width)
+            }
+        };
+        (plain(), first, terms.wholly(first))
+    }
+}
+
+fn fill(terms: &mut Terms, bits: Term, holes: u64) -> Term {
+    let width = terms.width(bits);
+    let junk = Symbol::named("undefined bits");
+    // Holes that are whole units keep the other units' terms in sight.
+    let unit_is_whole = |low: Width| matches!(holes >> low & 0xffff, 0 | 0xffff);
+    if width.is_multiple_of(16) && (0..width).step_by(16).all(unit_is_whole) {
+        let rest: Arguments = (0..width)
+            .step_by(16)
+            .filter(|low| holes >> low & 1 == 0)
+            .map(|low| terms.extract(bits, low, 16))
+            .collect();
+        let mut units: Arguments = (0..width)
+            .step_by(16)
+            .map(|low| match holes >> low & 1 {
+                0 => terms.extract(bits, low, 16),
+                _ => terms.opaque(junk.with(low.into()), &rest, 16),
+            })
+            .collect();
+        while units.len() > 1 {
+            units = units
+                .chunks(2)
+                .map(|pair| {
+                    pair.get(1)
+                        .map_or(pair[0], |&high| terms.concat(high, pair[0]))
+                })
+                .collect();
+        }
+        return units[0];
+    }
+    let rest = terms.with_const(BinaryOp::And, bits, !holes);
+    let junk = terms.opaque(junk, &[rest], width);
+    let junk = terms.with_const(BinaryOp::And, junk, holes);
+    terms.or(rest, junk)
+}

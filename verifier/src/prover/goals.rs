@@ -1,0 +1,436 @@
+//! Proves that one value refines another.
+//!
+//! Two terms that are not one node are compared from the top down: a merge splits the goal by
+//! lanes, and equal operators pass it to their arguments. Z3 gets what is left where the operators
+//! differ, cut off at the subterms that both sides share, and then with fewer cuts. Each equality
+//! is remembered, so what is built on it costs no further query.
+//!
+//! Every goal has a premise, a bit that may vary by lane, and must hold in each lane where that is set.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Instant;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::smtlib;
+use super::solver::{self, Answer};
+use super::term::{Func, Half, Node, Samples, Term, Terms, Var};
+use super::value::Value;
+use crate::semantics::{BinaryOp, Domain};
+
+/// The cuts to try: how many levels below the shared subterms are kept, and the work Z3 may do.
+const CUTS: [(u32, u32); 3] = [(0, 400_000), (3, 1_000_000), (u32::MAX, 8_000_000)];
+/// Z3 is asked about the parts of one goal only until so many have failed.
+const FAILED_PARTS: u32 = 8;
+/// The most pairs of subterms that one goal may compare.
+const STEPS: u32 = 300_000;
+
+/// Values of variables under which a goal fails, with the lane in which it does.
+pub(super) type Model = Vec<(Option<Var>, u64)>;
+
+pub(super) struct Goals<'a> {
+    pub(super) terms: Terms,
+    pub(super) samples: Samples,
+    pub(super) models: Vec<Model>,
+    pub(super) gave_up: bool,
+    pub(super) emit_error: Option<std::io::Error>,
+    deadline: Instant,
+    emit: Option<&'a Path>,
+    equalities: FxHashMap<(Term, Term, Term, bool), bool>,
+    queries: FxHashMap<(Term, Term), bool>,
+    /// Whether the goal at hand may use Z3.
+    solves: bool,
+    steps_left: u32,
+    failures_left: u32,
+}
+
+impl<'a> Goals<'a> {
+    pub(super) fn new(terms: Terms, deadline: Instant, emit: Option<&'a Path>) -> Self {
+        Self {
+            terms,
+            samples: Samples::default(),
+            models: Vec::new(),
+            gave_up: false,
+            emit_error: None,
+            deadline,
+            emit,
+            equalities: FxHashMap::default(),
+            queries: FxHashMap::default(),
+            solves: false,
+            steps_left: 0,
+            failures_left: 0,
+        }
+    }
+
+    pub(super) fn out_of_time(&self) -> bool {
+        Instant::now() >= self.deadline
+    }
+
+    /// Whether, given the premise, `output` is defined and equal wherever `input` is defined.
+    pub(super) fn refines(
+        &mut self,
+        given: Term,
+        input: Value,
+        output: Value,
+        may_solve: bool,
+    ) -> bool {
+        if input == output || input.is_undefined() {
+            return true;
+        }
+        self.attempt(may_solve, |goals| {
+            goals.refines_by_parts(given, input, output)
+        })
+    }
+
+    /// Whether `goal` is set wherever the premise is.
+    pub(super) fn proves(&mut self, given: Term, goal: Term, may_solve: bool) -> bool {
+        self.terms.implies(given, goal) || self.attempt(may_solve, |goals| goals.holds(given, goal))
+    }
+
+    fn attempt(&mut self, may_solve: bool, goal: impl Fn(&mut Self) -> bool) -> bool {
+        [false, true]
+            .into_iter()
+            .filter(|&solves| may_solve || !solves)
+            .any(|solves| {
+                (self.solves, self.steps_left, self.failures_left) = (solves, STEPS, FAILED_PARTS);
+                goal(self)
+            })
+    }
+
+    fn refines_by_parts(&mut self, given: Term, input: Value, output: Value) -> bool {
+        if self.terms.width(input.defined) == 1 {
+            let given = self.terms.and(given, input.defined);
+            let given = self.with_instances(given);
+            let defined = self.terms.within(given, output.defined);
+            let defined = self.terms.wholly(defined);
+            return self.holds(given, defined) && self.equal_at_top(given, input.bits, output.bits);
+        }
+        if self.terms.by_units(input.defined).is_some() {
+            return [0, 16].into_iter().all(|low| {
+                let (input, output) = (
+                    self.terms.slice(input, low, 16),
+                    self.terms.slice(output, low, 16),
+                );
+                self.refines_by_parts(given, input, output)
+            });
+        }
+        let width = self.terms.width(input.bits);
+        let bits = if self.equal(given, input.bits, output.bits) {
+            input.bits
+        } else {
+            output.bits
+        };
+        let (differing, defined) = (
+            self.terms.xor(input.bits, bits),
+            self.terms.widen(output.defined, width),
+        );
+        let undefined = self.terms.not(defined);
+        let wrong = self.terms.or(differing, undefined);
+        let wrong = self.terms.and(wrong, input.defined);
+        self.is_empty_mask(given, wrong) || {
+            let goal = self.terms.with_const(BinaryOp::Eq, wrong, 0);
+            self.terms.implies(given, goal) || self.solve(given, goal, [input.defined, wrong])
+        }
+    }
+
+    /// Takes a uniform dword for a lane mask, whose bits logic may know about.
+    fn is_empty_mask(&mut self, given: Term, mask: Term) -> bool {
+        if self.terms.is_varying(mask) || self.terms.width(mask) != 32 {
+            return false;
+        }
+        let given = self.for_any_lane(given, None);
+        let halves: &[Half] = if self.terms.wave() == 64 {
+            &[Half::Low, Half::High]
+        } else {
+            &[Half::Both]
+        };
+        halves.iter().any(|&half| {
+            let (lanes, bit) = (self.terms.in_half(half), self.terms.lane_bit(mask, half));
+            let (given, clear) = (self.terms.and(given, lanes), self.terms.not(bit));
+            self.terms.implies(given, clear)
+        })
+    }
+
+    fn conjuncts(&self, bit: Term) -> Vec<Term> {
+        let (mut found, mut pending, mut seen) = (Vec::new(), vec![bit], FxHashSet::default());
+        while let Some(term) = pending.pop() {
+            match self.terms.node(term) {
+                _ if !seen.insert(term) => {}
+                Node::Binary(BinaryOp::And, a, b) => pending.extend([a, b]),
+                _ => found.push(term),
+            }
+        }
+        found
+    }
+
+    /// The premise, and for this lane what it says of all lanes.
+    fn with_instances(&mut self, given: Term) -> Term {
+        self.conjuncts(given)
+            .into_iter()
+            .fold(given, |all, conjunct| match self.terms.node(conjunct) {
+                Node::ForAll(body) => self.terms.and(all, body),
+                _ => all,
+            })
+    }
+
+    /// What the premise says of any lane, or of the lane with this number.
+    fn for_any_lane(&mut self, given: Term, number: Option<Term>) -> Term {
+        self.conjuncts(given)
+            .into_iter()
+            .fold(Term::TRUE, |all, conjunct| {
+                match self.terms.node(conjunct) {
+                    _ if self.terms.is_varying(conjunct) => all,
+                    Node::ForAll(body) => {
+                        let both = self.terms.and(conjunct, body);
+                        self.terms.and(all, both)
+                    }
+                    Node::At(body, lane) if Some(lane) == number => self.terms.and(all, body),
+                    _ => self.terms.and(all, conjunct),
+                }
+            })
+    }
+
+    fn holds(&mut self, given: Term, goal: Term) -> bool {
+        if self.terms.implies(given, goal) {
+            return true;
+        }
+        self.conjuncts(goal).into_iter().all(|goal| {
+            let (body, number) = match self.terms.node(goal) {
+                Node::ForAll(body) => (Some(body), None),
+                Node::At(body, number) => (Some(body), Some(number)),
+                _ => (None, None),
+            };
+            self.terms.implies(given, goal)
+                || body.is_some_and(|body| {
+                    let given = self.for_any_lane(given, number);
+                    self.holds(given, body)
+                })
+                || self.solve(given, goal, [given, goal])
+        })
+    }
+
+    fn equal_at_top(&mut self, given: Term, a: Term, b: Term) -> bool {
+        if self.equal(given, a, b) {
+            return true;
+        }
+        let goal = self.terms.eq(a, b);
+        self.failures_left = 1;
+        self.solve(given, goal, [a, b])
+    }
+
+    fn equal(&mut self, given: Term, a: Term, b: Term) -> bool {
+        if a == b || self.terms.width(a) != self.terms.width(b) {
+            return a == b;
+        }
+        if let Some(&known) = self.equalities.get(&(given, a, b, self.solves)) {
+            return known;
+        }
+        if self.steps_left == 0 {
+            return false;
+        }
+        self.steps_left -= 1;
+        let equal = self.terms.implies(given, Term::FALSE) || {
+            let (a, b) = (self.terms.within(given, a), self.terms.within(given, b));
+            let goal = self.terms.eq(a, b);
+            a == b
+                || (self.terms.width(a) == 1 && self.terms.implies(given, goal))
+                || (!(self.solves && self.samples.contradict(&self.terms, given, goal))
+                    && (self.equal_by_parts(given, a, b) || self.solve(given, goal, [a, b])))
+        };
+        if equal || (self.steps_left > 0 && self.failures_left > 0) {
+            self.equalities.insert((given, a, b, self.solves), equal);
+        }
+        equal
+    }
+
+    /// Proves `then` where `condition` is set, and `otherwise` where it is not.
+    fn equal_by_cases(
+        &mut self,
+        given: Term,
+        condition: Term,
+        then: [Term; 2],
+        otherwise: [Term; 2],
+    ) -> bool {
+        let inverse = self.terms.not(condition);
+        [(condition, then), (inverse, otherwise)]
+            .into_iter()
+            .all(|(case, [a, b])| {
+                a == b || {
+                    let given = self.terms.both(given, case);
+                    self.equal(given, a, b)
+                }
+            })
+    }
+
+    fn equal_args(&mut self, given: Term, a: &[Term], b: &[Term], commutes: bool) -> bool {
+        if a.len() != b.len() {
+            return false;
+        }
+        let (pair, rest) = if commutes {
+            (2, 2..a.len())
+        } else {
+            (0, 0..a.len())
+        };
+        let crossed_first = commutes && (a[0] == b[1] || a[1] == b[0]);
+        rest.into_iter()
+            .all(|index| self.equal(given, a[index], b[index]))
+            && [crossed_first, !crossed_first].into_iter().any(|crossed| {
+                (0..pair).all(|index| self.equal(given, a[index], b[index ^ usize::from(crossed)]))
+            })
+    }
+
+    fn equal_by_parts(&mut self, given: Term, a: Term, b: Term) -> bool {
+        let (left, right) = (self.terms.node(a), self.terms.node(b));
+        let commutes = match (left, right) {
+            (Node::Merge(lanes, new, old), _) => {
+                return self.equal_by_cases(given, lanes, [new, b], [old, b]);
+            }
+            (_, Node::Merge(lanes, new, old)) => {
+                return self.equal_by_cases(given, lanes, [a, new], [a, old]);
+            }
+            (Node::Select(c, a1, a0), Node::Select(d, b1, b0)) if self.equal(given, c, d) => {
+                return (self.equal(given, a1, b1) && self.equal(given, a0, b0))
+                    || self.equal_by_cases(given, c, [a1, b1], [a0, b0]);
+            }
+            (Node::Select(c, then, otherwise), _) if self.terms.decides(given, c).is_some() => {
+                return self.equal_by_cases(given, c, [then, b], [otherwise, b]);
+            }
+            (_, Node::Select(c, then, otherwise)) if self.terms.decides(given, c).is_some() => {
+                return self.equal_by_cases(given, c, [a, then], [a, otherwise]);
+            }
+            (Node::Concat(_, low), _) | (_, Node::Concat(_, low)) => {
+                let (seam, width) = (self.terms.width(low), self.terms.width(a));
+                return [(0, seam), (seam, width - seam)]
+                    .into_iter()
+                    .all(|(low, width)| {
+                        let (a, b) = (
+                            self.terms.extract(a, low, width),
+                            self.terms.extract(b, low, width),
+                        );
+                        self.equal(given, a, b)
+                    });
+            }
+            (Node::Ballot(x), Node::Ballot(y)) | (Node::ForAll(x), Node::ForAll(y)) => {
+                let given = self.for_any_lane(given, None);
+                return self.equal(given, x, y);
+            }
+            (Node::At(x, lane), Node::At(y, other)) => {
+                let there = self.for_any_lane(given, Some(lane));
+                return self.equal(given, lane, other) && self.equal(there, x, y);
+            }
+            // A lane's bit of a compare mask is EXEC and the comparison, whose operands agree only under EXEC.
+            (Node::Binary(BinaryOp::And, x, y), Node::Binary(BinaryOp::And, z, w))
+                if self.terms.width(a) == 1 =>
+            {
+                let shared = [(x, y, z, w), (x, y, w, z), (y, x, z, w), (y, x, w, z)]
+                    .into_iter()
+                    .find(|(x, _, z, _)| x == z);
+                if let Some((guard, x, _, y)) = shared {
+                    return self.equal_by_cases(given, guard, [x, y], [guard, guard]);
+                }
+                true
+            }
+            (Node::Binary(x, ..), Node::Binary(y, ..)) if x == y => x.commutes(),
+            (Node::Apply(x, _), Node::Apply(y, _)) if x == y => {
+                matches!(self.terms.func(x), Func::Float(op) if op.commutes())
+            }
+            (Node::Unary(x, _), Node::Unary(y, _)) if x == y => false,
+            (Node::Extract(_, x), Node::Extract(_, y)) if x == y => false,
+            (Node::SignExtend(_), Node::SignExtend(_))
+            | (Node::Bit(_), Node::Bit(_))
+            | (Node::FirstLane(_), Node::FirstLane(_)) => false,
+            _ => return false,
+        };
+        self.equal_args(given, &left.args(), &right.args(), commutes)
+    }
+
+    /// The subterms to write as variables: those `depth` levels below the ones that both sides
+    /// have, and the premise's own comparisons.
+    fn cut(&self, given: Term, sides: [Term; 2], depth: u32) -> FxHashSet<Term> {
+        const PREMISE: u8 = 4;
+        let mut cut = FxHashSet::default();
+        if depth == u32::MAX {
+            return cut;
+        }
+        // For each term, who has it and how far below a shared one it lies. Youngest first, so that both are final.
+        let mut pending = BTreeMap::<Term, (u8, u32)>::new();
+        for (term, owner) in [(sides[0], 1), (sides[1], 2), (given, PREMISE)] {
+            pending.entry(term).or_default().0 |= owner;
+        }
+        while let Some((term, (owners, below))) = pending.pop_last() {
+            let node = self.terms.node(term);
+            let args = node.args();
+            let is_logic = matches!(node, Node::ForAll(_) | Node::Bit(_))
+                || args.iter().all(|&arg| self.terms.width(arg) == 1);
+            let is_plain = args
+                .iter()
+                .all(|&arg| self.terms.node(arg).args().is_empty());
+            let counts = (owners & 3 == 3 || owners == PREMISE) && !is_logic && !is_plain;
+            if counts && below >= depth {
+                cut.insert(term);
+                continue;
+            }
+            for arg in args {
+                let entry = pending.entry(arg).or_insert((0, u32::MAX));
+                *entry = (entry.0 | owners, entry.1.min(below + u32::from(counts)));
+            }
+        }
+        cut
+    }
+
+    fn solve(&mut self, given: Term, goal: Term, sides: [Term; 2]) -> bool {
+        if !self.solves || self.failures_left == 0 {
+            return false;
+        }
+        if let Some(&known) = self.queries.get(&(given, goal)) {
+            return known;
+        }
+        if self.samples.contradict(&self.terms, given, goal) {
+            return false;
+        }
+        let proved = self.solve_with_cuts(given, goal, sides);
+        self.failures_left -= u32::from(!proved);
+        self.queries.insert((given, goal), proved);
+        proved
+    }
+
+    fn solve_with_cuts(&mut self, given: Term, goal: Term, sides: [Term; 2]) -> bool {
+        for (depth, work) in CUTS {
+            let cut = self.cut(given, sides, depth);
+            if cut.is_empty() && depth != u32::MAX {
+                continue;
+            }
+            let time = self.deadline.saturating_duration_since(Instant::now());
+            let Some(query) =
+                smtlib::query(&self.terms, given, goal, &cut).filter(|_| !time.is_zero())
+            else {
+                self.gave_up = true;
+                return false;
+            };
+            let answer = solver::solve(&query, work, time);
+            if let Some(Err(error)) = self
+                .emit
+                .map(|folder| solver::emit(folder, &query, &answer))
+            {
+                self.emit_error = Some(error);
+            }
+            match answer {
+                Answer::Unsatisfiable => return true,
+                _ if !cut.is_empty() => {}
+                Answer::GaveUp => self.gave_up = true,
+                Answer::Satisfiable(values) => {
+                    self.models.push(
+                        query
+                            .inputs
+                            .iter()
+                            .map(|input| self.terms.as_var(input.term))
+                            .zip(values)
+                            .collect(),
+                    );
+                }
+            }
+        }
+        false
+    }
+}

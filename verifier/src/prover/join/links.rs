@@ -1,0 +1,229 @@
+//! Finds, for each site of the input, the sites of the output that hold its value.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Join, Row, Signature};
+use crate::prover::Side;
+use crate::prover::term::Term;
+use crate::prover::value::Value;
+use crate::semantics::Domain;
+
+/// The most candidates of one kind that are tried for a site.
+const CANDIDATES: usize = 8;
+
+/// Positions among the output's rows.
+type Found = SmallVec<[usize; 2]>;
+
+struct Index<'a> {
+    rows: &'a [Row],
+    /// By the bits on every edge, one row for each definedness.
+    by_bits: FxHashMap<Signature, Found>,
+    /// By an edge and what was written last on it. Few joins need this.
+    by_newest: Option<FxHashMap<(usize, Term), Found>>,
+}
+
+impl<'a> Index<'a> {
+    fn new(rows: &'a [Row]) -> Self {
+        let mut by_bits = FxHashMap::<Signature, Found>::default();
+        for (position, row) in rows.iter().enumerate() {
+            let found = by_bits.entry(row.bits()).or_default();
+            if found.len() < CANDIDATES
+                && found.iter().all(|&other| rows[other].joined != row.joined)
+            {
+                found.push(position);
+            }
+        }
+        Self {
+            rows,
+            by_bits,
+            by_newest: None,
+        }
+    }
+}
+
+impl Join<'_, '_> {
+    pub(super) fn link(&mut self, inputs: &mut [Row], outputs: &[Row]) {
+        let mut index = Index::new(outputs);
+        let position = |site| outputs.binary_search_by_key(&site, |row| row.site).ok();
+        for row in inputs {
+            let namesake = position(row.site).filter(|_| row.site.loc.physical().is_some());
+            let is_settled = row.is_untouched()
+                && namesake.is_none_or(|namesake| outputs[namesake].is_untouched());
+            if is_settled || row.joined.is_undefined() {
+                continue;
+            }
+            let remembered = self.lessons.links.remove(&row.site).unwrap_or_default();
+            let mut found: Found = remembered
+                .into_iter()
+                .filter_map(position)
+                .filter(|&at| self.holds(row, &outputs[at]))
+                .collect();
+            // Without the back edges, a search would take chance agreement for a link.
+            if found.is_empty()
+                && (self.is_complete || !self.lessons.numbered[Side::Input].contains_key(&row.site))
+            {
+                found = self.search(row, namesake, &mut index);
+            }
+            let Some(&first) = found.first() else {
+                self.bound_definedness(row);
+                continue;
+            };
+            row.joined.bits = outputs[first].joined.bits;
+            found.retain(|at| outputs[*at].joined.bits == row.joined.bits);
+            let width = self.goals.terms.width(row.joined.bits);
+            for &at in &found {
+                row.joined.defined =
+                    self.terms()
+                        .meet(row.joined.defined, outputs[at].joined.defined, width);
+            }
+            self.lessons
+                .links
+                .insert(row.site, found.iter().map(|&at| outputs[at].site).collect());
+        }
+    }
+
+    /// Whether `output` refines `input` on every edge.
+    fn holds(&mut self, input: &Row, output: &Row) -> bool {
+        let (terms, link) = (&self.goals.terms, (input.site, output.site));
+        // A scalar, or one lane, cannot take on a value that differs between lanes.
+        let fits = terms.width(input.own.bits) == terms.width(output.own.bits)
+            && (self.is_per_lane(input)
+                || !(terms.is_varying(output.joined.bits)
+                    || terms.is_varying(output.joined.defined)));
+        if !fits || self.lessons.broken_links.contains(&link) {
+            return false;
+        }
+        let holds = input
+            .values
+            .iter()
+            .zip(&output.values)
+            .all(|(&ours, &theirs)| {
+                self.goals
+                    .refines(Term::TRUE, ours, theirs, self.setting.thorough)
+            });
+        if !holds {
+            self.lessons.broken_links.insert(link);
+        }
+        holds
+    }
+
+    fn is_per_lane(&self, input: &Row) -> bool {
+        self.setting.is_vector(Side::Input, input.site.loc)
+            && !matches!(input.site.part, crate::prover::state::Part::Lane(_))
+    }
+
+    fn search(&mut self, row: &Row, namesake: Option<usize>, index: &mut Index) -> Found {
+        let outputs = index.rows;
+        let same_bits = index
+            .by_bits
+            .get(&row.bits())
+            .into_iter()
+            .flatten()
+            .copied();
+        let mut found = Found::new();
+        for at in namesake.into_iter().chain(same_bits) {
+            let adds_something = found
+                .iter()
+                .all(|&known| outputs[known].joined != outputs[at].joined);
+            if adds_something && self.holds(row, &outputs[at]) {
+                found.push(at);
+            }
+        }
+        if found.is_empty() {
+            let mut candidates = self.with_same_newest(row, index);
+            if self.setting.thorough {
+                let alike = (0..outputs.len())
+                    .filter(|&at| self.samples_agree(row, &outputs[at]))
+                    .take(CANDIDATES);
+                candidates.extend(alike.collect::<Found>());
+            }
+            found.extend(
+                candidates
+                    .into_iter()
+                    .find(|&at| self.holds(row, &outputs[at])),
+            );
+        }
+        found
+    }
+
+    /// The rows on which the same value was written last, on the edge where that says most.
+    fn with_same_newest(&mut self, row: &Row, index: &mut Index) -> Found {
+        let terms = &self.goals.terms;
+        let newest = |row: &Row| -> Signature {
+            row.bits()
+                .iter()
+                .map(|&bits| {
+                    if bits == Term::NONE {
+                        bits
+                    } else {
+                        terms.newest(bits)
+                    }
+                })
+                .collect()
+        };
+        let by_newest = index.by_newest.get_or_insert_with(|| {
+            let mut by_newest = FxHashMap::<_, Found>::default();
+            for (position, row) in index.rows.iter().enumerate() {
+                newest(row)
+                    .into_iter()
+                    .enumerate()
+                    .for_each(|key| by_newest.entry(key).or_default().push(position));
+            }
+            by_newest
+        });
+        let keys = newest(row)
+            .into_iter()
+            .enumerate()
+            .filter(|&(_, term)| term != Term::NONE);
+        let fewest = keys
+            .filter_map(|key| by_newest.get(&key))
+            .min_by_key(|found| found.len());
+        fewest
+            .into_iter()
+            .flatten()
+            .copied()
+            .take(CANDIDATES)
+            .collect()
+    }
+
+    fn samples_agree(&mut self, input: &Row, output: &Row) -> bool {
+        let (terms, samples) = (&self.goals.terms, &mut self.goals.samples);
+        terms.width(input.own.bits) == terms.width(output.own.bits)
+            && input
+                .values
+                .iter()
+                .zip(&output.values)
+                .all(|(&ours, &theirs)| samples.agree(terms, ours, theirs))
+    }
+
+    /// A copy of an older value has no partner in an output that reads the older value instead. It is
+    /// defined only where that one is.
+    fn bound_definedness(&mut self, row: &mut Row) {
+        let Some(&bound) = self.produced.get(&row.joined.bits) else {
+            return;
+        };
+        let (terms, key) = (&self.goals.terms, (Side::Input, row.site));
+        let fits = terms.predates(bound, self.block)
+            && terms.width(row.joined.bits) == 32
+            && self.is_per_lane(row);
+        if !fits || self.lessons.unbounded.contains(&key) {
+            return;
+        }
+        if row.values.iter().all(|&value| {
+            self.goals.refines(
+                Term::TRUE,
+                value,
+                Value {
+                    defined: bound,
+                    ..value
+                },
+                false,
+            )
+        }) {
+            row.joined.defined = self.terms().meet(row.joined.defined, bound, 32);
+        } else {
+            self.lessons.unbounded.insert(key);
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! All that the prover knows about floats.
+//!
+//! Float operations are uninterpreted, so these facts are axioms rather than shortcuts and hold
+//! under `--solver-only` too. The tests check them against the soft-float implementation.
+
+use smallvec::SmallVec;
+
+use super::{Func, MAX_ARGS, Node, Term, Terms};
+use crate::semantics::{Domain, FloatKind, FloatOp, Format};
+
+impl Terms {
+    pub(super) fn build_float(&mut self, op: FloatOp, mode: Term, args: &[Term]) -> Term {
+        if let [a, b] = *args
+            && a == b
+        {
+            if op.kind == FloatKind::Add {
+                let two = self.constant(op.format.width(), op.format.power_of_two(1));
+                return self.build_float(
+                    FloatOp {
+                        kind: FloatKind::Mul,
+                        ..op
+                    },
+                    mode,
+                    &[a, two],
+                );
+            }
+            if op.kind == FloatKind::Max && self.is_canonical(a, op.format, mode) {
+                return a;
+            }
+        }
+        let mut args: SmallVec<[Term; MAX_ARGS]> = args.iter().copied().chain([mode]).collect();
+        if op.commutes() && self.out_of_order(args[0], args[1]) {
+            args.swap(0, 1);
+        }
+        while args.len() > MAX_ARGS {
+            let digest = self.opaque(
+                crate::semantics::Symbol::named("float arguments"),
+                &args[2..4],
+                64,
+            );
+            args.remove(3);
+            args[2] = digest;
+        }
+        let node = self.apply_node(Func::Float(op), &args);
+        self.build(node, op.result_width())
+    }
+
+    /// Whether the term is a result that an operation under `mode` reads back unchanged.
+    fn is_canonical(&self, term: Term, format: Format, mode: Term) -> bool {
+        let node @ Node::Apply(id, _) = self.node(term) else {
+            return false;
+        };
+        let Func::Float(producer) = self.func(id) else {
+            return false;
+        };
+        let reads_back = |mode| format.flushes_outputs(mode) || !format.flushes_inputs(mode);
+        producer.result_format() == Some(format)
+            && node.args().last() == Some(&mode)
+            && self
+                .as_const(mode)
+                .is_some_and(|mode| reads_back(mode as u32))
+    }
+
+    /// The term that turns a negative zero of `value` positive, if it has been built.
+    pub(in crate::prover) fn existing_positive_zero(
+        &mut self,
+        format: Format,
+        mode: Term,
+        value: Term,
+    ) -> Option<Term> {
+        let node = self.apply_node(
+            Func::Float(FloatOp {
+                kind: FloatKind::PositiveZero,
+                format,
+            }),
+            &[value, mode],
+        );
+        self.interned.get(&(node, format.width())).copied()
+    }
+}
