@@ -5,6 +5,7 @@ use std::time::Instant;
 use laneproof_mir::Function;
 
 use crate::contract::{self, Built, Obstacle, Precision};
+use crate::interpreter::Finding;
 use crate::program::{Pair, Touch};
 use crate::prover::{self, Effort, Proof};
 use crate::{Doubt, Options, Refutation, Unknown, Verdict, WaveState, interpreter};
@@ -68,17 +69,20 @@ impl Judge<'_> {
         prover::prove(&built.pair, effort, self.options, self.deadline)
     }
 
-    fn refute(&self, pair: &Pair, hints: &[WaveState], states: u32) -> Option<Verdict> {
-        let found = interpreter::search(
-            pair,
-            self.before,
-            self.after,
-            hints,
+    fn search(&self, pair: &Pair, hints: &[WaveState], states: u32) -> Finding {
+        let effort = interpreter::Effort {
             states,
-            self.options.seed,
-            self.deadline,
-        )?;
-        Some(Verdict::Refuted(Refutation::Value(Box::new(found))))
+            seed: self.options.seed,
+            deadline: Some(self.deadline),
+        };
+        interpreter::search(pair, self.before, self.after, hints, effort)
+    }
+
+    fn refute(&self, pair: &Pair, hints: &[WaveState], states: u32) -> Option<Verdict> {
+        match self.search(pair, hints, states) {
+            Finding::Difference(found) => Some(Verdict::Refuted(Refutation::Value(found))),
+            Finding::Inconclusive(_) | Finding::Nothing => None,
+        }
     }
 
     fn judge(&self) -> Result<Verdict, Obstacle> {
@@ -122,9 +126,14 @@ impl Judge<'_> {
             }
         }
         let doubt = doubt.expect("the thorough attempt is never skipped");
-        Ok(self
-            .refute(&exact.pair, &hints, LAST_STATES)
-            .unwrap_or(Verdict::Unknown(doubt)))
+        Ok(match self.search(&exact.pair, &hints, LAST_STATES) {
+            Finding::Difference(found) => Verdict::Refuted(Refutation::Value(found)),
+            Finding::Inconclusive(why) => Verdict::Unknown(Unknown {
+                at: doubt.at,
+                ..Unknown::new(Doubt::Unsupported, format!("{why} ({})", doubt.detail))
+            }),
+            Finding::Nothing => Verdict::Unknown(doubt),
+        })
     }
 }
 

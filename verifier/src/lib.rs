@@ -2,6 +2,7 @@
 
 mod contract;
 mod decide;
+mod interpret;
 mod interpreter;
 mod options;
 mod program;
@@ -11,7 +12,11 @@ mod verdict;
 
 use laneproof_mir::Function;
 
-pub use interpreter::{Counterexample, WaveState};
+pub use interpret::{find_difference, run, run_both};
+pub use interpreter::{
+    Counterexample, Discrepancy, Ending, FloatFormat, InitialValue, Observation, RegisterValue,
+    Run, RunOptions, TraceStep, WaveState, Word,
+};
 pub use options::{Contract, Options};
 pub use prover::z3_version;
 pub use verdict::{Doubt, Fault, Refutation, Report, Unknown, Verdict};

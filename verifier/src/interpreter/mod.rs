@@ -1,35 +1,46 @@
-//! Runs programs on concrete waves.
+//! Runs programs on a whole wave of concrete values.
+//!
+//! The prover reasons about one symbolic lane. The interpreter keeps every lane and real scratch
+//! memory, and shares with the prover only the decoded steps and the arithmetic of one lane, so
+//! each checks the other. A value is refuted only by a difference that was seen here, which is why
+//! every doubt here is settled in the output's favour.
 
-use laneproof_mir::Function;
+mod arithmetic;
+mod blame;
+mod compare;
+mod counterexample;
+mod log;
+mod machine;
+mod registers;
+mod scratch;
+mod search;
+mod state;
+mod trace;
+mod value;
 
-use crate::program::{Anchor, Loc, Pair};
-use crate::semantics::Symbol;
+pub use counterexample::{Counterexample, Discrepancy, FloatFormat, InitialValue};
+pub(crate) use search::{Effort, Finding, search};
+pub use state::WaveState;
+pub(crate) use trace::run;
+pub use trace::{Ending, Observation, RegisterValue, Run, RunOptions, TraceStep};
+pub use value::Word;
 
-/// A wave state on which two functions differ.
-pub type Counterexample = String;
+use crate::program::{Pair, Program};
 
-/// A wave's state on entry.
-pub struct WaveState;
-
-impl WaveState {
-    pub(crate) fn new(_: u64) -> Self {
-        Self
-    }
-    pub(crate) fn set_exec(&mut self, _: u64) {}
-    pub(crate) fn set_scalar(&mut self, _: Loc, _: u32) {}
-    pub(crate) fn set_lane(&mut self, _: Loc, _: u8, _: u32) {}
-    pub(crate) fn set_anchor(&mut self, _: Anchor, _: u32) {}
-    pub(crate) fn set_symbol(&mut self, _: Symbol, _: u64) {}
+/// One of the two functions of a pair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    /// The pass's input.
+    Before,
+    /// The pass's output.
+    After,
 }
 
-pub(crate) fn search(
-    _: &Pair,
-    _: &Function,
-    _: &Function,
-    _: &[WaveState],
-    _: u32,
-    _: u64,
-    _: std::time::Instant,
-) -> Option<Counterexample> {
-    None
+impl Side {
+    fn program(self, pair: &Pair) -> &Program {
+        match self {
+            Self::Before => &pair.input,
+            Self::After => &pair.output,
+        }
+    }
 }

@@ -218,8 +218,7 @@ impl Decoder<'_> {
         // For a 16-bit float the low half alone decides whether the constant is inline.
         if let (&Operand::Imm(bits), Some(ty @ (ValueType::F16 | ValueType::Bf16))) =
             (operand, self.value_type(index))
-            && ty.bits() == 16
-            && (-16..=64).contains(&(bits as i16))
+            && ty.is_inline(bits, self.subtarget)
         {
             return Ok(constant(
                 16,

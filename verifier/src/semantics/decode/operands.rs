@@ -4,7 +4,7 @@
 //! nearest meaning, so that the values can still be compared: a register that is too small is
 //! undefined beyond its end, and a scalar that reads a vector register gets the first active lane.
 
-use laneproof_mir::{Operand, PhysReg, Reg, RegOperand};
+use laneproof_mir::{Operand, PhysReg, Reg, RegOperand, ValueType};
 
 use super::{Decoded, Decoder};
 use crate::program::{Lanes, Place, Source, Step, Taint};
@@ -101,7 +101,7 @@ impl<'a> Decoder<'a> {
                 constant(width, 0)
             }
             Operand::Reg(operand) => self.read(operand)?,
-            Operand::Imm(bits) => constant(width, *bits as u64),
+            Operand::Imm(bits) => constant(width, self.delivered(index, *bits)),
             Operand::FrameIndex(index) if self.function.frame.object(*index).is_some() => {
                 (self.frame)(*index)
             }
@@ -117,6 +117,18 @@ impl<'a> Decoder<'a> {
             _ => return Err(self.unsupported(format_args!("no value as operand {index}"))),
         };
         Ok(self.fit(source, units))
+    }
+
+    /// A literal has 32 bits, which a 64-bit integer operand extends as its opcode's type says. A
+    /// pseudo is expanded so as to keep all 64.
+    fn delivered(&self, index: usize, immediate: i64) -> u64 {
+        let name = self.instr().opcode.name();
+        match self.value_type(index) {
+            Some(ValueType::I64) if !name.ends_with("PSEUDO") => {
+                ValueType::I64.delivered(immediate, name.contains("_I64"), self.subtarget)
+            }
+            _ => immediate as u64,
+        }
     }
 
     /// Like [`Self::source`], for a scalar instruction.

@@ -1,0 +1,64 @@
+//! The interpreter on its own, without the prover.
+
+use laneproof_mir::Function;
+
+use crate::contract::{self, Obstacle, Precision};
+use crate::interpreter::{self, Effort, Finding, Side};
+use crate::program::Pair;
+use crate::{Counterexample, Doubt, Options, Run, RunOptions, Unknown, WaveState};
+
+fn pair(before: &Function, after: &Function, options: &Options) -> Result<Pair, Unknown> {
+    match contract::build(before, after, options, Precision::Exact) {
+        Ok(built) => Ok(built.pair),
+        Err(Obstacle::Unknown(unknown)) => Err(unknown),
+        Err(Obstacle::Illegal(fault)) => Err(Unknown {
+            at: fault.at,
+            ..Unknown::new(Doubt::Unsupported, fault.message)
+        }),
+    }
+}
+
+/// Runs a function on one wave.
+pub fn run(function: &Function, state: &WaveState, how: RunOptions) -> Result<Run, Unknown> {
+    let pair = pair(function, function, &Options::default())?;
+    Ok(interpreter::run(&pair, Side::Before, function, state, how))
+}
+
+/// Runs `before` and `after` from one state, under the contract that [`verify`](crate::verify) uses.
+/// With a counterexample's state, this shows how the difference comes about.
+pub fn run_both(
+    before: &Function,
+    after: &Function,
+    options: &Options,
+    state: &WaveState,
+    how: RunOptions,
+) -> Result<[Run; 2], Unknown> {
+    let pair = pair(before, after, options)?;
+    Ok([(Side::Before, before), (Side::After, after)]
+        .map(|(side, function)| interpreter::run(&pair, side, function, state, how)))
+}
+
+/// Looks for a difference on the given states and on [`Options::states`] random ones.
+/// It checks no flags, and finding none proves nothing.
+pub fn find_difference(
+    before: &Function,
+    after: &Function,
+    options: &Options,
+    states: &[WaveState],
+) -> Result<Option<Counterexample>, Unknown> {
+    let effort = Effort {
+        states: options.states,
+        seed: options.seed,
+        deadline: std::time::Instant::now().checked_add(options.timeout),
+    };
+    match interpreter::search(
+        &pair(before, after, options)?,
+        before,
+        after,
+        states,
+        effort,
+    ) {
+        Finding::Difference(found) => Ok(Some(*found)),
+        Finding::Inconclusive(_) | Finding::Nothing => Ok(None),
+    }
+}

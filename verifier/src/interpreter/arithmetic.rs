@@ -1,0 +1,254 @@
+//! One lane's arithmetic on values with undefined bits.
+//!
+//! Which result bits depend on the undefined ones cannot always be told cheaply, and an error in
+//! the wrong direction would be a false alarm. So the input's side may call too many bits
+//! undefined (it tracks known bits), and the output's too few (it tries several fillings, and a
+//! bit is undefined only if two of them disagree on it).
+
+use smallvec::SmallVec;
+
+use super::Side;
+use super::value::{Word, each_lane};
+use crate::program::{Compute, Taint};
+use crate::semantics::{BinaryOp, Domain, FloatOp, Symbol, UnaryOp, Width, ones, signed};
+
+/// Up to this many undefined bits, all their fillings are tried.
+const FEW_BITS: u32 = 2;
+const FILLINGS: u64 = 6;
+
+/// Up to 64 bits. The undefined ones are 0 in `bits`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Bits {
+    pub(super) width: Width,
+    pub(super) bits: u64,
+    pub(super) undefined: u64,
+}
+
+impl Bits {
+    #[inline]
+    pub(super) fn new(width: Width, bits: u64, undefined: u64) -> Self {
+        Self {
+            width,
+            bits: bits & !undefined & ones(width),
+            undefined: undefined & ones(width),
+        }
+    }
+
+    /// The 32 bits from `low` on.
+    pub(super) fn word(self, low: u8) -> Word {
+        Word::new((self.bits >> low) as u32, (self.undefined >> low) as u32)
+    }
+
+    /// Defined if all of `args` are.
+    #[inline]
+    fn strict(width: Width, bits: u64, args: &[Self]) -> Self {
+        Self::new(
+            width,
+            bits,
+            if args.iter().all(|arg| arg.undefined == 0) {
+                0
+            } else {
+                u64::MAX
+            },
+        )
+    }
+
+    /// What is known of a value that may be this or `other`.
+    fn either(self, other: Self) -> Self {
+        Self::new(
+            self.width,
+            self.bits,
+            self.undefined | other.undefined | (self.bits ^ other.bits),
+        )
+    }
+
+    fn is_void(self) -> bool {
+        self.undefined == ones(self.width)
+    }
+
+    fn without_value(self) -> Self {
+        Self::new(self.width, 0, u64::MAX)
+    }
+}
+
+pub(super) type Results = SmallVec<[Bits; 2]>;
+
+pub(super) fn evaluate(step: &Compute, args: &[Bits], side: Side) -> Results {
+    let mut results = step.op.eval(&mut KnownBits, args);
+    if args.iter().any(|arg| arg.undefined != 0) {
+        apply_taint(step, args, side, &mut results);
+    }
+    if let Some(format) = step
+        .free_zero
+        .filter(|format| side == Side::Before && format.is_zero(results[0].bits))
+    {
+        results[0] = Bits::new(
+            results[0].width,
+            0,
+            results[0].undefined | format.sign_bit(),
+        );
+    }
+    results
+}
+
+fn apply_taint(step: &Compute, args: &[Bits], side: Side, results: &mut Results) {
+    let joined = match step.taint {
+        Taint::Bitwise if results[0].undefined == 0 => return,
+        Taint::Bitwise => {
+            return results[1..]
+                .iter_mut()
+                .for_each(|flag| *flag = flag.without_value());
+        }
+        Taint::Select if args[0].undefined == 0 => return,
+        Taint::Select => return results[0] = results[0].without_value(),
+        Taint::Strict => 1,
+        Taint::Pieces(count) => count.into(),
+    };
+    let (pieces, others) = args.split_at(joined);
+    if pieces.iter().all(|arg| arg.is_void()) || others.iter().any(|arg| arg.is_void()) {
+        return results
+            .iter_mut()
+            .for_each(|result| *result = result.without_value());
+    }
+    let count: u32 = args.iter().map(|arg| arg.undefined.count_ones()).sum();
+    let fillings = match side {
+        _ if results.iter().all(|result| result.undefined == 0) => return,
+        _ if count <= FEW_BITS => 1 << count,
+        Side::After => FILLINGS,
+        Side::Before => return,
+    };
+    for filling in 0..fillings {
+        let filled = step
+            .op
+            .eval(&mut KnownBits, &fill(args, filling, count <= FEW_BITS));
+        for (result, new) in results.iter_mut().zip(filled) {
+            *result = if filling == 0 {
+                new
+            } else {
+                result.either(new)
+            };
+        }
+    }
+}
+
+/// The `number`th way of giving the undefined bits values: counting, or else zeros, ones and noise.
+fn fill(args: &[Bits], mut number: u64, counting: bool) -> SmallVec<[Bits; 4]> {
+    let filled = args.iter().zip(0..).map(|(arg, index)| {
+        let filling = match number {
+            _ if counting => each_lane(arg.undefined).fold(0, |filling, at| {
+                let bit = number & 1;
+                number >>= 1;
+                filling | bit << at
+            }),
+            0 => 0,
+            1 => u64::MAX,
+            _ => Symbol(number).with(index).0,
+        };
+        Bits::new(arg.width, arg.bits | filling & arg.undefined, 0)
+    });
+    filled.collect()
+}
+
+/// Exact on defined values. Otherwise a bit that it calls defined is the same for every filling.
+struct KnownBits;
+
+impl Domain for KnownBits {
+    type Value = Bits;
+
+    #[inline]
+    fn width(&self, value: Bits) -> Width {
+        value.width
+    }
+
+    #[inline]
+    fn constant(&mut self, width: Width, bits: u64) -> Bits {
+        Bits::new(width, bits, 0)
+    }
+
+    fn unary(&mut self, op: UnaryOp, a: Bits) -> Bits {
+        let bits = op.eval(a.width, a.bits);
+        match op {
+            UnaryOp::Not => Bits::new(a.width, bits, a.undefined),
+            UnaryOp::Reverse => Bits::new(a.width, bits, op.eval(a.width, a.undefined)),
+            UnaryOp::CountOnes | UnaryOp::LeadingZeros => Bits::strict(a.width, bits, &[a]),
+        }
+    }
+
+    #[inline]
+    fn binary(&mut self, op: BinaryOp, a: Bits, b: Bits) -> Bits {
+        let any = a.undefined | b.undefined;
+        let undefined = match op {
+            _ if any == 0 => 0,
+            BinaryOp::And => any & (a.bits | a.undefined) & (b.bits | b.undefined),
+            BinaryOp::Or => any & !(a.bits | b.bits),
+            BinaryOp::Xor => any,
+            BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul => u64::MAX << any.trailing_zeros(),
+            BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr if b.undefined == 0 => {
+                op.eval(a.width, a.undefined, b.bits)
+            }
+            _ => u64::MAX,
+        };
+        Bits::new(
+            op.result_width(a.width),
+            op.eval(a.width, a.bits, b.bits),
+            undefined,
+        )
+    }
+
+    #[inline]
+    fn select(&mut self, condition: Bits, then: Bits, otherwise: Bits) -> Bits {
+        match (condition.undefined, condition.bits) {
+            (0, 0) => otherwise,
+            (0, _) => then,
+            _ => then.either(otherwise),
+        }
+    }
+
+    #[inline]
+    fn extract(&mut self, a: Bits, low: Width, width: Width) -> Bits {
+        Bits::new(width, a.bits >> low, a.undefined >> low)
+    }
+
+    #[inline]
+    fn concat(&mut self, high: Bits, low: Bits) -> Bits {
+        let undefined = high.undefined << low.width | low.undefined;
+        Bits::new(
+            high.width + low.width,
+            high.bits << low.width | low.bits,
+            undefined,
+        )
+    }
+
+    fn sign_extend(&mut self, a: Bits, width: Width) -> Bits {
+        Bits::new(
+            width,
+            signed(a.bits, a.width) as u64,
+            signed(a.undefined, a.width) as u64,
+        )
+    }
+
+    fn float(&mut self, op: FloatOp, mode: Bits, args: &[Bits]) -> Bits {
+        let values: SmallVec<[u64; 4]> = args.iter().map(|arg| arg.bits).collect();
+        let result = Bits::strict(op.result_width(), op.eval(mode.bits as u32, &values), args);
+        if mode.undefined == 0 {
+            result
+        } else {
+            result.without_value()
+        }
+    }
+
+    fn opaque(&mut self, symbol: Symbol, args: &[Bits], width: Width) -> Bits {
+        Bits::strict(
+            width,
+            args.iter()
+                .fold(symbol, |symbol, arg| symbol.with(arg.bits))
+                .0,
+            args,
+        )
+    }
+
+    #[inline]
+    fn ordered(&mut self, a: Bits, b: Bits) -> [Bits; 2] {
+        if b.bits < a.bits { [b, a] } else { [a, b] }
+    }
+}

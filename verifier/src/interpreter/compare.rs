@@ -1,0 +1,270 @@
+//! Runs both programs from one state, observation by observation, until they differ.
+
+use rustc_hash::FxHashMap;
+
+use super::Side;
+use super::log::Log;
+use super::machine::{Machine, Reading, Seen, Stop};
+use super::state::WaveState;
+use super::value::{Dword, Word};
+use crate::program::{EventKind, Label, Origin, Pair, Program, Role, Source, Step};
+use crate::semantics::Symbol;
+
+pub(super) enum Outcome {
+    Same,
+    /// The input left the contract before any difference.
+    NotCovered,
+    OutOfFuel,
+    /// The programs part ways, but only in something whose meaning is unknown.
+    Inconclusive(&'static str),
+    Differs(Box<Difference>),
+}
+
+pub(super) struct Difference {
+    pub(super) origins: [Origin; 2],
+    /// The input's EXEC.
+    pub(super) exec: u64,
+    pub(super) subject: Subject,
+}
+
+pub(super) enum Subject {
+    Value(WrongValue),
+    /// The output's condition is undefined, or leads elsewhere.
+    Branch(WrongValue),
+    /// One does something that the other does not do at this point.
+    Order,
+}
+
+pub(super) struct WrongValue {
+    pub(super) role: Option<Role>,
+    /// What each side read, and which dword of it.
+    pub(super) sources: [Option<Source>; 2],
+    pub(super) dword: u16,
+    /// `None` for a scalar.
+    pub(super) lanes: Option<u64>,
+    pub(super) expected: Dword,
+    pub(super) actual: Dword,
+}
+
+impl WrongValue {
+    fn scalar(source: Source, expected: Word, actual: Word) -> Self {
+        let (expected, actual) = (Dword::Uniform(expected), Dword::Uniform(actual));
+        Self {
+            role: None,
+            sources: [None, Some(source)],
+            dword: 0,
+            lanes: None,
+            expected,
+            actual,
+        }
+    }
+}
+
+/// Both programs, part of the way through their runs.
+pub(super) struct Lockstep<'a> {
+    pub(super) input: Machine<'a>,
+    pub(super) output: Machine<'a>,
+}
+
+impl<'a> Lockstep<'a> {
+    /// The input may take `fuel` steps.
+    pub(super) fn new(pair: &'a Pair, state: &'a WaveState, fuel: u64, with_log: bool) -> Self {
+        let machine =
+            |side, fuel| Machine::new(pair, side, state, fuel, with_log.then(Log::default));
+        // Spill code takes many steps for one of the input's.
+        Self {
+            input: machine(Side::Before, fuel),
+            output: machine(Side::After, fuel.saturating_mul(64)),
+        }
+    }
+
+    pub(super) fn run(&mut self) -> Outcome {
+        loop {
+            let expected = self.input.advance();
+            match expected {
+                Stop::OutOfFuel => return Outcome::OutOfFuel,
+                Stop::Uncovered(_) | Stop::Broken { .. } => return Outcome::NotCovered,
+                Stop::Branch { value, .. } if value.undefined != 0 => return Outcome::NotCovered,
+                _ => {}
+            }
+            let subject = match (expected, self.output.advance()) {
+                (_, Stop::OutOfFuel) => return Outcome::OutOfFuel,
+                (_, Stop::Uncovered(_)) => return Outcome::NotCovered,
+                (Stop::End, Stop::End) => return Outcome::Same,
+                (
+                    _,
+                    Stop::Broken {
+                        place,
+                        expected,
+                        actual,
+                    },
+                ) => {
+                    let expected = expected.unwrap_or(Word::defined(self.input.exec as u32));
+                    Subject::Value(WrongValue::scalar(Source::Reg(place), expected, actual))
+                }
+                (
+                    Stop::Branch {
+                        value: ours,
+                        target,
+                        ..
+                    },
+                    Stop::Branch {
+                        condition,
+                        value: theirs,
+                        target: taken,
+                    },
+                ) => {
+                    if theirs.undefined == 0 && target == taken {
+                        continue;
+                    }
+                    if theirs.undefined == 0
+                        && !same_shape(&self.input.pair.input, &self.input.pair.output)
+                    {
+                        return Outcome::Inconclusive("the pass changed the control flow");
+                    }
+                    let low = if (ours.bits ^ theirs.bits | theirs.undefined) as u32 == 0 {
+                        32
+                    } else {
+                        0
+                    };
+                    let wrong = WrongValue::scalar(condition, ours.word(low), theirs.word(low));
+                    Subject::Branch(WrongValue {
+                        dword: u16::from(low / 32),
+                        ..wrong
+                    })
+                }
+                (Stop::Event(ours), Stop::Event(theirs))
+                    if (ours.kind, ours.symbol) == (theirs.kind, theirs.symbol) =>
+                {
+                    match self.first_wrong_value(&ours, &theirs) {
+                        Ok(None) => continue,
+                        Ok(Some(wrong)) => Subject::Value(wrong),
+                        Err(doubt) => return Outcome::Inconclusive(doubt),
+                    }
+                }
+                (ours, theirs) => match doubt_about_order(self.input.pair, [&ours, &theirs]) {
+                    Some(doubt) => return Outcome::Inconclusive(doubt),
+                    None => Subject::Order,
+                },
+            };
+            let origins = [self.input.origin, self.output.origin];
+            return Outcome::Differs(Box::new(Difference {
+                origins,
+                exec: self.input.exec,
+                subject,
+            }));
+        }
+    }
+
+    fn first_wrong_value(
+        &mut self,
+        ours: &Seen,
+        theirs: &Seen,
+    ) -> Result<Option<WrongValue>, &'static str> {
+        // A wrong EXEC makes every vector wrong too, so it goes first.
+        let readings = |of_exec| {
+            ours.readings
+                .iter()
+                .enumerate()
+                .filter(move |(_, ours)| (ours.role == Role::Exec) == of_exec)
+        };
+        for (position, ours) in readings(true).chain(readings(false)) {
+            let same_role = |theirs: &&Reading| theirs.role == ours.role;
+            let theirs = theirs
+                .readings
+                .get(position)
+                .filter(same_role)
+                .or_else(|| theirs.readings.iter().find(same_role));
+            if let Some(wrong) = self.wrong_value(ours, theirs)? {
+                return Ok(Some(wrong));
+            }
+        }
+        Ok(None)
+    }
+
+    fn wrong_value(
+        &mut self,
+        ours: &Reading,
+        theirs: Option<&Reading>,
+    ) -> Result<Option<WrongValue>, &'static str> {
+        let entry = |reading: &Reading| match reading.source {
+            Some(Source::Reg(place) | Source::Entry(place)) if reading.dwords.is_none() => {
+                Some(place)
+            }
+            _ => None,
+        };
+        if entry(ours).is_some() && entry(ours) == theirs.and_then(entry) {
+            return Ok(None);
+        }
+        let expected = self.input.dwords(ours);
+        let actual = theirs.map(|theirs| self.output.dwords(theirs));
+        if matches!(ours.role, Role::Operand(_))
+            && actual
+                .as_ref()
+                .is_none_or(|actual| actual.len() != expected.len())
+        {
+            return Err("the pass changed the operands of an instruction whose meaning is unknown");
+        }
+        let lanes = ours.lanes.or(theirs.and_then(|theirs| theirs.lanes));
+        Ok(expected.into_iter().zip(0..).find_map(|(expected, dword)| {
+            let actual = actual
+                .as_ref()
+                .and_then(|actual| actual.get(usize::from(dword)))
+                .unwrap_or(&Dword::UNDEFINED);
+            let wrong = expected.missed_by(actual, lanes.unwrap_or(1));
+            (wrong != 0).then(|| WrongValue {
+                role: Some(ours.role),
+                sources: [ours.source, theirs.and_then(|theirs| theirs.source)],
+                dword,
+                lanes: lanes.map(|_| wrong),
+                expected,
+                actual: actual.clone(),
+            })
+        }))
+    }
+}
+
+/// Whether a label means the same block in both programs.
+fn same_shape(input: &Program, output: &Program) -> bool {
+    let targets = |program: &Program| -> Vec<[Option<Label>; 2]> {
+        let of = program.blocks.iter().map(|block| block.exit.targets());
+        of.map(|targets| [targets.iter().copied().min(), targets.iter().copied().max()])
+            .collect()
+    };
+    targets(input) == targets(output)
+}
+
+/// Why two observations that do not pair off need not show a fault.
+fn doubt_about_order(pair: &Pair, stops: [&Stop; 2]) -> Option<&'static str> {
+    if stops.iter().any(|stop| {
+        matches!(
+            stop,
+            Stop::Event(Seen {
+                kind: EventKind::CrossLane,
+                ..
+            })
+        )
+    }) {
+        return Some("the pass changed, moved or removed an operation across lanes");
+    }
+    if !same_shape(&pair.input, &pair.output) {
+        return Some("the pass changed the control flow");
+    }
+    let mut surplus = FxHashMap::<Symbol, i64>::default();
+    let mut scratch = 0;
+    for (program, sign) in [(&pair.input, -1), (&pair.output, 1)] {
+        for (_, step) in program.blocks.iter().flat_map(|block| &block.steps) {
+            match step {
+                Step::Event(event) => *surplus.entry(event.symbol).or_default() += sign,
+                Step::Scratch(_) => scratch += sign,
+                _ => {}
+            }
+        }
+    }
+    let (gained, lost) = (
+        surplus.values().any(|&count| count > 0),
+        surplus.values().any(|&count| count < 0),
+    );
+    (gained || lost && scratch > 0)
+        .then_some("the pass changed an instruction whose meaning is unknown")
+}

@@ -1,0 +1,403 @@
+//! Runs one program on a whole wave, from one observation to the next.
+
+use smallvec::SmallVec;
+
+use super::Side;
+use super::arithmetic::{self, Bits, Results};
+use super::log::{Application, Log, Nature};
+use super::registers::{Argument, Dwords, Registers};
+use super::scratch::Memory;
+use super::state::{Purpose, WaveState};
+use super::value::{Dword, MAX_LANES, Word, each_lane};
+use crate::program::{
+    Compute, Dest, Event, EventKind, Exit, Label, Origin, Pair, Place, Program, Role, Source, Step,
+};
+use crate::semantics::Symbol;
+
+/// What an event saw of one value.
+pub(super) struct Reading {
+    pub(super) role: Role,
+    pub(super) source: Option<Source>,
+    /// `None` for a scalar.
+    pub(super) lanes: Option<u64>,
+    /// `None` for a register that still holds its entry value, which most at a return do.
+    pub(super) dwords: Option<Dwords>,
+}
+
+pub(super) struct Seen {
+    pub(super) kind: EventKind,
+    pub(super) symbol: Symbol,
+    pub(super) readings: Vec<Reading>,
+}
+
+pub(super) enum Stop {
+    Event(Seen),
+    Branch {
+        condition: Source,
+        value: Bits,
+        target: Label,
+    },
+    End,
+    OutOfFuel,
+    /// The run has left what the contract covers.
+    Uncovered(&'static str),
+    /// A value that must be right for the run to go on is not: EXEC, or the scratch descriptor.
+    Broken {
+        place: Place,
+        expected: Option<Word>,
+        actual: Word,
+    },
+}
+
+pub(super) struct Machine<'a> {
+    pub(super) pair: &'a Pair,
+    pub(super) state: &'a WaveState,
+    pub(super) side: Side,
+    program: &'a Program,
+    pub(super) registers: Registers<'a>,
+    pub(super) memory: Memory,
+    block: Label,
+    position: usize,
+    /// The instruction of the latest step, and EXEC before it.
+    pub(super) origin: Origin,
+    pub(super) exec: u64,
+    pub(super) fuel: u64,
+    events: u64,
+    /// The number of events that may have changed memory.
+    effects: u64,
+    epoch: u32,
+}
+
+impl<'a> Machine<'a> {
+    pub(super) fn new(
+        pair: &'a Pair,
+        side: Side,
+        state: &'a WaveState,
+        fuel: u64,
+        log: Option<Log>,
+    ) -> Self {
+        let program = side.program(pair);
+        Self {
+            pair,
+            state,
+            side,
+            program,
+            registers: Registers::new(pair, &program.locations, state, log),
+            memory: Memory::new(pair, state),
+            block: Label::ENTRY,
+            position: 0,
+            origin: None,
+            exec: 0,
+            fuel,
+            events: 0,
+            effects: 0,
+            epoch: 0,
+        }
+    }
+
+    pub(super) fn advance(&mut self) -> Stop {
+        let stop = loop {
+            if let Some(stop) = self.step() {
+                break stop;
+            }
+        };
+        self.epoch += 1;
+        stop
+    }
+
+    fn step(&mut self) -> Option<Stop> {
+        let Some(exec) = self.registers.exec() else {
+            return Some(Stop::Broken {
+                place: self.program.locations.exec(),
+                expected: None,
+                actual: Word::UNDEFINED,
+            });
+        };
+        let Some(fuel) = self.fuel.checked_sub(1) else {
+            return Some(Stop::OutOfFuel);
+        };
+        (self.exec, self.fuel) = (exec, fuel);
+        let block = &self.program.blocks[self.block.index()];
+        if let Some((origin, step)) = block.steps.get(self.position) {
+            self.position += 1;
+            self.begin(*origin);
+            return self.execute(step);
+        }
+        match block.exit {
+            Exit::Jump(to) => {
+                (self.block, self.position) = (to, 0);
+                None
+            }
+            Exit::Branch {
+                origin,
+                condition,
+                nonzero,
+                zero,
+            } => {
+                self.begin(origin);
+                let value = self.registers.argument(condition).lane(0);
+                (self.block, self.position) = (if value.bits == 0 { zero } else { nonzero }, 0);
+                Some(Stop::Branch {
+                    condition,
+                    value,
+                    target: self.block,
+                })
+            }
+            Exit::End => Some(Stop::End),
+        }
+    }
+
+    fn begin(&mut self, origin: Origin) {
+        self.origin = origin;
+        if let Some(log) = &mut self.registers.log {
+            log.begin(origin, self.epoch, self.exec);
+        }
+    }
+
+    fn execute(&mut self, step: &Step) -> Option<Stop> {
+        let (registers, exec) = (&mut self.registers, self.exec);
+        match *step {
+            Step::Move { to, from, lanes } => {
+                let values = registers.read(from);
+                registers.write(to, &values, registers.mask(lanes, exec));
+                registers.note(|record| record.nature = Nature::Copy);
+            }
+            Step::Compute(ref compute) => self.compute(compute),
+            Step::ReadLane { to, from, lane } => self.read_lane(to, from, lane),
+            Step::WriteLane { to, from, lane } => {
+                let value = registers.read(from);
+                registers.note(|record| record.nature = Nature::Stash);
+                match self.lane_number(lane) {
+                    Some(lane) => self.registers.write(to, &value, 1 << lane),
+                    None => self
+                        .registers
+                        .write(to, &[Dword::UNDEFINED], self.registers.all),
+                }
+            }
+            Step::Load {
+                to,
+                lanes,
+                symbol,
+                ref args,
+            } => {
+                let lanes = registers.mask(lanes, exec);
+                self.load(to, lanes, symbol, args);
+            }
+            Step::Scratch(ref access) => return self.access_scratch(access),
+            Step::Event(ref event) => return Some(Stop::Event(self.event(event))),
+            Step::Forget(ref locs) | Step::Reset(ref locs) => {
+                let lanes = if matches!(step, Step::Reset(_)) {
+                    registers.all
+                } else {
+                    exec
+                };
+                locs.iter()
+                    .for_each(|&loc| registers.write_cell(loc, &Dword::UNDEFINED, u32::MAX, lanes));
+            }
+            Step::Assume(a, b) => {
+                let (a, b) = (registers.argument(a).lane(0), registers.argument(b).lane(0));
+                if a.bits != b.bits || a.undefined | b.undefined != 0 {
+                    return Some(Stop::Uncovered(
+                        "the function breaks an assumption of the contract",
+                    ));
+                }
+            }
+        }
+        None
+    }
+
+    fn lane_number(&mut self, source: Source) -> Option<usize> {
+        let number = self.registers.argument(source).lane(0);
+        let used = u64::from(self.program.locations.wave_size() - 1);
+        (number.undefined & used == 0).then_some((number.bits & used) as usize)
+    }
+
+    fn read_lane(&mut self, to: Place, from: Source, lane: Option<Source>) {
+        let lane = match lane {
+            Some(lane) => self.lane_number(lane),
+            None => Some(each_lane(self.exec).next().unwrap_or(0)),
+        };
+        self.registers.note(|record| record.reads.clear());
+        let value = self.registers.read(from);
+        self.registers.note(|record| {
+            record.nature = Nature::Copy;
+            record.reads.iter_mut().for_each(|read| read.lane = lane);
+        });
+        let value = lane.map_or(Word::UNDEFINED, |lane| value[0].lane(lane));
+        self.registers
+            .write(to, &[Dword::Uniform(value)], self.registers.all);
+    }
+
+    fn arguments(&mut self, sources: &[Source]) -> SmallVec<[Argument; 4]> {
+        sources
+            .iter()
+            .map(|&source| self.registers.argument(source))
+            .collect()
+    }
+
+    fn compute(&mut self, step: &Compute) {
+        let args = self.arguments(&step.args);
+        let lanes = self.registers.mask(step.lanes, self.exec);
+        let evaluate = |lane| {
+            let args: SmallVec<[Bits; 4]> = args.iter().map(|arg| arg.lane(lane)).collect();
+            arithmetic::evaluate(step, &args, self.side)
+        };
+        let is_uniform = args.iter().all(Argument::is_uniform);
+        let shared: Results = evaluate(0);
+        let mut results = [[Bits::default(); MAX_LANES]; 2];
+        if !is_uniform {
+            for lane in each_lane(lanes) {
+                evaluate(lane)
+                    .into_iter()
+                    .zip(&mut results)
+                    .for_each(|(result, all)| all[lane] = result);
+            }
+        }
+        self.registers
+            .note(|record| record.nature = Nature::Compute(step.op.result_format()));
+        if let Some(symbol) = step.op.symbol() {
+            self.note_application(symbol, false, &args, lanes);
+        }
+        for ((&dest, shared), results) in step.results.iter().zip(shared).zip(&results) {
+            match dest {
+                Dest::Reg(place)
+                    if is_uniform || !self.program.locations.is_vector(place.loc()) =>
+                {
+                    self.registers.write(
+                        place,
+                        &[0, 32].map(|low| Dword::Uniform(shared.word(low))),
+                        lanes,
+                    );
+                }
+                Dest::Reg(place) => {
+                    let half = |low| Dword::from_fn(lanes, |lane| results[lane].word(low));
+                    let values: Dwords = (0..shared.width).step_by(32).map(half).collect();
+                    self.registers.write(place, &values, lanes);
+                }
+                Dest::Mask(place) => {
+                    let mask = each_lane(lanes).fold(Bits::default(), |mask, lane| {
+                        let bit = if is_uniform { shared } else { results[lane] };
+                        Bits::new(
+                            64,
+                            mask.bits | bit.bits << lane,
+                            mask.undefined | bit.undefined << lane,
+                        )
+                    });
+                    self.registers.write(
+                        place,
+                        &[0, 32].map(|low| Dword::Uniform(mask.word(low))),
+                        lanes,
+                    );
+                }
+            }
+        }
+    }
+
+    fn note_application(&mut self, symbol: Symbol, is_load: bool, args: &[Argument], lanes: u64) {
+        self.registers.note(|record| {
+            let hash = |arg: &Argument| {
+                each_lane(lanes.max(1)).fold(symbol, |hash, lane| hash.with(arg.lane(lane).bits))
+            };
+            let ordered = args.iter().fold(symbol, |all, arg| all.with(hash(arg).0)).0;
+            let unordered = args
+                .iter()
+                .fold(symbol.0, |all, arg| all.wrapping_add(hash(arg).0));
+            record.application = Some(Application {
+                symbol,
+                is_load,
+                ordered,
+                unordered,
+            });
+        });
+    }
+
+    fn load(&mut self, to: Place, lanes: u64, symbol: Symbol, sources: &[Source]) {
+        let args = self.arguments(sources);
+        let is_vector = self.program.locations.is_vector(to.loc());
+        let purpose = if is_vector {
+            Purpose::Other
+        } else {
+            Purpose::ScalarLoad
+        };
+        let (state, key) = (self.state, symbol.with(self.state.seed()));
+        let value = |lane, dword| {
+            let mut args = args.iter().map(|arg| arg.lane(lane));
+            let hash = args.try_fold(key.with(self.effects), |hash, arg| {
+                (arg.undefined == 0).then(|| hash.with(arg.bits))
+            });
+            hash.map_or(Word::UNDEFINED, |hash| {
+                Word::defined(state.draw(purpose, key.with(dword), hash.with(dword)))
+            })
+        };
+        let dwords = (0..to.dwords().count() as u64).map(|dword| {
+            match args.iter().all(Argument::is_uniform) {
+                true => Dword::Uniform(value(0, dword)),
+                false => Dword::from_fn(lanes | 1, |lane| value(lane, dword)),
+            }
+        });
+        let dwords: Dwords = dwords.collect();
+        self.registers
+            .note(|record| record.nature = Nature::Compute(None));
+        self.note_application(symbol, true, &args, lanes);
+        self.registers.write(to, &dwords, lanes);
+    }
+
+    pub(super) fn reading(&mut self, role: Role, source: Source, lanes: u64) -> Reading {
+        let is_untouched = match source {
+            Source::Reg(place) => place.locs().all(|loc| self.registers.is_untouched(loc)),
+            _ => matches!(source, Source::Entry(_)),
+        };
+        Reading {
+            role,
+            source: Some(source),
+            lanes: (!self.registers.is_scalar(source)).then_some(lanes),
+            dwords: (!is_untouched).then(|| self.registers.read(source)),
+        }
+    }
+
+    /// The dwords that `reading` saw.
+    pub(super) fn dwords(&mut self, reading: &Reading) -> Dwords {
+        match (&reading.dwords, reading.source) {
+            (Some(dwords), _) => dwords.clone(),
+            (None, Some(Source::Reg(place) | Source::Entry(place))) => {
+                self.registers.read(Source::Entry(place))
+            }
+            (None, _) => Dwords::new(),
+        }
+    }
+
+    fn event(&mut self, event: &Event) -> Seen {
+        let reads = event.reads.iter();
+        let readings = reads.map(|read| {
+            self.reading(
+                read.role,
+                read.source,
+                self.registers.mask(read.lanes, self.exec),
+            )
+        });
+        let seen = Seen {
+            kind: event.kind,
+            symbol: event.symbol,
+            readings: readings.collect(),
+        };
+        self.events += 1;
+        self.effects += u64::from(event.kind != EventKind::CrossLane);
+        for (&(place, lanes), position) in event.results.iter().zip(0..) {
+            let lanes = self.registers.mask(lanes, self.exec);
+            let key = self.state.key("event").with(self.events).with(position);
+            let fresh = |(piece, index): (Place, u64)| match self
+                .program
+                .locations
+                .is_vector(piece.loc())
+            {
+                true => self
+                    .state
+                    .draw_lanes(Purpose::Other, key.with(index), lanes),
+                false => Dword::defined(self.state.draw(Purpose::Other, key, key.with(index))),
+            };
+            let values: Dwords = place.dwords().zip(0..).map(fresh).collect();
+            self.registers.write(place, &values, lanes);
+        }
+        seen
+    }
+}

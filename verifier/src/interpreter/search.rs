@@ -1,0 +1,249 @@
+//! Looks for a state on which two programs differ, and makes it small.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use laneproof_mir::Function;
+
+use super::blame;
+use super::compare::{Difference, Lockstep, Outcome, Subject};
+use super::counterexample::Counterexample;
+use super::state::WaveState;
+use super::value::each_lane;
+use crate::program::{Anchor, Loc, Pair, Program, Source, Step};
+use crate::semantics::Symbol;
+
+/// The most constants that a state draws from.
+const MAX_CONSTANTS: usize = 24;
+/// The steps that shrinking one state may take.
+const SHRINK_STEPS: u64 = 400_000;
+/// The most registers that a counterexample lists when shrinking ran out of steps.
+const MAX_UNTESTED: usize = 8;
+
+/// How hard to look.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Effort {
+    /// The number of random states.
+    pub(crate) states: u32,
+    pub(crate) seed: u64,
+    /// No state is begun after this.
+    pub(crate) deadline: Option<Instant>,
+}
+
+pub(crate) enum Finding {
+    Difference(Box<Counterexample>),
+    /// Some state showed a difference, but none that can be trusted, for this reason.
+    Inconclusive(&'static str),
+    Nothing,
+}
+
+/// Tries `hints`, then random states.
+pub(crate) fn search(
+    pair: &Pair,
+    before: &Function,
+    after: &Function,
+    hints: &[WaveState],
+    effort: Effort,
+) -> Finding {
+    let constants = if effort.states > 0 {
+        constants(pair)
+    } else {
+        Vec::new()
+    };
+    let first = Symbol(effort.seed).with(0).0 & !3;
+    let random = (0..effort.states.into())
+        .map(|index| WaveState::new(first.wrapping_add(index)).with_constants(&constants));
+    let (fuel, mut finding) = (fuel(&pair.input), Finding::Nothing);
+    for state in hints.iter().cloned().chain(random).take_while(|_| {
+        effort
+            .deadline
+            .is_none_or(|deadline| Instant::now() < deadline)
+    }) {
+        let outcome = match Lockstep::new(pair, &state, fuel, false).run() {
+            Outcome::Differs(_) => confirm(&mut Lockstep::new(pair, &state, fuel, true)),
+            outcome => outcome,
+        };
+        match outcome {
+            Outcome::Differs(difference) => {
+                let mut shrinker = Shrinker {
+                    pair,
+                    state: state.clone(),
+                    fuel,
+                    steps: SHRINK_STEPS,
+                    difference,
+                };
+                let matter = shrinker.shrink();
+                for (state, matter) in [(&shrinker.state, &matter[..]), (&state, &[])] {
+                    let mut runs = Lockstep::new(pair, state, fuel, true);
+                    if let Outcome::Differs(difference) = confirm(&mut runs) {
+                        return Finding::Difference(Box::new(Counterexample::new(
+                            &runs,
+                            &difference,
+                            [before, after],
+                            matter,
+                        )));
+                    }
+                }
+            }
+            Outcome::Inconclusive(doubt) => finding = Finding::Inconclusive(doubt),
+            Outcome::Same | Outcome::NotCovered | Outcome::OutOfFuel => {}
+        }
+    }
+    finding
+}
+
+/// Enough to go round a program's loops several times.
+pub(super) fn fuel(program: &Program) -> u64 {
+    let steps: usize = program
+        .blocks
+        .iter()
+        .map(|block| block.steps.len() + 1)
+        .sum();
+    2_000 + 16 * steps as u64
+}
+
+/// Runs with logs, and keeps a difference only if it does not rest on made-up values.
+fn confirm(runs: &mut Lockstep<'_>) -> Outcome {
+    let outcome = runs.run();
+    let logs = runs
+        .input
+        .registers
+        .log
+        .as_ref()
+        .zip(runs.output.registers.log.as_ref());
+    match (
+        &outcome,
+        logs.and_then(|(input, output)| blame::doubt(input, output)),
+    ) {
+        (Outcome::Differs(_), Some(doubt)) => Outcome::Inconclusive(doubt),
+        _ => outcome,
+    }
+}
+
+/// The numbers that the programs mention, first those that only one of them does.
+fn constants(pair: &Pair) -> Vec<u32> {
+    let [ours, theirs] = [&pair.input, &pair.output].map(|program| {
+        let sources = program
+            .blocks
+            .iter()
+            .flat_map(|block| &block.steps)
+            .flat_map(|(_, step)| match step {
+                Step::Move { from, .. } => std::slice::from_ref(from),
+                Step::Compute(compute) => &compute.args[..],
+                _ => &[],
+            });
+        let halves = sources.filter_map(|source| match *source {
+            Source::Const { bits, .. } => Some([bits as u32, (bits >> 32) as u32]),
+            _ => None,
+        });
+        halves
+            .flatten()
+            .filter(|&bits| bits != 0)
+            .collect::<BTreeSet<u32>>()
+    });
+    let changed = ours.symmetric_difference(&theirs).take(MAX_CONSTANTS / 2);
+    changed
+        .chain(ours.intersection(&theirs))
+        .take(MAX_CONSTANTS)
+        .copied()
+        .collect()
+}
+
+struct Shrinker<'a> {
+    pair: &'a Pair,
+    state: WaveState,
+    fuel: u64,
+    steps: u64,
+    difference: Box<Difference>,
+}
+
+impl Shrinker<'_> {
+    /// Leaves few lanes active and zeroes what registers it can. Gives the others that were read.
+    fn shrink(&mut self) -> Vec<Loc> {
+        let locations = &self.pair.input.locations;
+        let exec = self.state.exec(locations.wave_size());
+        let wrong = match &self.difference.subject {
+            Subject::Value(wrong) => wrong.lanes.unwrap_or(exec),
+            _ => exec,
+        };
+        let lowest = |lanes: u64, count| {
+            each_lane(lanes)
+                .take(count)
+                .fold(0, |mask, lane| mask | 1 << lane)
+        };
+        for lanes in [
+            1,
+            2,
+            lowest(wrong & exec, 1),
+            3,
+            lowest(wrong & exec, 1) | lowest(exec, 1),
+            lowest(exec, 4),
+        ] {
+            if lanes == exec || lanes != 0 && self.keep_if_same(|state| state.set_exec(lanes)) {
+                break;
+            }
+        }
+        let mut runs = Lockstep::new(self.pair, &self.state, self.fuel, false);
+        runs.run();
+        let fixed = [locations.exec(), locations.mode()]
+            .into_iter()
+            .flat_map(|place| place.locs())
+            .collect::<Vec<_>>();
+        let read = runs
+            .input
+            .registers
+            .entries_read
+            .iter()
+            .chain(&runs.output.registers.entries_read)
+            .copied();
+        let read: Vec<Loc> = read
+            .filter(|loc| !fixed.contains(loc))
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect();
+        let (mut matter, mut untested) = (Vec::new(), Vec::new());
+        let mut groups = vec![&read[..]];
+        while let Some(group) = groups.pop() {
+            match group {
+                _ if self.steps == 0 => untested.extend_from_slice(group),
+                _ if self.zero(group) => {}
+                [loc] => matter.push(*loc),
+                _ => groups.extend(
+                    <[_; 2]>::from(group.split_at(group.len() / 2))
+                        .into_iter()
+                        .rev(),
+                ),
+            }
+        }
+        matter.extend(untested.into_iter().take(MAX_UNTESTED));
+        matter
+    }
+
+    fn zero(&mut self, locs: &[Loc]) -> bool {
+        let pointer = self.pair.stack_pointer.map(|(loc, _)| loc);
+        locs.is_empty()
+            || self.keep_if_same(|state| {
+                locs.iter().for_each(|&loc| state.set_scalar(loc, 0));
+                if pointer.is_some_and(|pointer| locs.contains(&pointer)) {
+                    state.set_anchor(Anchor::Stack { align: 1 }, 0);
+                }
+            })
+    }
+
+    /// Makes the change if the difference stays where it is.
+    fn keep_if_same(&mut self, change: impl FnOnce(&mut WaveState)) -> bool {
+        let mut state = self.state.clone();
+        change(&mut state);
+        let mut runs = Lockstep::new(self.pair, &state, self.fuel, false);
+        let outcome = runs.run();
+        self.steps = self
+            .steps
+            .saturating_sub(2 * (self.fuel - runs.input.fuel) + 100);
+        let stays =
+            matches!(outcome, Outcome::Differs(found) if found.origins == self.difference.origins);
+        if stays {
+            self.state = state;
+        }
+        stays
+    }
+}
