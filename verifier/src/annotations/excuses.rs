@@ -1,0 +1,93 @@
+//! Decides which findings of an output its input already explains.
+//!
+//! A pass rewrites instructions and renumbers virtual registers, so findings are matched only by what survives: the
+//! block and the unit for a physical register, and nothing but the kind of finding for a virtual one.
+
+use laneproof_mir::{Function, InstrRef, OpFlags, Unit, op};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::finding::{Finding, Rule};
+
+/// A block's position and a physical unit, or nothing for a virtual register.
+type Place = Option<(usize, Unit)>;
+
+/// The ways in which an input gives up values of its own accord.
+#[derive(Default)]
+struct Undefined {
+    /// The blocks that have an `IMPLICIT_DEF` or an `undef` operand.
+    blocks: FxHashSet<usize>,
+    /// Whether an undefined register is spilled.
+    is_spilled: bool,
+}
+
+pub(super) fn first_unexcused<'a>(
+    before: (&Function, &[Finding]),
+    after: (&Function, &'a [Finding]),
+) -> Option<&'a Finding> {
+    let mut new = after
+        .1
+        .iter()
+        .filter(|finding| finding.rule != Rule::PartlyUndefinedRead)
+        .peekable();
+    new.peek()?;
+    let same_blocks = before.0.blocks.len() == after.0.blocks.len();
+    let block = |at: InstrRef| if same_blocks { at.block.index() } else { 0 };
+    let places = |finding: &Finding, at: InstrRef| -> Vec<Place> {
+        finding.reg.phys().map_or(vec![None], |_| {
+            finding
+                .units()
+                .map(|unit| Some((block(at), unit)))
+                .collect()
+        })
+    };
+
+    // Each finding of the input pays for one false flag of the output, and for any number of reads that follow from it.
+    let (mut credit, mut tainted) = (FxHashMap::<Place, usize>::default(), FxHashSet::default());
+    for finding in before.1 {
+        let is_undef = before.0[finding.at].operands[finding.operand]
+            .as_reg()
+            .is_some_and(|operand| operand.is_undef());
+        for place in places(finding, finding.at) {
+            *credit.entry(place).or_default() +=
+                usize::from(!is_undef && finding.rule != Rule::ImplicitDefHidesValue);
+            tainted.insert(place);
+        }
+        tainted.extend(
+            finding
+                .reader
+                .into_iter()
+                .flat_map(|reader| places(finding, reader)),
+        );
+    }
+    let mut undefined = Undefined::default();
+    for (at, instr) in before.0.instrs() {
+        if instr.opcode == op::IMPLICIT_DEF || instr.regs().any(|operand| operand.is_undef()) {
+            undefined.blocks.insert(block(at));
+            undefined.is_spilled |= instr.is(OpFlags::SPILL);
+        }
+    }
+    let had = |rule: Rule| before.1.iter().any(|finding| finding.rule == rule);
+    let (had_undefined_read, had_hidden_lane) =
+        (had(Rule::UndefinedRead), had(Rule::ImplicitDefHidesLane));
+
+    let unexcused = new.filter(|finding| {
+        let places = places(finding, finding.at);
+        let is_excused = match (finding.rule, finding.reg.virt()) {
+            (Rule::ReadAfterKill | Rule::ReadOfDeadDef, _) => places.iter().all(|place| {
+                credit
+                    .get_mut(place)
+                    .filter(|left| **left > 0)
+                    .map(|left| *left -= 1)
+                    .is_some()
+            }),
+            (Rule::ImplicitDefHidesLane, _) => undefined.is_spilled || had_hidden_lane,
+            (Rule::ImplicitDefHidesValue, _) => undefined.blocks.contains(&block(finding.at)),
+            (Rule::UndefHidesValue, Some(_)) => !undefined.blocks.is_empty(),
+            (Rule::UndefinedRead, Some(_)) => had_undefined_read,
+            _ => places.iter().any(|place| tainted.contains(place)),
+        };
+        !is_excused
+    });
+    // A false flag is the cause, and the undefined read after it only the symptom.
+    unexcused.min_by_key(|finding| finding.rule == Rule::UndefinedRead)
+}

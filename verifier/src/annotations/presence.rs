@@ -1,0 +1,254 @@
+//! The forward rules: a read has something to read, and `undef` stands only where it has not.
+
+use laneproof_mir::{
+    BlockId, Instr, InstrRef, OpFlags, Operand, PhysReg, Reg, RegOperand, UnitSet, op,
+};
+use rustc_hash::FxHashMap;
+
+use super::Subject;
+use super::finding::{Finding, Rule};
+use super::roles::{counts, is_indexed, is_real, lane_write};
+
+/// For each marker def and physical `IMPLICIT_DEF` that covers a value, the units of its operand that hold one.
+pub(super) type Overwrites = FxHashMap<(InstrRef, usize), u64>;
+
+pub(super) fn check(subject: &Subject<'_>) -> (Vec<Finding>, Overwrites) {
+    let function = subject.function;
+    // A callee-saved register is live without being listed, until the function takes it over.
+    let saved = function.callee_saved(subject.release);
+    let mut untouched = saved.clone();
+    function
+        .instrs()
+        .flat_map(|(_, instr)| instr.defs())
+        .filter_map(|def| def.reg.phys())
+        .for_each(|reg| untouched.remove(reg));
+    let mut walk = Walk {
+        subject,
+        live: UnitSet::new(),
+        valued: UnitSet::new(),
+        findings: Vec::new(),
+        overwrites: Overwrites::default(),
+    };
+    for &block in subject.cfg.reverse_post_order() {
+        walk.valued.clone_from(&subject.liveins[block.index()]);
+        walk.live.clone_from(&walk.valued);
+        walk.live.union_with(if block == BlockId::ENTRY {
+            &saved
+        } else {
+            &untouched
+        });
+        for (index, instr) in function[block]
+            .instrs
+            .iter()
+            .enumerate()
+            .filter(|(_, instr)| counts(instr))
+        {
+            walk.reads(InstrRef { block, index }, instr);
+            walk.writes(InstrRef { block, index }, instr);
+        }
+    }
+    check_virtual(subject, &mut walk.findings);
+    (walk.findings, walk.overwrites)
+}
+
+/// The state of the physical registers within a block.
+struct Walk<'a> {
+    subject: &'a Subject<'a>,
+    /// The units that are live-in or defined, and not killed since.
+    live: UnitSet,
+    /// Those of them that an instruction really wrote.
+    valued: UnitSet,
+    findings: Vec<Finding>,
+    overwrites: Overwrites,
+}
+
+fn physical(instr: &Instr) -> impl Iterator<Item = (usize, &RegOperand, PhysReg)> + Clone {
+    let operands = instr.operands.iter().enumerate();
+    operands.filter_map(|(index, operand)| Some((index, operand.as_reg()?, operand.as_phys()?)))
+}
+
+/// Whether `undef` on this operand says only that the rest of the register need not be defined.
+fn may_be_undef(instr: &Instr, index: usize) -> bool {
+    (lane_write(instr).is_some() && instr.tied_def(index).is_some())
+        || is_indexed(instr)
+        || !is_real(instr, index)
+}
+
+impl Walk<'_> {
+    fn reads(&mut self, at: InstrRef, instr: &Instr) {
+        let uses = physical(instr).filter(|(_, operand, _)| operand.is_use());
+        for (index, operand, reg) in uses
+            .clone()
+            .filter(|(_, _, reg)| *reg != PhysReg::NONE && !self.subject.pinned.overlaps(*reg))
+        {
+            let missing = !self.live.mask_of(reg) & u64::MAX >> (64 - reg.size());
+            let is_covered = || {
+                let mut wider = uses
+                    .clone()
+                    .filter(|(_, other, tuple)| other.is_implicit() && tuple.contains(reg));
+                wider.any(|(_, _, tuple)| {
+                    self.live.overlaps(tuple) || self.subject.pinned.overlaps(tuple)
+                })
+            };
+            let (rule, cells) = match () {
+                () if operand.is_undef()
+                    && self.valued.overlaps(reg)
+                    && !may_be_undef(instr, index) =>
+                {
+                    (Rule::UndefHidesValue, self.valued.mask_of(reg))
+                }
+                () if operand.is_undef() => (Rule::PartlyUndefinedRead, u64::MAX),
+                () if missing == 0 || !self.subject.function.tracks_reg_liveness => continue,
+                () if self.live.overlaps(reg) || is_covered() || operand.is_internal() => {
+                    (Rule::PartlyUndefinedRead, missing)
+                }
+                () => (Rule::UndefinedRead, missing),
+            };
+            self.findings.push(Finding {
+                rule,
+                at,
+                operand: index,
+                reg: reg.into(),
+                cells,
+                reader: None,
+            });
+        }
+    }
+
+    fn forget(&mut self, reg: PhysReg) {
+        self.live.remove(reg);
+        self.valued.remove(reg);
+    }
+
+    fn writes(&mut self, at: InstrRef, instr: &Instr) {
+        let operands = physical(instr);
+        let gives_value = |index| instr.opcode != op::IMPLICIT_DEF && is_real(instr, index);
+        let defs = operands.clone().filter(|(_, operand, _)| operand.is_def());
+        for (index, _, reg) in defs
+            .clone()
+            .filter(|(index, _, reg)| !gives_value(*index) && self.valued.overlaps(*reg))
+        {
+            // Spill code revives its carrier VGPR, whose stale value it then saves, with a marker on a write of EXEC.
+            if defs
+                .clone()
+                .any(|(_, _, other)| other.overlaps(PhysReg::EXEC))
+            {
+                continue;
+            }
+            let mut hidden = self.valued.clone();
+            operands
+                .clone()
+                .filter(|(other, operand, _)| operand.is_use() || gives_value(*other))
+                .for_each(|(_, _, reg)| hidden.remove(reg));
+            self.overwrites.insert((at, index), hidden.mask_of(reg));
+        }
+        // Within a bundle every read comes before any kill.
+        for (_, _, reg) in operands.filter(|(_, operand, _)| operand.is_kill() && !instr.bundled) {
+            self.forget(reg);
+        }
+        if instr.is(OpFlags::CALL) {
+            for operand in &instr.operands {
+                let Operand::RegMask(mask) = operand else {
+                    continue;
+                };
+                if let Some(preserved) =
+                    mask.preserved(&self.subject.function.subtarget, self.subject.release)
+                {
+                    self.live.intersect_with(&preserved);
+                    self.valued.intersect_with(&preserved);
+                }
+            }
+        }
+        for (_, _, reg) in defs
+            .clone()
+            .filter(|(_, operand, _)| operand.is_dead() || instr.opcode == op::IMPLICIT_DEF)
+        {
+            self.forget(reg);
+        }
+        for (index, _, reg) in defs.filter(|(_, operand, _)| !operand.is_dead()) {
+            self.live.insert(reg);
+            if gives_value(index) {
+                self.valued.insert(reg);
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Defs {
+    None,
+    One(InstrRef),
+    Several,
+}
+
+/// A virtual register has a def, and if it has only one, that def comes first on every path.
+fn check_virtual(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    let (function, cfg) = (subject.function, &subject.cfg);
+    if function.vregs.is_empty() {
+        return;
+    }
+    let instrs = function
+        .instrs()
+        .filter(|(at, instr)| counts(instr) && cfg.is_reachable(at.block));
+    let mut defs = vec![Defs::None; function.vregs.len()];
+    for (at, instr) in instrs.clone() {
+        for reg in instr.defs().filter_map(|def| def.reg.virt()) {
+            defs[reg.index()] = if let Defs::None = defs[reg.index()] {
+                Defs::One(at)
+            } else {
+                Defs::Several
+            };
+        }
+    }
+    let is_ssa = function.is_ssa();
+    for (at, instr) in instrs {
+        for (index, operand) in instr.operands.iter().enumerate() {
+            let Some(
+                operand @ RegOperand {
+                    reg: Reg::Virt(reg),
+                    ..
+                },
+            ) = operand.as_reg().filter(|operand| operand.is_use())
+            else {
+                continue;
+            };
+            let edge = instr
+                .operands
+                .get(index + 1)
+                .and_then(Operand::as_block)
+                .filter(|_| instr.opcode == op::PHI);
+            let read = edge.map_or(at, |block| InstrRef {
+                block,
+                index: usize::MAX,
+            });
+            let comes_first = |def: InstrRef| {
+                if def.block == read.block {
+                    def.index < read.index
+                } else {
+                    cfg.dominates(def.block, read.block)
+                }
+            };
+            let rule = match (defs[reg.index()], operand.is_undef()) {
+                _ if !cfg.is_reachable(read.block) => continue,
+                (Defs::None, false) => Rule::UndefinedRead,
+                (Defs::One(def), false) if is_ssa && !comes_first(def) => Rule::UndefinedRead,
+                (Defs::One(def), true)
+                    if is_ssa
+                        && comes_first(def)
+                        && function[def].is(OpFlags::SALU | OpFlags::VALU | OpFlags::MAY_LOAD) =>
+                {
+                    Rule::UndefHidesValue
+                }
+                _ => continue,
+            };
+            findings.push(Finding {
+                rule,
+                at,
+                operand: index,
+                reg: operand.reg,
+                cells: u64::MAX,
+                reader: None,
+            });
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Which operands move data, and which registers are exempt.
+
+use laneproof_mir::{Function, Instr, OpFlags, Operand, Reg, Release, UnitSet, op};
+
+/// Whether the instruction reaches registers through an index, so that its implicit tuple is the real operand.
+pub(super) fn is_indexed(instr: &Instr) -> bool {
+    let name = instr.opcode.name();
+    name.contains("MOVREL") || name.contains("indirect") || name.contains("INDIRECT")
+}
+
+/// Whether the operand at `index` is really read or written, rather than a marker that only extends a live range.
+pub(super) fn is_real(instr: &Instr, index: usize) -> bool {
+    !instr.is_marker(index)
+        || instr.is(OpFlags::CALL | OpFlags::RETURN | OpFlags::UNKNOWN)
+        || matches!(
+            instr.opcode,
+            op::S_NOP | op::INLINEASM | op::INLINEASM_BR | op::SI_RETURN_TO_EPILOG
+        )
+        || (instr.is(OpFlags::MOVE_REG | OpFlags::VOP1 | OpFlags::SOP1) && is_indexed(instr))
+}
+
+/// Whether the instruction's operands take part in liveness.
+pub(super) fn counts(instr: &Instr) -> bool {
+    instr.opcode != op::BUNDLE && !instr.opcode.is_debug()
+}
+
+/// The VGPR and the lane operand of an instruction that writes one lane.
+pub(super) fn lane_write(instr: &Instr) -> Option<(Reg, &Operand)> {
+    matches!(instr.opcode, op::SI_SPILL_S32_TO_VGPR | op::V_WRITELANE_B32).then(|| {
+        Some((
+            instr.operands.first()?.as_reg()?.reg,
+            instr.operands.get(2)?,
+        ))
+    })?
+}
+
+/// The VGPR and the lane operand of an instruction that reads one lane.
+pub(super) fn lane_read(instr: &Instr) -> Option<(Reg, &Operand)> {
+    matches!(
+        instr.opcode,
+        op::SI_RESTORE_S32_FROM_VGPR | op::V_READLANE_B32
+    )
+    .then(|| Some((instr.operands.get(1)?.as_reg()?.reg, instr.operands.get(2)?)))?
+}
+
+/// The reserved registers, and the physical VGPRs that hold spill lanes, which LLVM reserves without always saying so.
+pub(super) fn pinned(function: &Function, release: Release) -> UnitSet {
+    let mut pinned = function.reserved();
+    let spills = function
+        .instrs()
+        .filter(|(_, instr)| instr.opcode == op::SI_SPILL_S32_TO_VGPR || release.major() < 18);
+    pinned.extend(spills.filter_map(|(_, instr)| lane_write(instr)?.0.phys()));
+    pinned
+}

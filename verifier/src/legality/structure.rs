@@ -1,0 +1,70 @@
+//! What a function needs in order to have a meaning at all.
+
+use laneproof_mir::{BlockId, Cfg, Function, Instr, InstrRef, OpFlags, Operand, op};
+
+use crate::Fault;
+
+/// Checks the operand lists, the branches and the PHIs.
+pub(crate) fn check(function: &Function) -> Result<(), Fault> {
+    function
+        .check_shape()
+        .map_err(|error| Fault::new("malformed", error.at, error.message))?;
+    let mut cfg = None;
+    for block in function.block_ids() {
+        let (phis, mut is_leaving) = (function[block].phis().len(), false);
+        for (index, instr) in function[block].instrs.iter().enumerate() {
+            let problem = match instr.opcode {
+                op::PHI if index >= phis => {
+                    Some("does not stand at the top of its block".to_owned())
+                }
+                op::PHI => phi_problem(
+                    function,
+                    cfg.get_or_insert_with(|| Cfg::new(function)),
+                    block,
+                    instr,
+                ),
+                _ if instr.is(OpFlags::TERMINATOR) => branch_problem(function, block, instr),
+                _ if is_leaving && !instr.is(OpFlags::META) && !instr.opcode.is_debug() => {
+                    Some("follows a branch".to_owned())
+                }
+                _ => None,
+            };
+            if let Some(problem) = problem {
+                let message = format!(
+                    "{} in bb.{} {problem}",
+                    instr.opcode, function[block].number
+                );
+                return Err(Fault::new(
+                    "malformed",
+                    Some(InstrRef { block, index }),
+                    message,
+                ));
+            }
+            is_leaving |= instr.is(OpFlags::BRANCH);
+        }
+    }
+    Ok(())
+}
+
+fn branch_problem(function: &Function, block: BlockId, instr: &Instr) -> Option<String> {
+    let mut targets = instr.operands.iter().filter_map(Operand::as_block);
+    let stray = targets
+        .find(|target| instr.is(OpFlags::BRANCH) && !function[block].successors.contains(target))?;
+    Some(format!(
+        "goes to bb.{}, which is not among the block's successors",
+        function[stray].number
+    ))
+}
+
+fn phi_problem(function: &Function, cfg: &Cfg, block: BlockId, phi: &Instr) -> Option<String> {
+    let mut sources: Vec<BlockId> = phi.operands.iter().filter_map(Operand::as_block).collect();
+    sources.sort_unstable();
+    let missing = cfg
+        .predecessors(block)
+        .iter()
+        .find(|&&from| cfg.is_reachable(from) && sources.binary_search(&from).is_err())?;
+    Some(format!(
+        "has no value for its predecessor bb.{}",
+        function[*missing].number
+    ))
+}

@@ -1,0 +1,83 @@
+//! The checks that need no proof: form, legality and flags.
+
+use laneproof_mir::{Function, Release};
+
+use crate::{Doubt, Fault, Options, Refutation, Report, Unknown, Verdict, annotations, legality};
+
+/// What one family of rules says about a pair.
+pub(crate) struct Findings {
+    /// The first fault of the output that the input does not explain.
+    pub(crate) added: Option<Fault>,
+    /// The faults of the input, as notes.
+    pub(crate) inherited: Vec<String>,
+}
+
+impl Findings {
+    /// The first few faults in full, and a count of the rest.
+    pub(crate) fn notes(mut faults: impl Iterator<Item = Fault>) -> Vec<String> {
+        const SHOWN: usize = 3;
+        let mut notes: Vec<String> = faults
+            .by_ref()
+            .take(SHOWN)
+            .map(|fault| format!("in the input, {fault}"))
+            .collect();
+        match faults.count() {
+            0 => {}
+            more => notes.push(format!("the input has {more} more of this kind")),
+        }
+        notes
+    }
+}
+
+/// Runs the part of [`verify`](crate::verify) that needs no solver: form, legality and flags.
+///
+/// Returns the report if these settle the verdict, and otherwise the notes on faults that the input already had.
+pub fn screen(
+    before: &Function,
+    after: &Function,
+    options: &Options,
+) -> Result<Vec<String>, Report> {
+    if [before, after].iter().any(|function| {
+        function
+            .vregs
+            .iter()
+            .any(|info| info.class.is_none() && info.generic.is_some())
+    }) {
+        return Err(Verdict::Unknown(Unknown::new(
+            Doubt::Unsupported,
+            "GlobalISel's generic registers",
+        ))
+        .into());
+    }
+    legality::check_structure(before).map_err(Verdict::Invalid)?;
+    legality::check_structure(after)
+        .map_err(|fault| Verdict::Refuted(Refutation::Illegal(fault)))?;
+    let (legal, flags) = (
+        legality::compare(before, after, options.contract),
+        annotations::compare(before, after, options.release),
+    );
+    let notes = [legal.inherited, flags.inherited].concat();
+    match legal
+        .added
+        .map(Refutation::Illegal)
+        .or(flags.added.map(Refutation::Annotation))
+    {
+        Some(refutation) => Err(Report {
+            verdict: Verdict::Refuted(refutation),
+            notes,
+        }),
+        None => Ok(notes),
+    }
+}
+
+/// The faults that show in one function's text: malformed or illegal instructions, and false flags.
+pub fn faults(function: &Function, release: Release) -> Vec<Fault> {
+    match legality::check_structure(function) {
+        Err(fault) => vec![fault],
+        Ok(()) => [
+            legality::faults(function),
+            annotations::faults(function, release),
+        ]
+        .concat(),
+    }
+}
