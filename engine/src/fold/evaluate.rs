@@ -56,8 +56,14 @@ impl Bitwise {
 
 /// Whether the instruction has an implicit operand that a move in its place would lose: a live SCC, or a marker.
 pub(super) fn has_live_side_result(instr: &Instr) -> bool {
-    instr.defs().any(|def| def.is_implicit() && !def.is_dead())
-        || (0..instr.operands.len()).any(|index| instr.is_marker(index))
+    instr
+        .operands
+        .iter()
+        .enumerate()
+        .any(|(index, operand)| match operand.as_reg() {
+            Some(def) if def.is_def() => def.is_implicit() && !def.is_dead(),
+            _ => instr.is_marker(index),
+        })
 }
 
 /// Whether a 16-bit instruction clears the high half of its 32-bit destination.

@@ -46,7 +46,12 @@ fn is_frame_offset(instr: &Instr) -> bool {
     };
     matches!(
         instr.opcode,
-        op::S_ADD_I32 | op::S_ADD_U32 | op::V_ADD_U32_e64 | op::V_ADD_CO_U32_e64
+        op::S_ADD_I32
+            | op::S_ADD_U32
+            | op::V_ADD_U32_e32
+            | op::V_ADD_CO_U32_e32
+            | op::V_ADD_U32_e64
+            | op::V_ADD_CO_U32_e64
     ) && has(|operand| operand.as_frame_index().is_some())
         && has(|operand| operand.as_imm().is_some())
 }
@@ -66,14 +71,15 @@ impl Body<'_> {
 
     /// Whether the operand at `index` has room for `literal`, the other operands aside.
     pub(super) fn takes_literal(&self, instr: &Instr, index: usize, literal: &Operand) -> bool {
+        if literal.as_frame_index().is_some() && is_frame_offset(instr) {
+            return true;
+        }
         let Some(OperandType::Source(ty, constants)) =
             instr.opcode.operand(index).map(|info| info.ty)
         else {
             return false;
         };
-        if instr.opcode == op::V_MOV_B64_PSEUDO
-            || (literal.as_frame_index().is_some() && is_frame_offset(instr))
-        {
+        if instr.opcode == op::V_MOV_B64_PSEUDO {
             return true;
         }
         let long = instr.is(OpFlags::VOP3 | OpFlags::VOP3P);
@@ -153,12 +159,10 @@ impl Body<'_> {
         let allowed = if own.is_vector() {
             let unaligned =
                 self.subtarget.needs_aligned_vgprs() && own.bits() > 32 && own.alignment() == 1;
-            // The two-address pass would have to copy a piece out again.
-            let tied_piece = sub.is_some() && instr.tied_def(index).is_some();
+
             let to_agprs = !own.has_bank(Bank::Vgpr) && !self.is_agpr(old.reg);
             was_vector
                 && !unaligned
-                && !tied_piece
                 && (!to_agprs || (narrowed == class && takes_agpr(instr, index)))
         } else if was_vector {
             let packed_pair = matches!(
@@ -176,7 +180,7 @@ impl Body<'_> {
                 && instr.tied_def(index).is_none()
                 && !refused
         } else {
-            sub.is_none() || instr.tied_def(index).is_none()
+            true
         };
         allowed.then_some(narrowed)
     }

@@ -73,14 +73,9 @@ impl Body<'_> {
     fn fold_into_sources(&mut self, at: InstrRef) -> Option<()> {
         let old = &self.function[at];
         let mut wanted = SmallVec::<[Piece; 4]>::new();
-        for read in old
-            .explicit_operands()
-            .iter()
-            .filter_map(Operand::as_reg)
-            .filter(|read| read.is_use())
-        {
+        for index in old.opcode.def_count()..old.explicit_operands().len() {
             wanted.extend(
-                self.piece(read)
+                self.piece_read(old, index)
                     .filter(|&piece| self.mover(piece).is_some()),
             );
         }
@@ -129,12 +124,32 @@ impl Body<'_> {
 
     /// The positions of the explicit operands that read `piece`.
     fn positions(&self, instr: &Instr, piece: Piece) -> SmallVec<[usize; 3]> {
-        let operands = instr.explicit_operands().iter().enumerate();
-        let reads = |read: &RegOperand| read.is_use() && self.piece(read) == Some(piece);
-        operands
-            .filter(|(_, operand)| operand.as_reg().is_some_and(reads))
-            .map(|(index, _)| index)
+        let indices = 0..instr.explicit_operands().len();
+        indices
+            .filter(|&index| self.piece_read(instr, index) == Some(piece))
             .collect()
+    }
+
+    /// What the operand at `index` reads. Of an SGPR, a 16-bit source reads only the low half.
+    fn piece_read(&self, instr: &Instr, index: usize) -> Option<Piece> {
+        let read = instr.operands[index]
+            .as_reg()
+            .filter(|read| read.is_use())?;
+        let piece = self.piece(read)?;
+        let low_half = !self.function.is_vector(read.reg)
+            && instr
+                .opcode
+                .operand(index)?
+                .ty
+                .value_type()
+                .is_some_and(|ty| ty.bits() == 16)
+            && !instr.is(OpFlags::VOP3P | OpFlags::SDWA)
+            && modifiers(instr, index) & OP_SEL == 0;
+        if low_half {
+            piece.part(0, 1)
+        } else {
+            Some(piece)
+        }
     }
 
     pub(super) fn position(&self, instr: &Instr, piece: Piece) -> Option<usize> {

@@ -111,9 +111,9 @@ impl Body<'_> {
         };
         if let Operand::Reg(source) = operand {
             let vector = self.function.is_vector(source.reg);
-            // A 16-bit register takes the low half of an SGPR.
+            // A copy between an SGPR and a 16-bit register moves the low half.
             let sizes = (place.size(), self.function.operand_size(source));
-            let fits = sizes.0 == sizes.1 || (sizes == (1, 2) && !vector);
+            let fits = sizes.0 == sizes.1 || (matches!(sizes, (1, 2) | (2, 1)) && !vector);
             if !fits || source.is_undef() || (vector && !self.function.is_vector(piece.reg.into()))
             {
                 return None;

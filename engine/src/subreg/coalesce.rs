@@ -16,7 +16,7 @@ use laneproof_mir::{
 use super::SubregPath;
 use super::classes::{index_in, narrowest};
 use super::flags::mark_undefined;
-use super::liveness::{Liveness, Point};
+use super::liveness::{Access, Liveness, Point};
 use super::reaching::{is_plain_copy, rematerialize};
 use crate::{Options, Stats};
 
@@ -183,7 +183,11 @@ impl Coalescer<'_> {
             units(segment.live.inactive)
                 .for_each(|unit| lives[unit].inactive.insert(segment.points.clone()));
         }
-        for access in liveness.accesses(reg).iter().filter(|access| access.writes) {
+        for access in liveness
+            .accesses(reg)
+            .iter()
+            .filter(|access| access.fills != 0)
+        {
             let point = liveness.point(access);
             let early = function[access.at].operands[access.operand]
                 .as_reg()?
@@ -214,6 +218,34 @@ impl Coalescer<'_> {
     fn place(&self, (reg, unit): (VirtReg, u32)) -> (VirtReg, Offset) {
         let (home, start) = self.homes[reg.index()];
         (home, start + unit as Offset)
+    }
+
+    /// The `IMPLICIT_DEF`s at which another member of the group is live in the same units.
+    fn harmful_implicit_defs(&self) -> Vec<InstrRef> {
+        let mut harmful = Vec::new();
+        for group in self
+            .groups
+            .iter()
+            .flatten()
+            .filter(|group| group.members.len() > 1)
+        {
+            for &reg in &group.members {
+                let defs = self
+                    .liveness
+                    .accesses(reg)
+                    .iter()
+                    .filter(|access| access.writes && access.fills == 0);
+                let hides_value = |def: &&Access| {
+                    let point = self.liveness.point(def) - 1;
+                    let units = (0..u64::BITS).filter(|unit| def.units >> unit & 1 == 1);
+                    let mut lives =
+                        units.filter_map(|unit| group.lives.get(&self.place((reg, unit)).1));
+                    lives.any(|life| life.active.contains(point) || life.inactive.contains(point))
+                };
+                harmful.extend(defs.filter(hides_value).map(|def| def.at));
+            }
+        }
+        harmful
     }
 
     /// Merges the groups on the two sides of a copy, and says what came of it.
@@ -297,29 +329,27 @@ type Destination = (u32, VirtReg, RegClass);
 
 pub(crate) fn coalesce(function: &mut Function, options: &Options, stats: &mut Stats) {
     let cfg = Cfg::new(function);
-    let destinations = plan(function, &cfg, options, stats);
+    let (destinations, mut doomed) = plan(function, &cfg, options, stats);
     let merged = rewrite(function, &destinations);
     let is_identity = |&at: &InstrRef| {
         copied(function, at)
             .is_some_and(|[to, from]| to == from && destinations[to.0.index()].is_some())
     };
-    let identities: Vec<_> = function
-        .instrs()
-        .map(|(at, _)| at)
-        .filter(is_identity)
-        .collect();
-    erase(function, &identities);
+    doomed.extend(function.instrs().map(|(at, _)| at).filter(is_identity));
+    doomed.sort_unstable();
+    erase(function, &doomed);
     mark_undefined(function, &cfg, &merged);
     let unread = rematerialize(function, &cfg, stats);
     erase(function, &unread);
 }
 
+/// Decides where each register goes, and which `IMPLICIT_DEF`s would then discard a value.
 fn plan(
     function: &Function,
     cfg: &Cfg,
     options: &Options,
     stats: &mut Stats,
-) -> Vec<Option<Destination>> {
+) -> (Vec<Option<Destination>>, Vec<InstrRef>) {
     let fixed = fixed_registers(function);
     let mut copies: Vec<_> = function
         .instrs()
@@ -346,7 +376,10 @@ fn plan(
             .filter(|group| group.members.len() > 1)?;
         Some(((start - group.base) as u32, home, group.class))
     };
-    coalescer.homes.iter().map(destination).collect()
+    (
+        coalescer.homes.iter().map(destination).collect(),
+        coalescer.harmful_implicit_defs(),
+    )
 }
 
 /// Renames the merged registers, drops the flags that the merge may have made false, and returns the new registers.

@@ -13,6 +13,10 @@ pub(super) fn mark_undefined(function: &mut Function, cfg: &Cfg, regs: &[VirtReg
     let (mut undefined, mut unset) = (Vec::new(), Vec::new());
     for &reg in regs {
         let segments = liveness.segments(reg);
+        let writes = liveness.accesses(reg).iter().filter(|access| access.writes);
+        let first = writes
+            .map(|write| write.at.block)
+            .min_by_key(|&block| cfg.rank(block));
         for access in liveness.accesses(reg) {
             let point = liveness.point(access);
             let segment =
@@ -30,12 +34,17 @@ pub(super) fn mark_undefined(function: &mut Function, cfg: &Cfg, regs: &[VirtReg
             };
             if needed == 0 && (partial || !access.writes) {
                 undefined.push(*access);
-            } else if access.writes && partial && unset.last() != Some(&reg) {
-                // Such a write reads the register, so LLVM wants a definition on every path to it.
-                if matches!(
-                    liveness.reaching_def(reg, u64::MAX, access.at),
-                    Reaching::Undefined
-                ) {
+            } else if (partial || !access.writes) && unset.last() != Some(&reg) {
+                // LLVM wants a definition on every path to a read, and counts such a write as one.
+                let dominated = first.is_some_and(|first| {
+                    first != access.at.block && cfg.dominates(first, access.at.block)
+                });
+                if !dominated
+                    && matches!(
+                        liveness.reaching_def(reg, u64::MAX, access.at),
+                        Reaching::Undefined
+                    )
+                {
                     unset.push(reg);
                 }
             }

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use laneproof_mir::{BlockId, Cfg, Function, InstrRef, SubReg, VirtReg};
+use laneproof_mir::{BlockId, Cfg, Function, InstrRef, SubReg, VirtReg, op};
 use rustc_hash::FxHashMap;
 
 use crate::flow::{Components, ExecWrite, is_lane_wise};
@@ -22,6 +22,8 @@ pub(super) struct Access {
     pub(super) operand: usize,
     pub(super) units: u64,
     pub(super) writes: bool,
+    /// The units that it gives a value. An `IMPLICIT_DEF` gives none.
+    pub(super) fills: u64,
     /// Whether it may touch inactive lanes.
     pub(super) all_lanes: bool,
     /// The units whose active lanes are of no use before it.
@@ -109,6 +111,11 @@ impl<'a> Liveness<'a> {
                     operand: index,
                     units,
                     writes: operand.is_def(),
+                    fills: if operand.is_def() && instr.opcode != op::IMPLICIT_DEF {
+                        units
+                    } else {
+                        0
+                    },
                     all_lanes,
                     ends,
                 });
@@ -213,11 +220,8 @@ impl<'a> Liveness<'a> {
     pub(super) fn segments(&self, reg: VirtReg) -> Vec<Segment> {
         let live_out = self.live_out(reg);
         let written = |block| {
-            let writes = self
-                .accesses_in(reg, block)
-                .iter()
-                .filter(|access| access.writes);
-            writes.fold(0, |units, access| units | access.units)
+            let accesses = self.accesses_in(reg, block).iter();
+            accesses.fold(0, |units, access| units | access.fills)
         };
         let mut reached: FxHashMap<_, _> = live_out.keys().map(|&block| (block, 0)).collect();
         let mut work: Vec<_> = live_out.keys().copied().collect();
@@ -240,7 +244,7 @@ impl<'a> Liveness<'a> {
                 while let Some(access) =
                     accesses.next_if(|access| self.point(access) <= segment.points.start)
                 {
-                    units |= if access.writes { access.units } else { 0 };
+                    units |= access.fills;
                 }
                 segment.live.active &= units;
                 segment.live.inactive &= units;
