@@ -27,6 +27,8 @@ pub struct Counterexample {
     pub site: String,
     /// What differs: a register of the output such as `$vgpr1` or `%7.sub1`, or words such as "the address".
     pub register: String,
+    /// The [`TraceStep::epoch`](crate::TraceStep::epoch) of the steps that lead up to it.
+    pub epoch: u32,
     /// 32 or 64.
     pub wave_size: u32,
     /// The input's EXEC where the difference is observed.
@@ -179,6 +181,7 @@ impl Counterexample {
                 || site(functions[0], observed_before),
                 |wrong| name(runs, wrong),
             ),
+            epoch: runs.output.epoch.saturating_sub(1),
             wave_size,
             exec: difference.exec,
             lane: lane as u32,

@@ -65,7 +65,8 @@ pub(super) struct Machine<'a> {
     events: u64,
     /// The number of events that may have changed memory.
     effects: u64,
-    epoch: u32,
+    /// The number of branches and events so far.
+    pub(super) epoch: u32,
 }
 
 impl<'a> Machine<'a> {

@@ -110,8 +110,6 @@ pub(super) enum IntOp {
     FindHighest(Sign),
     /// The magnitude of the one argument, or of the difference of two.
     Magnitude,
-    /// Gives this value to the bit of the second argument that the first names.
-    SetBit(bool),
     /// A mask, an addend and the lane number: counts the mask's bits for lower lanes, from this lane on.
     CountBelowLane(u8),
     /// A truth table over three arguments.
@@ -269,11 +267,7 @@ impl IntOp {
                 let flipped = ops.0.binary(Xor, value, signs);
                 ops.0.binary(Sub, flipped, signs)
             }
-            Self::SetBit(value) => {
-                let one = ops.0.constant(ops.0.width(args[1]), 1);
-                let bit = ops.basic(Basic::Shl, one, a);
-                ops.basic(if value { Basic::Or } else { Basic::AndNot }, args[1], bit)
-            }
+
             Self::CountBelowLane(first) => {
                 let (one, lane) = (ops.0.constant(64, 1), ops.0.zero_extend(args[2], 64));
                 let own = ops.0.binary(Shl, one, lane);

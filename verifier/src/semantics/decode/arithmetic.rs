@@ -10,7 +10,7 @@ use super::operands::{constant, units};
 use super::{Decoded, Decoder};
 use crate::program::{Compute, Dest, Place, Source, Step, Taint};
 use crate::semantics::domain::{Symbol, Width};
-use crate::semantics::integer::{IntOp, Sign};
+use crate::semantics::integer::{Basic, IntOp, Sign};
 use crate::semantics::lane::{ABS, Flag, Kind, LaneOp, NEG};
 use crate::semantics::table::Row;
 
@@ -45,6 +45,16 @@ impl Decoder<'_> {
         let mut inputs = SmallVec::<[Input; 4]>::new();
         for (position, &width) in row.sources.iter().enumerate() {
             inputs.push(self.input(plan, position, width, is_scalar)?);
+        }
+        if plan.stem.starts_with("S_BITSET") {
+            let args = [constant(row.result, 1), inputs[0].source];
+            let bit = self.computed(
+                IntOp::Basic(Basic::Shl),
+                &args,
+                u16::from(row.result / 16),
+                Taint::Strict,
+            );
+            inputs[0].source = Source::Reg(bit);
         }
         if row.result == 16 && self.instr().is(OpFlags::VOP3_OPSEL) {
             inputs[0].modifiers &= !OP_SEL_HI;

@@ -2,6 +2,8 @@
 
 use laneproof_mir::{OpFlags, Opcode, PhysReg, Reg, RegOperand, SubReg, op};
 
+use super::events::Eventful;
+use super::family::Plan;
 use super::operands::{constant, units};
 use super::{Decoded, Decoder};
 use crate::program::{Dest, Lanes, Place, Source, Step, Taint};
@@ -65,7 +67,7 @@ impl Copying {
 }
 
 impl Decoder<'_> {
-    pub(super) fn copy(&mut self, kind: Copying) -> Decoded {
+    pub(super) fn copy(&mut self, plan: &Plan, kind: Copying) -> Decoded {
         match kind {
             Copying::Copy => self.plain_copy()?,
             Copying::WholeWaveCopy => {
@@ -103,15 +105,7 @@ impl Decoder<'_> {
                 );
             }
             Copying::Kill => self.kill()?,
-            Copying::RegSequence => {
-                let (whole, mut filled) = (self.def(0)?, 0);
-                for index in (1..self.instr().explicit_operands().len()).step_by(2) {
-                    let (piece, sub) = self.piece(whole, index + 1)?;
-                    self.move_operand(piece, index)?;
-                    filled |= sub.mask();
-                }
-                self.undefine_except(whole, filled);
-            }
+            Copying::RegSequence => self.reg_sequence(plan)?,
             Copying::InsertSubreg | Copying::SubregToReg => {
                 let whole = self.def(0)?;
                 let (piece, sub) = self.piece(whole, 3)?;
@@ -147,6 +141,26 @@ impl Decoder<'_> {
     pub(super) fn move_operand(&mut self, to: Place, index: usize) -> Decoded {
         let from = self.source(index, to.units())?;
         self.assign(to, from);
+        Ok(())
+    }
+
+    /// A piece beyond the register's end goes nowhere.
+    fn reg_sequence(&mut self, plan: &Plan) -> Decoded {
+        let values = (1..self.instr().explicit_operands().len()).step_by(2);
+        if values
+            .clone()
+            .any(|index| self.sub_register(index + 1).is_none())
+        {
+            return self.event(plan, Eventful::Declared);
+        }
+        let (whole, mut filled) = (self.def(0)?, 0);
+        for index in values {
+            if let Ok((piece, sub)) = self.piece(whole, index + 1) {
+                self.move_operand(piece, index)?;
+                filled |= sub.mask();
+            }
+        }
+        self.undefine_except(whole, filled);
         Ok(())
     }
 

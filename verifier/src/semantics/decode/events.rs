@@ -298,8 +298,10 @@ impl Decoder<'_> {
                 other => symbol = symbol.with(Symbol::named(&format!("{other:?}")).0),
             }
         }
-        let has_lanes = !values.iter().all(|&value| self.is_uniform(value))
-            || results.iter().any(|&to| self.is_vector(to));
+        let has_lanes = self
+            .instr()
+            .regs()
+            .any(|operand| self.function.is_vector(operand.reg));
         let with_exec =
             kind == EventKind::Effect && (has_lanes || self.instr().opcode != op::S_NOP);
         let reads = self.observe(values, lanes, with_exec);

@@ -121,7 +121,7 @@ impl<'a> Decoder<'a> {
         let plan = family::plan(self.instr().opcode, self.subtarget);
         match &plan.family {
             Family::Nothing => return Ok(()),
-            Family::Copy(kind) => self.copy(*kind)?,
+            Family::Copy(kind) => self.copy(&plan, *kind)?,
             Family::Control(kind) => self.control(*kind)?,
             Family::Arithmetic(row) => self.arithmetic(&plan, row)?,
             Family::Packed(row, halves) => self.packed(&plan, row, *halves)?,

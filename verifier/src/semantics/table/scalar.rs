@@ -64,8 +64,16 @@ pub(super) fn row(root: &str, ty: Type) -> Option<Row> {
             Row::new(IntOp::Field(sign), &[width, 32], width).flag(NonZero)
         }
         ("BFM", Bits(width)) => Row::new(IntOp::FieldMask(width), &[32, 32], width),
+        // The decoder turns the bit's number into a mask, so that definedness is that of an AND or OR.
         ("BITSET0" | "BITSET1", Bits(width)) => {
-            Row::new(IntOp::SetBit(root == "BITSET1"), &[32, width], width)
+            let op = if root == "BITSET1" {
+                Basic::Or
+            } else {
+                Basic::AndNot
+            };
+            Row::new(IntOp::Basic(op), &[32, width], width)
+                .reversed()
+                .taint(Taint::Bitwise)
         }
         ("BITCMP0" | "BITCMP1", Bits(width)) => Row::new(
             IntOp::Test(IntTest::BitIs(root == "BITCMP1")),
