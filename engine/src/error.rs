@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use laneproof_mir::{Block, BlockId, Function, Instr, Opcode};
+
 /// A function that a pass cannot transform correctly.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -51,5 +53,73 @@ impl fmt::Display for Resource {
             Resource::EmergencySlot => "emergency slot",
             Resource::Scratch => "scratch memory",
         })
+    }
+}
+
+/// Where in a function an error arose.
+#[derive(Clone, Copy)]
+pub(crate) enum Place {
+    Instr {
+        block: u32,
+        opcode: Opcode,
+        line: u32,
+    },
+    Part(&'static str),
+}
+
+impl Place {
+    pub(crate) fn of(block: &Block, instr: &Instr) -> Place {
+        Place::Instr {
+            block: block.number,
+            opcode: instr.opcode,
+            line: instr.line,
+        }
+    }
+
+    pub(crate) fn exhausted(self, resource: Resource, purpose: &'static str) -> Error {
+        Error::Exhausted {
+            resource,
+            purpose,
+            place: self.to_string(),
+        }
+    }
+
+    pub(crate) fn invalid(self, reason: impl Into<String>) -> Error {
+        Error::Invalid {
+            reason: reason.into(),
+            place: self.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Place::Instr {
+                block,
+                opcode,
+                line: 0,
+            } => write!(f, "{opcode} in bb.{block}"),
+            Place::Instr {
+                block,
+                opcode,
+                line,
+            } => write!(f, "{opcode} in bb.{block} (line {line})"),
+            Place::Part(part) => f.write_str(part),
+        }
+    }
+}
+
+/// Code that is put at the top of the entry block must run only once.
+pub(crate) fn require_single_entry(function: &Function) -> Result<(), Error> {
+    match function
+        .blocks
+        .iter()
+        .any(|block| block.successors.contains(&BlockId::ENTRY))
+    {
+        true => Err(Error::Unsupported(
+            "a branch to the entry block of a function that needs a prologue".to_owned(),
+        )),
+        false => Ok(()),
     }
 }

@@ -1,12 +1,14 @@
 //! Spill lowering, operand folding and sub-register rewriting for AMDGPU machine IR.
 
 mod branch;
+mod emit;
 mod error;
 mod flow;
 mod fold;
 mod frame;
 mod options;
 mod pass;
+mod registers;
 mod spill;
 mod stats;
 mod subreg;

@@ -1,9 +1,274 @@
-//! `prologepilog`.
+//! `prologepilog`: lays out the frame, lowers every spill and frame index, and keeps the calling convention.
+//!
+//! All decisions that hold for the whole function come first: which registers move, what must be saved, where each
+//! object lies. One walk then replaces each instruction that names the frame, and adds the prologue and epilogues.
+
+mod index;
+mod kernel;
+mod layout;
+mod plan;
+mod prologue;
+mod rename;
+
+use laneproof_mir::{BlockId, Function, Instr, Operand, PhysReg, RegFlags, UnitSet, op};
+
+use crate::emit::{Context, Emitter, Stack};
+use crate::error::{Place, require_single_entry};
+use crate::registers::{Convention, Liveness, Usage, add_live_in, is_entry};
+use crate::spill::{self, OtherBank, Spill, inherit_location, returned_by};
+use crate::{Error, Options, Stats};
+use kernel::Setup;
+use plan::Plan;
 
 pub(crate) fn run(
-    _: &mut laneproof_mir::Function,
-    _: &crate::Options,
-    _: &mut crate::Stats,
-) -> Result<(), crate::Error> {
-    Err(crate::Error::Unsupported("prologepilog".to_owned()))
+    function: &mut Function,
+    options: &Options,
+    stats: &mut Stats,
+) -> Result<(), Error> {
+    reject_unsupported(function)?;
+    let convention = Convention::new(function, options.release);
+    let mut usage = Usage::new(function, &convention);
+    prepare(function);
+    rename::assign_lane_vgprs(function, &mut usage, stats)?;
+    rename::move_down(function, &convention, &mut usage, stats);
+    let mut plan = Plan::save_vectors(function, &convention, &usage, stats)?;
+    let mut other_bank = OtherBank::default();
+    if options.spill_vgpr_to_agpr
+        && function.info.has_spilled_vgprs
+        && function.subtarget.has_agprs()
+    {
+        other_bank = OtherBank::assign(function, &convention, &mut usage)?;
+    }
+    plan.choose_pointers(function, &convention, &mut usage, &other_bank, stats)?;
+    let stack = layout::assign_offsets(function, &plan, &other_bank, usage.calls)?;
+    let setup = is_entry(function).then(|| Setup::choose(function, &mut usage, stats));
+
+    let mut temporaries = usage.allocatable;
+    let info = &function.info;
+    temporaries.extend(
+        [info.sgpr_for_exec_copy, info.vgpr_for_agpr_copy]
+            .into_iter()
+            .flatten(),
+    );
+    let mut kept = convention.callee_saved.clone();
+    plan.saved_sgprs
+        .iter()
+        .for_each(|&(reg, _)| kept.remove(reg));
+    let lowering = Lowering {
+        context: Context {
+            function,
+            stack: &stack,
+            temporaries: &temporaries,
+        },
+        liveness: Liveness::new(function, &convention, kept),
+        callee_saved: &convention.callee_saved,
+        returns: convention.returns,
+        plan: &plan,
+        setup: setup.as_ref(),
+        other_bank: &other_bank,
+    };
+    let edits: Result<Vec<_>, _> = function
+        .block_ids()
+        .map(|block| lowering.block(block, stats))
+        .collect();
+    for (block, edits) in function.blocks.iter_mut().zip(edits?) {
+        apply(&mut block.instrs, edits);
+    }
+    for reg in plan.long_lived() {
+        add_live_in(&mut function.blocks[1..], reg);
+    }
+    for &(reg, _) in &plan.saved_sgprs {
+        add_live_in(&mut function.blocks[..1], reg);
+    }
+    if let Some(setup) = setup {
+        setup.declare_inputs(function);
+    }
+    Ok(())
+}
+
+fn reject_unsupported(function: &Function) -> Result<(), Error> {
+    let dynamic_vgprs = function
+        .attribute("amdgpu-dynamic-vgpr-block-size")
+        .is_some_and(|size| size != "0");
+    let what = if function.info.is_whole_wave_function {
+        "whole-wave functions"
+    } else if dynamic_vgprs && function.calling_conv == laneproof_mir::CallingConv::Cs {
+        "the scratch area that a shader with dynamic VGPRs reserves"
+    } else {
+        return Ok(());
+    };
+    Err(Error::Unsupported(what.to_owned()))
+}
+
+fn names_frame(instr: &Instr) -> bool {
+    instr
+        .operands
+        .iter()
+        .any(|operand| operand.as_frame_index().is_some())
+}
+
+/// Removes what the frame makes meaningless, and opens the bundles into which code may have to go.
+fn prepare(function: &mut Function) {
+    for block in &mut function.blocks {
+        for instr in block
+            .instrs
+            .iter_mut()
+            .filter(|instr| instr.opcode.is_debug())
+        {
+            let indices = instr
+                .operands
+                .iter_mut()
+                .filter(|operand| operand.as_frame_index().is_some());
+            indices.for_each(|operand| *operand = Operand::from(PhysReg::NONE));
+        }
+        for bundle in block.instrs.chunk_by_mut(|_, next| next.bundled) {
+            if bundle.len() > 1 && bundle.iter().any(names_frame) {
+                for instr in bundle {
+                    instr.bundled = false;
+                    instr
+                        .regs_mut()
+                        .for_each(|operand| operand.flags.remove(RegFlags::INTERNAL));
+                }
+            }
+        }
+        let members: Vec<bool> = block.instrs.iter().map(|instr| instr.bundled).collect();
+        let mut next_is_member = members.into_iter().skip(1);
+        block.instrs.retain(|instr| {
+            let has_members = next_is_member.next().unwrap_or(false);
+            match instr.opcode {
+                op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN => false,
+                op::BUNDLE => has_members,
+                _ => true,
+            }
+        });
+    }
+}
+
+/// Code that goes in at a position of a block.
+struct Edit {
+    position: usize,
+    /// Whether it takes the place of the instruction there.
+    replaces: bool,
+    code: Vec<Instr>,
+}
+
+fn apply(instrs: &mut Vec<Instr>, edits: Vec<Edit>) {
+    if edits.is_empty() {
+        return;
+    }
+    let mut old = std::mem::take(instrs).into_iter();
+    let mut done = 0;
+    for edit in edits {
+        instrs.extend(old.by_ref().take(edit.position - done));
+        instrs.extend(edit.code);
+        done = edit.position;
+        if edit.replaces {
+            old.next();
+            done += 1;
+        }
+    }
+    instrs.extend(old);
+}
+
+/// The decisions for a function, ready to be carried out.
+struct Lowering<'a> {
+    context: Context<'a>,
+    liveness: Liveness<'a>,
+    callee_saved: &'a UnitSet,
+    returns: bool,
+    plan: &'a Plan,
+    setup: Option<&'a Setup>,
+    other_bank: &'a OtherBank,
+}
+
+impl Lowering<'_> {
+    /// The edits of one block, in order.
+    fn block(&self, id: BlockId, stats: &mut Stats) -> Result<Vec<Edit>, Error> {
+        let function = self.context.function;
+        let block = &function[id];
+        let mut edits = Vec::new();
+        if id == BlockId::ENTRY {
+            let code = self.boundary(id, 0, "the prologue", stats, |emitter| match self.setup {
+                Some(setup) => setup.emit(emitter, self.plan),
+                None => prologue::enter(emitter, self.plan),
+            })?;
+            if !code.code.is_empty() {
+                require_single_entry(function)?;
+            }
+            edits.push(code);
+        }
+        let positions: Vec<usize> = (0..block.instrs.len())
+            .filter(|&at| names_frame(&block.instrs[at]))
+            .collect();
+        if !positions.is_empty() {
+            for (site, &position) in self
+                .liveness
+                .sites(function, id, &positions)
+                .iter()
+                .zip(&positions)
+            {
+                let instr = &block.instrs[position];
+                let place = Place::of(block, instr);
+                let mut emitter = Emitter::new(self.context, site, place, stats);
+                match Spill::decode(instr, place)? {
+                    Some(spill) => spill::lower(&mut emitter, spill, self.other_bank)?,
+                    None => index::eliminate(&mut emitter, instr, &site.needed_after)?,
+                }
+                inherit_location(instr, &mut emitter.code);
+                edits.push(Edit {
+                    position,
+                    replaces: true,
+                    code: emitter.code,
+                });
+            }
+        }
+        if self.returns
+            && let Some(returned) = returned_by(function, id)
+        {
+            let leave = |emitter: &mut Emitter| prologue::leave(emitter, self.plan, &returned);
+            edits.push(self.boundary(id, block.first_terminator(), "an epilogue", stats, leave)?);
+        }
+        Ok(edits)
+    }
+
+    /// A prologue or an epilogue, where the callee-saved registers hold the caller's values.
+    fn boundary(
+        &self,
+        block: BlockId,
+        position: usize,
+        part: &'static str,
+        stats: &mut Stats,
+        emit: impl FnOnce(&mut Emitter) -> Result<(), Error>,
+    ) -> Result<Edit, Error> {
+        let mut site = self
+            .liveness
+            .sites(self.context.function, block, &[position])
+            .remove(0);
+        site.needed_before.union_with(self.callee_saved);
+        let mut emitter = Emitter::new(self.context, &site, Place::Part(part), stats);
+        emit(&mut emitter)?;
+        Ok(Edit {
+            position,
+            replaces: false,
+            code: emitter.code,
+        })
+    }
+}
+
+/// How a function that `prologepilog` has finished addresses its frame. It moves SP exactly if it has set up FP.
+pub(crate) fn finished_stack(function: &Function, usage: &Usage) -> Stack {
+    let info = &function.info;
+    let has_frame_pointer = usage.written.overlaps(info.stack_ptr_offset_reg);
+    let base = plan::base_register(function, has_frame_pointer);
+    let is_sound = |slot: &_| {
+        function
+            .frame
+            .object(*slot)
+            .is_some_and(|slot| slot.size >= 4)
+    };
+    Stack {
+        base,
+        fixed_base: base,
+        emergency: [info.scavenge_fi.filter(is_sound), None],
+    }
 }

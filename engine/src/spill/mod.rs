@@ -1,11 +1,15 @@
-//! Spill lowering.
+//! The spill pseudo instructions, and the places that their slots can end up in.
 
-crate::stats::paths! { SpillPath { } }
+mod lanes;
+mod memory;
+mod other_bank;
+mod paths;
+mod pseudo;
 
-pub(crate) fn lower_sgpr_spills(
-    _: &mut laneproof_mir::Function,
-    _: &crate::Options,
-    _: &mut crate::Stats,
-) -> Result<(), crate::Error> {
-    Err(crate::Error::Unsupported("si-lower-sgpr-spills".to_owned()))
-}
+pub(crate) use lanes::run as lower_sgpr_spills;
+pub(crate) use memory::lower;
+pub(crate) use other_bank::OtherBank;
+pub(crate) use paths::SpillPath;
+pub(crate) use pseudo::{
+    Kind, Spill, inherit_location, insert_callee_saves, read_lane, returned_by, write_lane,
+};

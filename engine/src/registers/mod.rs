@@ -1,0 +1,131 @@
+//! What the physical registers of a function hold, and which of them a lowering may take.
+
+mod liveness;
+mod usage;
+
+pub(crate) use liveness::{Liveness, Site, WholeWave};
+pub(crate) use usage::Usage;
+
+use laneproof_mir::{
+    Bank, Function, Instr, OpFlags, Operand, PhysReg, RegMask, Release, UnitSet, op,
+};
+
+/// Holds the return address, which `SI_RETURN` reads without naming it.
+pub(crate) const RETURN_ADDRESS: PhysReg = PhysReg::tuple(Bank::Sgpr, 30, 2);
+
+/// What a function owes its caller, and what its callees owe it.
+pub(crate) struct Convention {
+    /// The registers that must hold their entry values at a return. Empty if the function never returns.
+    pub callee_saved: UnitSet,
+    /// Whether any block ends in a return or a tail call.
+    pub returns: bool,
+    /// What each register mask in the function preserves.
+    masks: Vec<(RegMask, UnitSet)>,
+}
+
+impl Convention {
+    pub(crate) fn new(function: &Function, release: Release) -> Convention {
+        let mut masks: Vec<(RegMask, UnitSet)> = Vec::new();
+        let (mut returns, mut leaves) = (false, false);
+        for (_, instr) in function.instrs() {
+            returns |= is_return(instr);
+            leaves |= instr.opcode == op::S_SETPC_B64;
+            if let Some(mask) = reg_mask(instr)
+                && masks.iter().all(|(known, _)| known != mask)
+                && let Some(preserved) = mask.preserved(&function.subtarget, release)
+            {
+                masks.push((mask.clone(), preserved));
+            }
+        }
+        let has_caller = !is_entry(function);
+        let mut callee_saved = UnitSet::new();
+        if has_caller && (returns || leaves) {
+            callee_saved = function.callee_saved(release);
+        }
+        Convention {
+            callee_saved,
+            returns: has_caller && returns,
+            masks,
+        }
+    }
+
+    /// The registers that survive `instr`, if it has a register mask that is known.
+    fn preserved_by(&self, instr: &Instr) -> Option<&UnitSet> {
+        let mask = reg_mask(instr)?;
+        let known = self.masks.iter().find(|(known, _)| known == mask);
+        known.map(|(_, preserved)| preserved)
+    }
+}
+
+fn reg_mask(instr: &Instr) -> Option<&RegMask> {
+    if !is_call(instr) {
+        return None;
+    }
+    instr.operands.iter().find_map(|operand| match operand {
+        Operand::RegMask(mask) => Some(&**mask),
+        _ => None,
+    })
+}
+
+/// Whether the hardware starts the function.
+pub(crate) fn is_entry(function: &Function) -> bool {
+    function.info.is_entry_function
+}
+
+/// Whether the function is jumped to and never comes back, so that it owns the whole stack.
+pub(crate) fn is_chain(function: &Function) -> bool {
+    function.info.is_chain_function || function.calling_conv.is_chain()
+}
+
+/// Whether `instr` is a call that comes back.
+pub(crate) fn is_call(instr: &Instr) -> bool {
+    instr.is(OpFlags::CALL) && !instr.is(OpFlags::RETURN)
+}
+
+/// Whether `instr` hands the registers on to a caller or a tail callee, rather than ending the wave.
+pub(crate) fn is_return(instr: &Instr) -> bool {
+    instr.is(OpFlags::RETURN) && !ends_wave(instr)
+}
+
+fn ends_wave(instr: &Instr) -> bool {
+    matches!(
+        instr.opcode,
+        op::S_ENDPGM | op::S_ENDPGM_SAVED | op::S_ENDPGM_ORDERED_PS_DONE | op::ENDPGM_TRAP
+    )
+}
+
+/// The physical registers among the operands of `instr`.
+pub(crate) fn named_by(instr: &Instr) -> impl Iterator<Item = PhysReg> + '_ {
+    instr.regs().filter_map(|operand| operand.reg.phys())
+}
+
+/// The physical registers that `instr` defines.
+pub(crate) fn defined_by(instr: &Instr) -> impl Iterator<Item = PhysReg> + '_ {
+    instr.defs().filter_map(|operand| operand.reg.phys())
+}
+
+/// The 32-bit registers of `bank` that have a unit in `set`, lowest first.
+pub(crate) fn dwords_in(set: &UnitSet, bank: Bank) -> impl Iterator<Item = PhysReg> + '_ {
+    set.iter()
+        .filter(move |unit| unit.bank() == bank)
+        .filter(|unit| !unit.is_high() || !set.overlaps(unit.dword().lo16()))
+        .map(|unit| unit.dword())
+}
+
+/// The lowest aligned tuple of `dwords` registers of `bank` that lies wholly in `set`.
+pub(crate) fn lowest_in(set: &UnitSet, bank: Bank, dwords: u32) -> Option<PhysReg> {
+    dwords_in(set, bank)
+        .filter(|first| first.index() % dwords == 0)
+        .filter_map(|first| PhysReg::new(bank, first.index(), dwords))
+        .find(|&tuple| set.covers(tuple))
+}
+
+/// Lists `reg` as live into each of `blocks` that does not have it yet.
+pub(crate) fn add_live_in(blocks: &mut [laneproof_mir::Block], reg: PhysReg) {
+    for block in blocks {
+        let listed = |live: &laneproof_mir::LiveIn| live.mask.is_none() && live.reg.contains(reg);
+        if !block.liveins.iter().any(listed) {
+            block.liveins.push(reg.into());
+        }
+    }
+}
