@@ -1,0 +1,61 @@
+//! What a campaign has seen.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use laneproof_engine::Path;
+
+use super::Finding;
+
+/// Every verdict's word, in the order of reports.
+pub const VERDICTS: [&str; 7] = ["proved", "unchanged", "vacuous", "refuted", "unknown", "invalid", "crashed"];
+
+/// A distinct failure.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Discovery {
+    /// Its first occurrence.
+    pub finding: Finding,
+    /// Where it was written, or `None` if it was known already.
+    pub file: Option<PathBuf>,
+    /// The time from the start of the campaign until it was reduced.
+    pub after: Duration,
+    /// How many of the reduced failures had this cause.
+    pub count: u64,
+}
+
+/// The counts of a campaign. A case counts once for each compiler.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The cases for each of [`VERDICTS`].
+    pub verdicts: [u64; 7],
+    /// The instructions in all cases.
+    pub instructions: u64,
+    /// For each path of the engine that fired, the cases in which it did.
+    pub paths: BTreeMap<Path, u64>,
+    /// For each path in the order of discovery, the number of cases until it first fired.
+    pub first_reached: Vec<(Path, u64)>,
+    /// For the `unknown` and `invalid` cases, how many had each kind of reason.
+    pub undecided: BTreeMap<String, u64>,
+    /// The distinct failures, in the order of discovery.
+    pub findings: Vec<Discovery>,
+}
+
+impl Summary {
+    /// The number of cases.
+    pub fn cases(&self) -> u64 {
+        self.verdicts.iter().sum()
+    }
+
+    /// The findings that were not known before.
+    pub fn new_findings(&self) -> impl Iterator<Item = &Discovery> {
+        self.findings.iter().filter(|discovery| discovery.file.is_some())
+    }
+
+    /// The engine's paths that no case reached.
+    pub fn unreached(&self) -> impl Iterator<Item = Path> {
+        Path::ALL.iter().copied().filter(|path| !self.paths.contains_key(path))
+    }
+}

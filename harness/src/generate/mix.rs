@@ -1,0 +1,154 @@
+//! The habits of one case. Each case draws its own, because a bug often needs one feature to be
+//! frequent and another to be absent. Every bound on what is generated stands here.
+
+use super::dice::Dice;
+use super::setup::{Form, Setup};
+use super::vocabulary::Group;
+
+/// What to add to a function next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Step {
+    /// An instruction from the table.
+    Compute,
+    /// A copy, a constant or a tuple.
+    Move,
+    /// A branch, a loop or a change of EXEC.
+    Control,
+    /// A write of M0 or MODE.
+    Special,
+    Save,
+    Restore,
+    /// An instruction with a frame index for a source.
+    Address,
+    /// A load or a store in a stack object.
+    Access,
+    /// A use of a whole-wave register.
+    WholeWave,
+    Call,
+    /// A dynamic allocation.
+    Alloca,
+}
+
+/// How to make a value that a source needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// An argument, or any register that has a value.
+    Plain,
+    /// A value that was made earlier.
+    Reused,
+    Constant,
+    Copy,
+    /// A tuple put together from pieces.
+    Sequence,
+    /// A piece of a wider value.
+    Piece,
+    Computed,
+    /// A frame index.
+    Address,
+}
+
+const GROUPS: [(u32, Group); 16] = [
+    (10, Group::Bitwise), (4, Group::Shift), (8, Group::Integer), (7, Group::Carry), (6, Group::Select),
+    (4, Group::Compare), (16, Group::Float), (7, Group::MultiplyAdd), (3, Group::Convert), (5, Group::Lane),
+    (6, Group::Packed), (4, Group::Matrix), (3, Group::Move), (2, Group::Swizzle), (4, Group::Memory),
+    (7, Group::Other),
+];
+
+/// How many producers may stand between a source and a plain value.
+pub(super) const MAX_DEPTH: u32 = 4;
+
+/// The widths of tuples in dwords, with their weights.
+pub(super) const WIDTHS: [(u32, u32); 14] = [
+    (36, 1), (24, 2), (7, 3), (12, 4), (5, 5), (3, 6), (3, 7), (4, 8), (1, 9), (1, 10), (1, 11), (1, 12),
+    (2, 16), (1, 32),
+];
+
+/// The numbers below 100 are percentages.
+pub(super) struct Mix {
+    /// The number of steps outside all branches and loops.
+    pub(super) length: u32,
+    pub(super) steps: [(u32, Step); 11],
+    pub(super) groups: [(u32, Group); 16],
+    pub(super) origins: [(u32, Origin); 8],
+    /// Whether last uses are marked `killed`.
+    pub(super) kills: bool,
+    /// Whether unread implicit defs are marked `dead`.
+    pub(super) deads: bool,
+    /// SCC, or VCC, is live across a step.
+    pub(super) live_scc: u32,
+    pub(super) live_vcc: u32,
+    /// A source is an immediate.
+    pub(super) immediates: u32,
+    /// A source repeats the one before it.
+    pub(super) repeats: u32,
+    /// A source has a modifier.
+    pub(super) modifiers: u32,
+    /// A result is clamped.
+    pub(super) clamps: u32,
+    /// A value that may be in any bank is in SGPRs, or in AGPRs.
+    pub(super) scalars: u32,
+    pub(super) accumulators: u32,
+}
+
+/// Leaves out some of the choices after the first, and favours others.
+fn vary<T, const N: usize>(dice: &mut Dice, mut choices: [(u32, T); N]) -> [(u32, T); N] {
+    for (weight, _) in &mut choices[1..] {
+        *weight *= dice.pick(&[1, 1, 1, 1, 0, 0, 0, 4]);
+    }
+    choices
+}
+
+impl Mix {
+    pub(super) fn draw(dice: &mut Dice, setup: &Setup) -> Self {
+        let lowers_frame = u32::from(setup.runs("prologepilog"));
+        let far = 8 * u32::from(setup.runs("branch-relaxation"));
+        let [compute, moves, control, special, spill, address, access, frame] = match setup.form {
+            Form::Ssa => [40, 9, 6, 1, 0, 1, 1, 0],
+            Form::Tuples => [20, 24, 5, 0, 0, 0, 0, 0],
+            Form::Frame => [4, 1, 5 + 4 * far, 0, 14, 14 * lowers_frame, 3 * lowers_frame, 1],
+            Form::Final if setup.runs("postrapseudos") => [4, 30, 3, 0, 0, 0, 0, 0],
+            Form::Final => [40, 4, 2, 0, 0, 0, 0, 0],
+        };
+        let mut steps = vary(dice, [
+            (compute, Step::Compute), (moves, Step::Move), (control, Step::Control), (special, Step::Special),
+            (spill, Step::Save), (spill, Step::Restore), (address, Step::Address), (access, Step::Access),
+            (2 * frame * lowers_frame, Step::WholeWave), (frame, Step::Call), (frame * lowers_frame, Step::Alloca),
+        ]);
+        // Without these the pass would have nothing to do.
+        for (weight, step) in &mut steps {
+            match step {
+                Step::Save => *weight = (*weight).max(spill / (1 + 3 * lowers_frame)),
+                Step::Move => *weight = (*weight).max(moves / 2),
+                Step::Control => *weight = (*weight).max(far),
+                _ => {}
+            }
+        }
+        let [plain, reused, constant, copy, sequence, piece, computed, address] = match setup.form {
+            Form::Ssa => [8, 22, 20, 12, 12, 7, 12, 2],
+            Form::Tuples => [8, 40, 5, 12, 6, 0, 5, 0],
+            Form::Frame | Form::Final => [20, 20, 1, 1, 0, 0, 0, 0],
+        };
+        let origins = vary(dice, [
+            (plain, Origin::Plain), (reused, Origin::Reused), (constant, Origin::Constant), (copy, Origin::Copy),
+            (sequence, Origin::Sequence), (piece, Origin::Piece), (computed, Origin::Computed),
+            (address, Origin::Address),
+        ]);
+        let physical = matches!(setup.form, Form::Frame | Form::Final);
+        Self {
+            length: if physical { dice.between(5, 14) } else { dice.between(3, 8) },
+            steps,
+            groups: vary(dice, GROUPS),
+            origins,
+            kills: dice.chance(70),
+            deads: !dice.chance(10),
+            live_scc: dice.pick(if physical { &[0, 20, 60, 90] } else { &[0, 0, 0, 30] }),
+            live_vcc: dice.pick(&[0, 0, 0, 25]),
+            immediates: dice.pick(&[10, 20, 40]),
+            repeats: dice.pick(&[5, 15, 50]),
+            modifiers: dice.pick(&[0, 15, 35]),
+            clamps: dice.pick(&[0, 20, 60]),
+            scalars: dice.pick(&[15, 35, 60]),
+            accumulators: if setup.subtarget.has_agprs() { dice.pick(&[5, 30, 60]) } else { 0 },
+        }
+    }
+}
