@@ -4,9 +4,11 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use laneproof_harness::campaign::Oracle;
 use laneproof_harness::check::{Checker, Compiler, Config};
 use laneproof_harness::llc::{Llc, exit_with_children};
 use laneproof_mir::Release;
+use laneproof_verifier::Options;
 
 use crate::status::Error;
 
@@ -96,6 +98,33 @@ impl Effort {
         checker.options.solver_only = self.solver_only;
         checker.options.emit_smt.clone_from(&self.emit_smt);
         start_threads(self.jobs)
+    }
+}
+
+/// The compilers of a command that takes several.
+#[derive(Debug, clap::Args)]
+pub(crate) struct Compilers {
+    /// An llc to try; repeat it for several [default: the built-in engine]
+    #[arg(long, value_name = "PATH")]
+    llc: Vec<PathBuf>,
+    /// Try the built-in engine beside each llc
+    #[arg(long)]
+    engine: bool,
+}
+
+impl Compilers {
+    pub(crate) fn oracles(&self, effort: &Effort, options: &Options) -> Result<Vec<Oracle>, Error> {
+        let engine = (self.engine || self.llc.is_empty()).then_some(None);
+        let paths = engine
+            .into_iter()
+            .chain(self.llc.iter().map(|path| Some(path.as_path())));
+        paths
+            .map(|path| {
+                let mut oracle = Oracle::new(effort.compiler(path)?);
+                oracle.options = options.clone();
+                Ok(oracle)
+            })
+            .collect()
     }
 }
 

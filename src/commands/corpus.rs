@@ -46,7 +46,12 @@ fn existing(path: &Path) -> Result<Folder, Error> {
 fn minimize(folder: &Folder) -> Result<String, Error> {
     let done = folder.minimize()?;
     let all = laneproof_engine::Path::ALL.len();
-    Ok(format!("kept {}, removed {}; {} of {all} engine paths are reached\n", done.kept, done.removed.len(), done.paths.len()))
+    Ok(format!(
+        "kept {}, removed {}; {} of {all} engine paths are reached\n",
+        done.kept,
+        done.removed.len(),
+        done.paths.len()
+    ))
 }
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
@@ -54,7 +59,11 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
         Action::Minimize { folder } => minimize(&existing(&folder)?)?,
         Action::Merge { folders, into } => {
             let into = Folder::new(into);
-            for folder in folders.iter().map(|folder| existing(folder)).collect::<Result<Vec<_>, _>>()? {
+            for folder in folders
+                .iter()
+                .map(|folder| existing(folder))
+                .collect::<Result<Vec<_>, _>>()?
+            {
                 into.merge(&folder)?;
             }
             minimize(&into)?

@@ -69,15 +69,23 @@ pub(crate) struct Args {
 }
 
 /// The functions of the files that have a pass to run.
-fn seeds(paths: &[PathBuf], checker: &Checker) -> Result<Vec<laneproof_harness::campaign::Batch>, Error> {
+fn seeds(
+    paths: &[PathBuf],
+    checker: &Checker,
+) -> Result<Vec<laneproof_harness::campaign::Batch>, Error> {
     let mut seeds = Vec::new();
     for file in find_inputs(paths)? {
         match Input::read(&file).and_then(|input| checker.load(&input)) {
             Ok((mut module, config)) if !config.passes.is_empty() => {
-                module.functions.retain(|function| checker.wants(&function.name) && function.check_shape().is_ok());
+                module.functions.retain(|function| {
+                    checker.wants(&function.name) && function.check_shape().is_ok()
+                });
                 seeds.extend((!module.functions.is_empty()).then_some((config, module.functions)));
             }
-            Ok(_) => note(&format_args!("{} names no pass, and is left out", file.display())),
+            Ok(_) => note(&format_args!(
+                "{} names no pass, and is left out",
+                file.display()
+            )),
             Err(error) if paths.contains(&file) => return Err(error.into()),
             Err(error) => note(&error),
         }
@@ -91,11 +99,20 @@ fn seeds(paths: &[PathBuf], checker: &Checker) -> Result<Vec<laneproof_harness::
 fn libfuzzer_inputs(folder: &Path, scope: &mut Scope) -> Result<Source, Error> {
     let unreadable = |error| format!("cannot read {}: {error}", folder.display());
     let target = folder.file_name().unwrap_or_default().to_string_lossy();
-    scope.family = Some(target.parse::<Family>().map_err(|error| format!("--inputs must be named after its target: {error}"))?);
-    let files = std::fs::read_dir(folder).and_then(|files| files.map(|file| Ok(file?.path())).collect());
+    scope.family = Some(
+        target
+            .parse::<Family>()
+            .map_err(|error| format!("--inputs must be named after its target: {error}"))?,
+    );
+    let files =
+        std::fs::read_dir(folder).and_then(|files| files.map(|file| Ok(file?.path())).collect());
     let mut files: Vec<PathBuf> = files.map_err(unreadable)?;
     files.sort();
-    let inputs: Result<Vec<_>, _> = files.iter().filter(|file| file.is_file()).map(std::fs::read).collect();
+    let inputs: Result<Vec<_>, _> = files
+        .iter()
+        .filter(|file| file.is_file())
+        .map(std::fs::read)
+        .collect();
     Ok(Source::of_inputs(scope, &inputs.map_err(unreadable)?)?)
 }
 
@@ -105,7 +122,10 @@ fn known(out: &Path, others: &[PathBuf]) -> Result<Known, Error> {
     }
     let mut known = Known::built_in();
     for folder in others.iter().map(PathBuf::as_path).chain([out]) {
-        Folder::new(folder).entries(Shelf::Findings)?.iter().for_each(|(_, entry)| known.learn(entry));
+        Folder::new(folder)
+            .entries(Shelf::Findings)?
+            .iter()
+            .for_each(|(_, entry)| known.learn(entry));
     }
     Ok(known)
 }
@@ -132,8 +152,13 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
 
     let mut scope = Scope::default();
     scope.fixed = checker.explicit.clone();
-    let llcs = oracles.iter().filter(|oracle| matches!(oracle.compiler, Compiler::Llc(_)));
-    scope.llc = llcs.map(|oracle| oracle.compiler.release()).chain(checker.release).min();
+    let llcs = oracles
+        .iter()
+        .filter(|oracle| matches!(oracle.compiler, Compiler::Llc(_)));
+    scope.llc = llcs
+        .map(|oracle| oracle.compiler.release())
+        .chain(checker.release)
+        .min();
     let source = match &args.inputs {
         Some(folder) => libfuzzer_inputs(folder, &mut scope)?,
         None if args.from.is_empty() => Source::Generated(scope),
@@ -155,5 +180,9 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let mut reporter = CampaignReporter::new(&campaign, args.json);
     let summary = campaign.run(stop_on_interrupt()?, |summary| reporter.update(summary))?;
     reporter.finish(&summary)?;
-    Ok(if summary.new_findings().next().is_some() { Status::Failure } else { Status::Success })
+    Ok(if summary.new_findings().next().is_some() {
+        Status::Failure
+    } else {
+        Status::Success
+    })
 }

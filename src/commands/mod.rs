@@ -2,8 +2,12 @@
 
 mod check;
 mod completions;
+mod corpus;
+mod fuzz;
 mod llc;
 mod opt;
+mod reduce;
+mod replay;
 mod verify;
 
 use crate::status::{Error, Status};
@@ -13,6 +17,10 @@ pub(crate) enum Command {
     Check(check::Args),
     Verify(verify::Args),
     Opt(opt::Args),
+    Fuzz(fuzz::Args),
+    Reduce(reduce::Args),
+    Replay(replay::Args),
+    Corpus(corpus::Args),
     Llc(llc::Args),
     Completions(completions::Args),
 }
@@ -23,6 +31,10 @@ impl Command {
             Self::Check(args) => check::run(args),
             Self::Verify(args) => verify::run(args),
             Self::Opt(args) => opt::run(args),
+            Self::Fuzz(args) => fuzz::run(args),
+            Self::Reduce(args) => reduce::run(args),
+            Self::Replay(args) => replay::run(args),
+            Self::Corpus(args) => corpus::run(args),
             Self::Llc(args) => llc::run(args),
             Self::Completions(args) => completions::run(args),
         }

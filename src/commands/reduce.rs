@@ -41,7 +41,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
     stop_llc_on_interrupt()?;
-    let mut checker = args.target.checker(args.effort.compiler(args.llc.as_deref())?, &args.llc_args)?;
+    let mut checker = args
+        .target
+        .checker(args.effort.compiler(args.llc.as_deref())?, &args.llc_args)?;
     args.effort.apply(&mut checker)?;
     let input = Input::read(&args.file)?;
     if !args.interesting && input.mir().is_err() {
@@ -49,11 +51,24 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
         return Err(format!("{} is LLVM IR. {advice}", input.name()).into());
     }
     let checked = checker.check(&input)?;
-    let failure = checked.outcomes.iter().find(|outcome| outcome.severity() == Severity::Wrong);
+    let failure = checked
+        .outcomes
+        .iter()
+        .find(|outcome| outcome.severity() == Severity::Wrong);
     if args.interesting {
-        return Ok(if failure.is_some() { Status::Success } else { Status::Failure });
+        return Ok(if failure.is_some() {
+            Status::Success
+        } else {
+            Status::Failure
+        });
     }
-    let does_not_fail = || format!("{} does not fail with {}, so there is nothing to reduce", input.name(), checker.compiler.name());
+    let does_not_fail = || {
+        format!(
+            "{} does not fail with {}, so there is nothing to reduce",
+            input.name(),
+            checker.compiler.name()
+        )
+    };
     let failure = failure.ok_or_else(does_not_fail)?;
 
     let mut oracle = Oracle::new(checker.compiler.clone());
@@ -64,14 +79,28 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let mut loader = checker.clone();
     loader.explicit = config.clone();
     let (module, _) = loader.load(&input)?;
-    let function = module.function(&failure.function).ok_or_else(does_not_fail)?;
+    let function = module
+        .function(&failure.function)
+        .ok_or_else(does_not_fail)?;
     let trial = oracle.try_one(function.clone(), config, &mut Stats::default())?;
     if !trial.is_failure() {
-        return Err(format!("`{}` fails only with the file's LLVM IR, which the reducer drops", function.name).into());
+        return Err(format!(
+            "`{}` fails only with the file's LLVM IR, which the reducer drops",
+            function.name
+        )
+        .into());
     }
     let reduced = oracle.reduce(&[trial], config)?.swap_remove(0);
     let [before, after] = [function, &reduced.input].map(|function| function.instrs().count());
-    write_file(&args.output, &Finding::new(&oracle, config, reduced).entry(&[])?.to_string())?;
-    note(&format_args!("reduced `{}` from {before} to {after} instructions", function.name));
+    write_file(
+        &args.output,
+        &Finding::new(&oracle, config, reduced)
+            .entry(&[])?
+            .to_string(),
+    )?;
+    note(&format_args!(
+        "reduced `{}` from {before} to {after} instructions",
+        function.name
+    ));
     Ok(Status::Success)
 }

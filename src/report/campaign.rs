@@ -30,26 +30,47 @@ fn print(text: &str) -> Result<(), Error> {
 }
 
 fn counts(summary: &Summary) -> String {
-    let seen = VERDICTS.iter().zip(summary.verdicts).filter(|&(_, count)| count > 0);
-    let seen: Vec<_> = seen.map(|(verdict, count)| format!("{count} {verdict}")).collect();
+    let seen = VERDICTS
+        .iter()
+        .zip(summary.verdicts)
+        .filter(|&(_, count)| count > 0);
+    let seen: Vec<_> = seen
+        .map(|(verdict, count)| format!("{count} {verdict}"))
+        .collect();
     format!("{} cases: {}", summary.cases(), seen.join(", "))
 }
 
 impl CampaignReporter {
     pub(crate) fn new(campaign: &Campaign, json: bool) -> Self {
-        let has_engine = campaign.oracles.iter().any(|oracle| matches!(oracle.compiler, Compiler::Engine));
-        Self { json, has_engine, bar: ProgressBar::new_spinner(), logged: Instant::now(), announced: 0 }
+        let has_engine = campaign
+            .oracles
+            .iter()
+            .any(|oracle| matches!(oracle.compiler, Compiler::Engine));
+        Self {
+            json,
+            has_engine,
+            bar: ProgressBar::new_spinner(),
+            logged: Instant::now(),
+            announced: 0,
+        }
     }
 
     pub(crate) fn update(&mut self, summary: &Summary) {
         for discovery in &summary.findings[self.announced..] {
             if let Some(file) = &discovery.file {
                 // A closed pipe must not end the campaign: the finding is on disk.
-                _ = self.bar.suspend(|| print(&self.announcement(discovery, file)));
+                _ = self
+                    .bar
+                    .suspend(|| print(&self.announcement(discovery, file)));
             }
         }
         self.announced = summary.findings.len();
-        let line = format!("{} s, {}; {} findings", self.bar.elapsed().as_secs(), counts(summary), summary.findings.len());
+        let line = format!(
+            "{} s, {}; {} findings",
+            self.bar.elapsed().as_secs(),
+            counts(summary),
+            summary.findings.len()
+        );
         if !self.bar.is_hidden() {
             self.bar.set_message(line);
         } else if self.logged.elapsed() >= LOG_INTERVAL {
@@ -70,47 +91,92 @@ impl CampaignReporter {
             });
             return format!("{}\n", json!({ "finding": finding }));
         }
-        let [file, compiler, reason] = [&file.display().to_string(), &finding.compiler, &reason].map(|text| inert(text));
-        format!("{file}\n  {compiler} {} after {seconds} s: {reason}\n", finding.trial.verdict())
+        let [file, compiler, reason] =
+            [&file.display().to_string(), &finding.compiler, &reason].map(|text| inert(text));
+        format!(
+            "{file}\n  {compiler} {} after {seconds} s: {reason}\n",
+            finding.trial.verdict()
+        )
     }
 
     pub(crate) fn finish(self, summary: &Summary) -> Result<(), Error> {
         self.bar.finish_and_clear();
-        print(&if self.json { self.as_json(summary) } else { self.as_text(summary) })
+        print(&if self.json {
+            self.as_json(summary)
+        } else {
+            self.as_text(summary)
+        })
     }
 
     fn as_json(&self, summary: &Summary) -> String {
-        let mut totals: Map<_, _> = VERDICTS.iter().zip(summary.verdicts).map(|(&verdict, count)| (verdict.to_owned(), count.into())).collect();
+        let mut totals: Map<_, _> = VERDICTS
+            .iter()
+            .zip(summary.verdicts)
+            .map(|(&verdict, count)| (verdict.to_owned(), count.into()))
+            .collect();
         totals.insert("cases".to_owned(), summary.cases().into());
         totals.insert("findings".to_owned(), summary.findings.len().into());
-        let mut details = json!({ "instructions": summary.instructions, "undecided": summary.undecided });
-        let known = summary.findings.iter().filter(|discovery| discovery.file.is_none());
-        details["known"] = known.map(|discovery| discovery.finding.cause.as_str()).collect();
+        let mut details =
+            json!({ "instructions": summary.instructions, "undecided": summary.undecided });
+        let known = summary
+            .findings
+            .iter()
+            .filter(|discovery| discovery.file.is_none());
+        details["known"] = known
+            .map(|discovery| discovery.finding.cause.as_str())
+            .collect();
         if self.has_engine {
             let cases = |path| summary.paths.get(path).copied().unwrap_or(0);
-            let paths = laneproof_engine::Path::ALL.iter().map(|path| (path.name().to_owned(), cases(path).into()));
+            let paths = laneproof_engine::Path::ALL
+                .iter()
+                .map(|path| (path.name().to_owned(), cases(path).into()));
             details["paths"] = Value::Object(paths.collect());
         }
-        format!("{}\n{}\n", json!({ "details": details }), json!({ "summary": totals }))
+        format!(
+            "{}\n{}\n",
+            json!({ "details": details }),
+            json!({ "summary": totals })
+        )
     }
 
     fn as_text(&self, summary: &Summary) -> String {
         let mut text = String::new();
         if self.has_engine {
             text += "Cases for each engine path:\n";
-            let cells: Vec<_> = summary.paths.iter().map(|(path, cases)| format!("{cases:>8} {path:<40}")).collect();
-            cells.chunks(2).for_each(|row| _ = writeln!(text, "{}", row.concat().trim_end()));
+            let cells: Vec<_> = summary
+                .paths
+                .iter()
+                .map(|(path, cases)| format!("{cases:>8} {path:<40}"))
+                .collect();
+            cells
+                .chunks(2)
+                .for_each(|row| _ = writeln!(text, "{}", row.concat().trim_end()));
             let unreached: Vec<_> = summary.unreached().map(|path| path.name()).collect();
-            _ = writeln!(text, "Paths never reached: {}", if unreached.is_empty() { "none".to_owned() } else { unreached.join(", ") });
+            _ = writeln!(
+                text,
+                "Paths never reached: {}",
+                if unreached.is_empty() {
+                    "none".to_owned()
+                } else {
+                    unreached.join(", ")
+                }
+            );
         }
         if !summary.undecided.is_empty() {
             text += "Cases without a verdict:\n";
-            summary.undecided.iter().for_each(|(reason, cases)| _ = writeln!(text, "{cases:>8} {}", inert(reason)));
+            summary
+                .undecided
+                .iter()
+                .for_each(|(reason, cases)| _ = writeln!(text, "{cases:>8} {}", inert(reason)));
         }
         let new = summary.new_findings().count();
         let mean = summary.instructions / summary.cases().max(1);
         _ = writeln!(text, "{}; {mean} instructions on average", counts(summary));
-        _ = writeln!(text, "Findings: {new} new, {} known", summary.findings.len() - new);
+        _ = writeln!(
+            text,
+            "Findings: {new} new, {} known",
+            summary.findings.len() - new
+        );
         text
     }
 }

@@ -1,17 +1,21 @@
 //! What the commands print and write.
 
+mod campaign;
 mod evidence;
 mod files;
 mod json;
 mod junit;
 mod markup;
 mod origin;
+mod replay;
 mod reporter;
 mod style;
 mod terminal;
 
+pub(crate) use campaign::CampaignReporter;
 pub(crate) use files::{PairFolder, create_folder, write_file};
 pub(crate) use json::Record;
 pub(crate) use origin::Origin;
+pub(crate) use replay::ReplayTable;
 pub(crate) use reporter::{Reporter, Reports};
 pub(crate) use style::{error, note};

@@ -28,9 +28,23 @@ fn print(line: &str) {
 impl ReplayTable {
     pub(crate) fn new(oracles: &[Oracle], files: &[PathBuf], json: bool) -> Self {
         let labels: Vec<_> = oracles.iter().map(Oracle::label).collect();
-        let width = files.iter().map(|file| file.display().to_string().chars().count()).max().unwrap_or(0);
-        let heading = labels.iter().fold(" ".repeat(width), |row, label| format!("{row}  {label:<10}"));
-        Self { json, labels, width, heading: Some(heading), differences: Vec::new(), agreed: 0, unrecorded: 0 }
+        let width = files
+            .iter()
+            .map(|file| file.display().to_string().chars().count())
+            .max()
+            .unwrap_or(0);
+        let heading = labels.iter().fold(" ".repeat(width), |row, label| {
+            format!("{row}  {label:<10}")
+        });
+        Self {
+            json,
+            labels,
+            width,
+            heading: Some(heading),
+            differences: Vec::new(),
+            agreed: 0,
+            unrecorded: 0,
+        }
     }
 
     pub(crate) fn add(&mut self, file: &Path, results: &[Replayed]) {
@@ -40,8 +54,13 @@ impl ReplayTable {
             let verdict = result.verdict.unwrap_or("-");
             let mark = match &result.recorded {
                 Some(recorded) if result.differs() => {
-                    let reason = result.reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
-                    self.differences.push(format!("{file}: {label} was {recorded}, and is now {verdict}{reason}"));
+                    let reason = result
+                        .reason
+                        .as_ref()
+                        .map_or_else(String::new, |reason| format!(": {reason}"));
+                    self.differences.push(format!(
+                        "{file}: {label} was {recorded}, and is now {verdict}{reason}"
+                    ));
                     "!"
                 }
                 None if result.verdict.is_some() => "?",
@@ -52,12 +71,17 @@ impl ReplayTable {
             shows_something |= !mark.is_empty() || matches!(verdict, "refuted" | "crashed");
             row += &format!("  {:<10}", format!("{verdict}{mark}"));
             if self.json && (result.verdict.is_some() || result.differs()) {
-                let (verdict, recorded, reason) = (result.verdict, &result.recorded, &result.reason);
+                let (verdict, recorded, reason) =
+                    (result.verdict, &result.recorded, &result.reason);
                 print(&json!({ "file": file, "compiler": label, "verdict": verdict, "recorded": recorded, "reason": reason }).to_string());
             }
         }
         if shows_something && !self.json {
-            self.heading.take().into_iter().chain([row]).for_each(|line| print(&line));
+            self.heading
+                .take()
+                .into_iter()
+                .chain([row])
+                .for_each(|line| print(&line));
         }
     }
 
@@ -65,7 +89,10 @@ impl ReplayTable {
         if !self.json {
             self.differences.iter().for_each(|line| print(line));
             let differing = self.differences.len();
-            print(&format!("{} verdicts as recorded, {differing} different (!), {} not recorded (?)", self.agreed, self.unrecorded));
+            print(&format!(
+                "{} verdicts as recorded, {differing} different (!), {} not recorded (?)",
+                self.agreed, self.unrecorded
+            ));
         }
     }
 }

@@ -19,8 +19,14 @@ pub(crate) struct Fingerprint(String);
 
 /// A message without its numbers and names.
 fn generalized(message: &str) -> String {
-    let is_plain = |word: &&str| !word.contains(|c: char| c.is_ascii_digit() || "$%@'`_/".contains(c));
-    message.split_whitespace().filter(is_plain).take(14).collect::<Vec<_>>().join(" ")
+    let is_plain =
+        |word: &&str| !word.contains(|c: char| c.is_ascii_digit() || "$%@'`_/".contains(c));
+    message
+        .split_whitespace()
+        .filter(is_plain)
+        .take(14)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 impl Fingerprint {
@@ -30,7 +36,11 @@ impl Fingerprint {
             Some((_, whole @ (Refutation::Annotation(fault) | Refutation::Illegal(fault)))) => {
                 format!("{} {}", whole.kind(), fault.rule)
             }
-            None => format!("{} {}", trial.verdict(), generalized(&trial.reason().unwrap_or_default())),
+            None => format!(
+                "{} {}",
+                trial.verdict(),
+                generalized(&trial.reason().unwrap_or_default())
+            ),
         })
     }
 }
@@ -47,7 +57,7 @@ fn refutation(trial: &Trial) -> Option<(&Function, &Refutation)> {
 fn culprit(trial: &Trial) -> Option<&Instr> {
     let (output, refutation) = refutation(trial)?;
     let at: InstrRef = match refutation {
-        Refutation::Value(_) => None,
+        Refutation::Value(difference) => difference.culprit.or(difference.last_writer),
         Refutation::Annotation(fault) | Refutation::Illegal(fault) => fault.at,
     }?;
     output.blocks.get(at.block.index())?.instrs.get(at.index)
@@ -80,13 +90,24 @@ pub(crate) fn cause(trial: &Trial, config: &Config) -> String {
     if let Some((output, _)) = refutation(trial) {
         let mut counts = BTreeMap::<Opcode, i32>::new();
         for (function, step) in [(&trial.input, 1), (output, -1)] {
-            function.instrs().for_each(|(_, instr)| *counts.entry(instr.opcode).or_default() += step);
+            function
+                .instrs()
+                .for_each(|(_, instr)| *counts.entry(instr.opcode).or_default() += step);
         }
-        let gone = counts.into_iter().filter(|&(opcode, count)| count > 0 && opcode != op::COPY && !opcode.is(OpFlags::MOVE_IMM));
+        let gone = counts.into_iter().filter(|&(opcode, count)| {
+            count > 0 && opcode != op::COPY && !opcode.is(OpFlags::MOVE_IMM)
+        });
         words.extend(gone.map(|(opcode, _)| kind(opcode)));
     }
     let words: Vec<_> = words.into_iter().collect();
-    format!("{}: {}: {}", stage(config), Fingerprint::of(trial).0, words.join(" ")).trim_end_matches([':', ' ']).to_owned()
+    format!(
+        "{}: {}: {}",
+        stage(config),
+        Fingerprint::of(trial).0,
+        words.join(" ")
+    )
+    .trim_end_matches([':', ' '])
+    .to_owned()
 }
 
 impl std::fmt::Display for Fingerprint {

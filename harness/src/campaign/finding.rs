@@ -34,7 +34,10 @@ fn listing(notes: &mut String, title: &str, function: &Function) {
         if function.blocks.len() > 1 {
             _ = writeln!(notes, "  bb.{}:", block.number);
         }
-        block.instrs.iter().for_each(|instr| _ = writeln!(notes, "    {instr}"));
+        block
+            .instrs
+            .iter()
+            .for_each(|instr| _ = writeln!(notes, "    {instr}"));
     }
 }
 
@@ -54,23 +57,42 @@ impl Finding {
     /// The finding as a lit test and corpus entry. It records the verdict of each of `others` and of
     /// the engine, and shows the first output among them that is right.
     pub fn entry(&self, others: &[Oracle]) -> Result<Entry, Error> {
-        let mut notes = format!("{} is wrong: {}\n", self.compiler, self.trial.reason().unwrap_or_default());
+        let mut notes = format!(
+            "{} is wrong: {}\n",
+            self.compiler,
+            self.trial.reason().unwrap_or_default()
+        );
         if let Ok((output, _)) = &self.trial.result {
             listing(&mut notes, "Its output:", output);
         }
         let mut verdicts = vec![(self.label.clone(), self.trial.verdict())];
         let mut shown = false;
         let engine = Oracle::new(Compiler::Engine);
-        let has_engine = others.iter().any(|other| matches!(other.compiler, Compiler::Engine));
+        let has_engine = others
+            .iter()
+            .any(|other| matches!(other.compiler, Compiler::Engine));
         for other in others.iter().chain((!has_engine).then_some(&engine)) {
             let name = other.compiler.name();
             if name == self.compiler || !super::has_passes(&other.compiler, &self.config) {
                 continue;
             }
-            let trial = other.try_one(self.trial.input.clone(), &self.config, &mut Stats::default())?;
+            let trial = other.try_one(
+                self.trial.input.clone(),
+                &self.config,
+                &mut Stats::default(),
+            )?;
             match &trial.result {
-                _ if trial.is_failure() => _ = writeln!(notes, "\n{name} is wrong too: {}", trial.reason().unwrap_or_default()),
-                Ok((output, _)) if matches!(trial.verdict(), "proved" | "unchanged") && !std::mem::replace(&mut shown, true) => {
+                _ if trial.is_failure() => {
+                    _ = writeln!(
+                        notes,
+                        "\n{name} is wrong too: {}",
+                        trial.reason().unwrap_or_default()
+                    )
+                }
+                Ok((output, _))
+                    if matches!(trial.verdict(), "proved" | "unchanged")
+                        && !std::mem::replace(&mut shown, true) =>
+                {
                     listing(&mut notes, &format!("A right output, from {name}:"), output);
                 }
                 _ => {}
@@ -80,7 +102,12 @@ impl Finding {
         let mut entry = Entry::new(&self.config, &notes, &self.trial.input.print(self.release));
         entry.causes.insert(self.cause.clone());
         // Of two builds of one release, the failing one counts.
-        entry.verdicts.extend(verdicts.into_iter().rev().map(|(label, verdict)| (label, verdict.to_owned())));
+        entry.verdicts.extend(
+            verdicts
+                .into_iter()
+                .rev()
+                .map(|(label, verdict)| (label, verdict.to_owned())),
+        );
         Ok(entry)
     }
 }

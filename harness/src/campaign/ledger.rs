@@ -35,23 +35,45 @@ pub(super) struct Harvest {
 
 impl Harvest {
     pub(super) fn new(config: Config) -> Self {
-        Self { config, ..Self::default() }
+        Self {
+            config,
+            ..Self::default()
+        }
     }
 
-    pub(super) fn add(&mut self, oracle: usize, trial: Trial, paths: impl Iterator<Item = Path>, keep_undecided: bool) {
+    pub(super) fn add(
+        &mut self,
+        oracle: usize,
+        trial: Trial,
+        paths: impl Iterator<Item = Path>,
+        keep_undecided: bool,
+    ) {
         let verdict = trial.verdict();
         let column = VERDICTS.iter().position(|&name| name == verdict);
-        column.into_iter().for_each(|column| self.counts.verdicts[column] += 1);
-        self.counts.instructions += trial.input.blocks.iter().map(|block| block.instrs.len() as u64).sum::<u64>();
+        column
+            .into_iter()
+            .for_each(|column| self.counts.verdicts[column] += 1);
+        self.counts.instructions += trial
+            .input
+            .blocks
+            .iter()
+            .map(|block| block.instrs.len() as u64)
+            .sum::<u64>();
         for path in paths {
             *self.counts.paths.entry(path).or_default() += 1;
             if matches!(verdict, "proved" | "unchanged") {
-                self.witnesses.entry(path).or_insert_with(|| (trial.input.clone(), verdict));
+                self.witnesses
+                    .entry(path)
+                    .or_insert_with(|| (trial.input.clone(), verdict));
             }
         }
         let undecided = matches!(verdict, "unknown" | "invalid");
         if undecided {
-            *self.counts.undecided.entry(Fingerprint::of(&trial).to_string()).or_default() += 1;
+            *self
+                .counts
+                .undecided
+                .entry(Fingerprint::of(&trial).to_string())
+                .or_default() += 1;
         }
         if trial.is_failure() || undecided && keep_undecided {
             self.notable.push((oracle, trial));
@@ -77,7 +99,10 @@ struct Sorter<T> {
 
 impl<T> Sorter<T> {
     fn new() -> Self {
-        Self { waiting: BTreeMap::new(), next: 0 }
+        Self {
+            waiting: BTreeMap::new(),
+            next: 0,
+        }
     }
 
     fn pop(&mut self) -> Option<T> {
@@ -125,18 +150,28 @@ impl<'a> Ledger<'a> {
 
     pub(super) fn enter_harvest(&mut self, number: u64, harvest: Harvest) -> Result<(), Error> {
         self.harvests.waiting.insert(number, harvest);
-        while let Some(Harvest { config, counts, witnesses, mut notable }) = self.harvests.pop() {
+        while let Some(Harvest {
+            config,
+            counts,
+            witnesses,
+            mut notable,
+        }) = self.harvests.pop()
+        {
             self.count(counts);
             for (path, (function, verdict)) in witnesses {
                 if !self.witnessed.contains(&path) {
                     self.witnessed.push(path);
                     let mut entry = Entry::new(&config, "", &function.to_string());
-                    entry.verdicts.insert("engine".to_owned(), verdict.to_owned());
+                    entry
+                        .verdicts
+                        .insert("engine".to_owned(), verdict.to_owned());
                     self.campaign.out.add(Shelf::Paths, path.name(), &entry)?;
                 }
             }
             for oracle in 0..self.campaign.oracles.len() {
-                let trials = notable.extract_if(.., |(owner, _)| *owner == oracle).map(|(_, trial)| trial);
+                let trials = notable
+                    .extract_if(.., |(owner, _)| *owner == oracle)
+                    .map(|(_, trial)| trial);
                 self.schedule(oracle, &config, trials.collect())?;
             }
         }
@@ -145,7 +180,11 @@ impl<'a> Ledger<'a> {
 
     fn count(&mut self, counts: Summary) {
         let summary = &mut self.summary;
-        summary.verdicts.iter_mut().zip(counts.verdicts).for_each(|(total, more)| *total += more);
+        summary
+            .verdicts
+            .iter_mut()
+            .zip(counts.verdicts)
+            .for_each(|(total, more)| *total += more);
         summary.instructions += counts.instructions;
         for (path, cases) in counts.paths {
             if !summary.paths.contains_key(&path) {
@@ -159,10 +198,22 @@ impl<'a> Ledger<'a> {
     }
 
     /// Chooses the failures to reduce: those whose symptom is due, the rarest and smallest first.
-    fn schedule(&mut self, oracle: usize, config: &Config, trials: Vec<Trial>) -> Result<(), Error> {
-        let mut ranked: Vec<_> = trials.into_iter().map(|trial| ((oracle, symptom(&trial, config)), trial)).collect();
-        ranked.iter().for_each(|(key, _)| self.symptoms.entry(key.clone()).or_default().seen += 1);
-        ranked.sort_by_cached_key(|(key, trial)| (self.symptoms[key].seen, trial.input.instrs().count()));
+    fn schedule(
+        &mut self,
+        oracle: usize,
+        config: &Config,
+        trials: Vec<Trial>,
+    ) -> Result<(), Error> {
+        let mut ranked: Vec<_> = trials
+            .into_iter()
+            .map(|trial| ((oracle, symptom(&trial, config)), trial))
+            .collect();
+        ranked
+            .iter()
+            .for_each(|(key, _)| self.symptoms.entry(key.clone()).or_default().seen += 1);
+        ranked.sort_by_cached_key(|(key, trial)| {
+            (self.symptoms[key].seen, trial.input.instrs().count())
+        });
         let mut trials = Vec::new();
         for (key, trial) in ranked {
             let sightings = self.symptoms.entry(key).or_default();
@@ -176,27 +227,52 @@ impl<'a> Ledger<'a> {
         }
         let release = self.campaign.oracles[oracle].compiler.release();
         let drafts = trials.iter().map(|trial| {
-            let entry = Entry::new(config, &trial.reason().unwrap_or_default(), &trial.input.print(release));
+            let entry = Entry::new(
+                config,
+                &trial.reason().unwrap_or_default(),
+                &trial.input.print(release),
+            );
             self.campaign.out.add_draft(&entry)
         });
         let drafts = drafts.collect::<Result<_, _>>()?;
-        self.errands.push_back(Errand { number: self.errands_begun, oracle, config: config.clone(), trials, drafts });
+        self.errands.push_back(Errand {
+            number: self.errands_begun,
+            oracle,
+            config: config.clone(),
+            trials,
+            drafts,
+        });
         self.errands_begun += 1;
         Ok(())
     }
 
-    pub(super) fn enter_findings(&mut self, errand: Errand, findings: Vec<Finding>) -> Result<(), Error> {
-        self.reduced.waiting.insert(errand.number, (findings, errand.drafts));
+    pub(super) fn enter_findings(
+        &mut self,
+        errand: Errand,
+        findings: Vec<Finding>,
+    ) -> Result<(), Error> {
+        self.reduced
+            .waiting
+            .insert(errand.number, (findings, errand.drafts));
         while let Some((findings, drafts)) = self.reduced.pop() {
-            findings.into_iter().try_for_each(|finding| self.file(finding))?;
+            findings
+                .into_iter()
+                .try_for_each(|finding| self.file(finding))?;
             // Another campaign in the same folder may have removed the same draft.
-            drafts.iter().for_each(|draft| _ = std::fs::remove_file(draft));
+            drafts
+                .iter()
+                .for_each(|draft| _ = std::fs::remove_file(draft));
         }
         Ok(())
     }
 
     fn file(&mut self, finding: Finding) -> Result<(), Error> {
-        let Campaign { out, known, oracles, .. } = self.campaign;
+        let Campaign {
+            out,
+            known,
+            oracles,
+            ..
+        } = self.campaign;
         if !finding.trial.is_failure() {
             out.add(Shelf::Undecided, &finding.cause, &finding.entry(&[])?)?;
             return Ok(());
@@ -204,13 +280,23 @@ impl<'a> Ledger<'a> {
         let is_known = known.has(&finding.cause, &finding.label);
         let mut earlier = self.summary.findings.iter_mut();
         // A cause that is known for one compiler is still news for another.
-        let same = earlier.find(|seen| seen.finding.cause == finding.cause && (is_known || seen.file.is_some()));
+        let same = earlier
+            .find(|seen| seen.finding.cause == finding.cause && (is_known || seen.file.is_some()));
         if let Some(same) = same {
             same.count += 1;
             return Ok(());
         }
-        let file = if is_known { None } else { Some(out.add(Shelf::Findings, &finding.cause, &finding.entry(oracles)?)?) };
-        self.summary.findings.push(Discovery { finding, file, after: self.started.elapsed(), count: 1 });
+        let file = if is_known {
+            None
+        } else {
+            Some(out.add(Shelf::Findings, &finding.cause, &finding.entry(oracles)?)?)
+        };
+        self.summary.findings.push(Discovery {
+            finding,
+            file,
+            after: self.started.elapsed(),
+            count: 1,
+        });
         Ok(())
     }
 }

@@ -60,7 +60,10 @@ pub struct Shard {
 
 impl Shard {
     /// The whole campaign.
-    pub const WHOLE: Self = Self { index: 0, count: NonZeroU64::MIN };
+    pub const WHOLE: Self = Self {
+        index: 0,
+        count: NonZeroU64::MIN,
+    };
 }
 
 impl std::str::FromStr for Shard {
@@ -68,11 +71,18 @@ impl std::str::FromStr for Shard {
 
     /// Reads `I/N`, where shard `N/N` is also called `0/N`.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts = text.split_once('/').and_then(|(index, count)| Some((index.parse::<u32>().ok()?, count.parse::<u32>().ok()?)));
-        let shard = parts.filter(|(index, count)| index <= count).and_then(|(index, count)| {
-            let count = NonZeroU64::new(count.into())?;
-            Some(Self { index: (u64::from(index) + count.get() - 1) % count, count })
+        let parts = text.split_once('/').and_then(|(index, count)| {
+            Some((index.parse::<u32>().ok()?, count.parse::<u32>().ok()?))
         });
+        let shard = parts
+            .filter(|(index, count)| index <= count)
+            .and_then(|(index, count)| {
+                let count = NonZeroU64::new(count.into())?;
+                Some(Self {
+                    index: (u64::from(index) + count.get() - 1) % count,
+                    count,
+                })
+            });
         shard.ok_or("expected I/N, from 1/N to N/N")
     }
 }
@@ -110,26 +120,53 @@ impl Campaign {
     /// A campaign with seed 0, no limit and no known findings.
     pub fn new(oracles: Vec<Oracle>, source: Source, out: Folder) -> Self {
         let (shard, known) = (Shard::WHOLE, Known::default());
-        Self { oracles, source, out, seed: 0, shard, cases: None, time: None, known, keep_undecided: false }
+        Self {
+            oracles,
+            source,
+            out,
+            seed: 0,
+            shard,
+            cases: None,
+            time: None,
+            known,
+            keep_undecided: false,
+        }
     }
 
     /// Runs on every thread of rayon's current pool, until a limit is reached or `stop` is set.
     /// `progress` is called whenever the summary may have changed.
-    pub fn run(&self, stop: &AtomicBool, progress: impl FnMut(&Summary) + Send) -> Result<Summary, Error> {
+    pub fn run(
+        &self,
+        stop: &AtomicBool,
+        progress: impl FnMut(&Summary) + Send,
+    ) -> Result<Summary, Error> {
         let shared = Mutex::new((Ledger::new(self), progress));
         let results = rayon::broadcast(|_| {
-            self.work(&shared, stop).inspect_err(|_| stop.store(true, Ordering::Relaxed))
+            self.work(&shared, stop)
+                .inspect_err(|_| stop.store(true, Ordering::Relaxed))
         });
         results.into_iter().collect::<Result<(), _>>()?;
-        Ok(shared.into_inner().unwrap_or_else(PoisonError::into_inner).0.summary)
+        Ok(shared
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+            .0
+            .summary)
     }
 
-    fn work<P: FnMut(&Summary)>(&self, shared: &Mutex<(Ledger, P)>, stop: &AtomicBool) -> Result<(), Error> {
+    fn work<P: FnMut(&Summary)>(
+        &self,
+        shared: &Mutex<(Ledger, P)>,
+        stop: &AtomicBool,
+    ) -> Result<(), Error> {
         let lock = || -> MutexGuard<_> { shared.lock().unwrap_or_else(PoisonError::into_inner) };
         let mut exhausted = false;
         loop {
             let next = Self::next(&mut lock().0, |ledger| {
-                exhausted || stop.load(Ordering::Relaxed) || self.time.is_some_and(|time| ledger.started.elapsed() >= time)
+                exhausted
+                    || stop.load(Ordering::Relaxed)
+                    || self
+                        .time
+                        .is_some_and(|time| ledger.started.elapsed() >= time)
             });
             let mut guard;
             match next {
@@ -143,7 +180,10 @@ impl Campaign {
                 Some(Work::Reduce(errand)) => {
                     let oracle = &self.oracles[errand.oracle];
                     let reduced = oracle.reduce(&errand.trials, &errand.config)?;
-                    let findings = reduced.into_iter().map(|trial| Finding::new(oracle, &errand.config, trial)).collect();
+                    let findings = reduced
+                        .into_iter()
+                        .map(|trial| Finding::new(oracle, &errand.config, trial))
+                        .collect();
                     guard = lock();
                     guard.0.enter_findings(errand, findings)?;
                 }
@@ -165,23 +205,48 @@ impl Campaign {
 
     /// Tries this shard's batch of that number, or gives `None` if there are no more cases.
     fn try_batch(&self, number: u64) -> Result<Option<Harvest>, Error> {
-        let with_llc = self.oracles.iter().any(|oracle| matches!(oracle.compiler, Compiler::Llc(_)));
+        let with_llc = self
+            .oracles
+            .iter()
+            .any(|oracle| matches!(oracle.compiler, Compiler::Llc(_)));
         let full = BATCH_SIZES[usize::from(with_llc)];
         let number = number * self.shard.count.get() + self.shard.index;
-        let size = self.cases.map_or(full, |cases| cases.saturating_sub(number * full).min(full));
-        let batch = if size == 0 { None } else { self.source.batch(self.seed, number, size as usize)? };
-        let Some((config, functions)) = batch else { return Ok(None) };
+        let size = self
+            .cases
+            .map_or(full, |cases| cases.saturating_sub(number * full).min(full));
+        let batch = if size == 0 {
+            None
+        } else {
+            self.source.batch(self.seed, number, size as usize)?
+        };
+        let Some((config, functions)) = batch else {
+            return Ok(None);
+        };
 
         let mut harvest = Harvest::new(config.clone());
-        for (index, oracle) in self.oracles.iter().enumerate().filter(|(_, oracle)| has_passes(&oracle.compiler, &config)) {
+        for (index, oracle) in self
+            .oracles
+            .iter()
+            .enumerate()
+            .filter(|(_, oracle)| has_passes(&oracle.compiler, &config))
+        {
             let mut oracle = oracle.clone();
             oracle.options.seed = self.seed ^ number;
             // The engine takes one case at a time, so that paths are counted by case.
-            let together = if matches!(oracle.compiler, Compiler::Engine) { 1 } else { functions.len().max(1) };
+            let together = if matches!(oracle.compiler, Compiler::Engine) {
+                1
+            } else {
+                functions.len().max(1)
+            };
             for functions in functions.chunks(together) {
                 let mut stats = Stats::default();
                 for trial in oracle.try_all(functions.to_vec(), &config, &mut stats)? {
-                    harvest.add(index, trial, stats.fired().map(|(path, _)| path), self.keep_undecided);
+                    harvest.add(
+                        index,
+                        trial,
+                        stats.fired().map(|(path, _)| path),
+                        self.keep_undecided,
+                    );
                 }
             }
         }

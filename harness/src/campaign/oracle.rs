@@ -37,12 +37,23 @@ impl Trial {
 
     /// Whether the compiler is at fault: its output is refuted, or it crashed.
     pub fn is_failure(&self) -> bool {
-        matches!(&self.result, Ok((_, Report { verdict: Verdict::Refuted(_), .. })) | Err(Failure::Crashed(_)))
+        matches!(
+            &self.result,
+            Ok((
+                _,
+                Report {
+                    verdict: Verdict::Refuted(_),
+                    ..
+                }
+            )) | Err(Failure::Crashed(_))
+        )
     }
 
     /// The flag and legality faults that the input has of itself.
     pub fn notes(&self) -> &[String] {
-        self.result.as_ref().map_or(&[], |(_, report)| &report.notes)
+        self.result
+            .as_ref()
+            .map_or(&[], |(_, report)| &report.notes)
     }
 }
 
@@ -59,7 +70,10 @@ pub struct Oracle {
 impl Oracle {
     /// An oracle with the verifier's default settings.
     pub fn new(compiler: Compiler) -> Self {
-        Self { compiler, options: Options::default() }
+        Self {
+            compiler,
+            options: Options::default(),
+        }
     }
 
     /// `engine` or `llvm-N`: the name under which a corpus records this compiler's verdicts.
@@ -71,29 +85,43 @@ impl Oracle {
     }
 
     /// Compiles and verifies functions of one configuration. Their names need not differ.
-    pub fn try_all(&self, functions: Vec<Function>, config: &Config, stats: &mut Stats) -> Result<Vec<Trial>, Error> {
+    pub fn try_all(
+        &self,
+        functions: Vec<Function>,
+        config: &Config,
+        stats: &mut Stats,
+    ) -> Result<Vec<Trial>, Error> {
         let mut module = Module::new(functions);
         let numbered = module.functions.iter_mut().enumerate();
-        let names: Vec<_> = numbered.map(|(number, function)| std::mem::replace(&mut function.name, format!("f{number}"))).collect();
+        let names: Vec<_> = numbered
+            .map(|(number, function)| std::mem::replace(&mut function.name, format!("f{number}")))
+            .collect();
         let outputs = self.compiler.compile(&module, config, stats)?;
 
         let mut options = self.options.clone();
         options.contract = Contract::of_passes(&config.passes);
         options.release = self.compiler.release();
-        let trials = module.functions.into_iter().zip(names).zip(outputs).map(|((mut input, name), output)| {
-            input.name = name;
-            let result = output.map(|mut output| {
-                output.name.clone_from(&input.name);
-                let report = judge(&input, &output, &options);
-                (output, report)
-            });
-            Trial { input, result }
-        });
+        let trials = module.functions.into_iter().zip(names).zip(outputs).map(
+            |((mut input, name), output)| {
+                input.name = name;
+                let result = output.map(|mut output| {
+                    output.name.clone_from(&input.name);
+                    let report = judge(&input, &output, &options);
+                    (output, report)
+                });
+                Trial { input, result }
+            },
+        );
         Ok(trials.collect())
     }
 
     /// Compiles and verifies one function.
-    pub fn try_one(&self, function: Function, config: &Config, stats: &mut Stats) -> Result<Trial, Error> {
+    pub fn try_one(
+        &self,
+        function: Function,
+        config: &Config,
+        stats: &mut Stats,
+    ) -> Result<Trial, Error> {
         Ok(self.try_all(vec![function], config, stats)?.swap_remove(0))
     }
 
@@ -102,16 +130,24 @@ impl Oracle {
         let mut latest = trials.to_vec();
         let inputs = trials.iter().map(|trial| trial.input.clone()).collect();
         let reduced = reduce(inputs, |round| {
-            let candidates = round.iter().map(|&(_, function)| function.clone()).collect();
+            let candidates = round
+                .iter()
+                .map(|&(_, function)| function.clone())
+                .collect();
             let tried = self.try_all(candidates, config, &mut Stats::default())?;
             let answers = round.iter().zip(tried).map(|(&(origin, _), trial)| {
                 let original = &trials[origin];
-                Fingerprint::of(&trial) == Fingerprint::of(original) && trial.notes().len() <= original.notes().len()
+                Fingerprint::of(&trial) == Fingerprint::of(original)
+                    && trial.notes().len() <= original.notes().len()
             });
             Ok::<_, Error>(answers.collect())
         })?;
         // A compiler that fails only in some company may not fail again. Then the original stands.
-        for (latest, trial) in latest.iter_mut().zip(self.try_all(reduced, config, &mut Stats::default())?) {
+        for (latest, trial) in
+            latest
+                .iter_mut()
+                .zip(self.try_all(reduced, config, &mut Stats::default())?)
+        {
             if Fingerprint::of(&trial) == Fingerprint::of(latest) {
                 *latest = trial;
             }

@@ -28,7 +28,10 @@ impl Source {
         let mut batches: Vec<Batch> = Vec::new();
         for bytes in inputs {
             let (setup, function) = scope.case(bytes)?;
-            match batches.iter_mut().find(|(config, _)| config == setup.config()) {
+            match batches
+                .iter_mut()
+                .find(|(config, _)| config == setup.config())
+            {
                 Some((_, functions)) => functions.push(function),
                 None => batches.push((setup.config().clone(), vec![function])),
             }
@@ -37,7 +40,12 @@ impl Source {
     }
 
     /// A batch of at most `size` cases, or `None` if the source has no more.
-    pub(super) fn batch(&self, seed: u64, number: u64, size: usize) -> Result<Option<Batch>, ScopeError> {
+    pub(super) fn batch(
+        &self,
+        seed: u64,
+        number: u64,
+        size: usize,
+    ) -> Result<Option<Batch>, ScopeError> {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         random.set_stream(number);
         let mut bytes = [0; CASE_BYTES];
@@ -51,16 +59,23 @@ impl Source {
                 });
                 Some((setup.config().clone(), functions.collect()))
             }
-            Self::Mutated(seeds, _) if seeds.iter().any(|(_, functions)| functions.is_empty()) => None,
-            Self::Mutated(seeds, release) => seeds.get(number as usize % seeds.len().max(1)).map(|(config, functions)| {
-                let mutants = (0..4 * size).filter_map(|_| {
-                    let donors = &seeds[random.random_range(0..seeds.len())].1;
-                    let [seed, donor] = [functions, donors].map(|from| &from[random.random_range(0..from.len())]);
-                    random.fill_bytes(&mut bytes[..64]);
-                    mutate(seed, donor, *release, &bytes[..64])
-                });
-                (config.clone(), mutants.take(size).collect())
-            }),
+            Self::Mutated(seeds, _) if seeds.iter().any(|(_, functions)| functions.is_empty()) => {
+                None
+            }
+            Self::Mutated(seeds, release) => {
+                seeds
+                    .get(number as usize % seeds.len().max(1))
+                    .map(|(config, functions)| {
+                        let mutants = (0..4 * size).filter_map(|_| {
+                            let donors = &seeds[random.random_range(0..seeds.len())].1;
+                            let [seed, donor] = [functions, donors]
+                                .map(|from| &from[random.random_range(0..from.len())]);
+                            random.fill_bytes(&mut bytes[..64]);
+                            mutate(seed, donor, *release, &bytes[..64])
+                        });
+                        (config.clone(), mutants.take(size).collect())
+                    })
+            }
             Self::Listed(batches) => batches.get(number as usize).cloned(),
         })
     }

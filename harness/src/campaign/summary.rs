@@ -9,7 +9,15 @@ use laneproof_engine::Path;
 use super::Finding;
 
 /// Every verdict's word, in the order of reports.
-pub const VERDICTS: [&str; 7] = ["proved", "unchanged", "vacuous", "refuted", "unknown", "invalid", "crashed"];
+pub const VERDICTS: [&str; 7] = [
+    "proved",
+    "unchanged",
+    "vacuous",
+    "refuted",
+    "unknown",
+    "invalid",
+    "crashed",
+];
 
 /// A distinct failure.
 #[derive(Clone, Debug)]
@@ -51,11 +59,16 @@ impl Summary {
 
     /// The findings that were not known before.
     pub fn new_findings(&self) -> impl Iterator<Item = &Discovery> {
-        self.findings.iter().filter(|discovery| discovery.file.is_some())
+        self.findings
+            .iter()
+            .filter(|discovery| discovery.file.is_some())
     }
 
     /// The engine's paths that no case reached.
     pub fn unreached(&self) -> impl Iterator<Item = Path> {
-        Path::ALL.iter().copied().filter(|path| !self.paths.contains_key(path))
+        Path::ALL
+            .iter()
+            .copied()
+            .filter(|path| !self.paths.contains_key(path))
     }
 }

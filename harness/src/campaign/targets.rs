@@ -20,7 +20,9 @@ fn fault(error: impl ToString) -> Reproducer {
 
 fn compile(scope: &Scope, bytes: &[u8], oracle: &Oracle) -> Result<(Config, Trial), Reproducer> {
     let (setup, function) = scope.case(bytes).map_err(fault)?;
-    let trial = oracle.try_one(function, setup.config(), &mut Stats::default()).map_err(fault)?;
+    let trial = oracle
+        .try_one(function, setup.config(), &mut Stats::default())
+        .map_err(fault)?;
     Ok((setup.config().clone(), trial))
 }
 
@@ -31,13 +33,24 @@ pub fn engine(family: Family, bytes: &[u8]) -> Result<&'static str, Reproducer> 
     oracle.options.states = 1;
     let (config, trial) = compile(&Scope::of(family), bytes, &oracle)?;
     if let Some(note) = trial.notes().first() {
-        return Err(fault(format!("{}\n# The generator is wrong: {note}\n{}", config.run_line(), trial.input)));
+        return Err(fault(format!(
+            "{}\n# The generator is wrong: {note}\n{}",
+            config.run_line(),
+            trial.input
+        )));
     }
     if !trial.is_failure() && trial.verdict() != "invalid" {
         return Ok(trial.verdict());
     }
-    let reduced = oracle.reduce(&[trial], &config).map_err(fault)?.swap_remove(0);
-    Err(fault(Finding::new(&oracle, &config, reduced).entry(&[]).map_err(fault)?))
+    let reduced = oracle
+        .reduce(&[trial], &config)
+        .map_err(fault)?
+        .swap_remove(0);
+    Err(fault(
+        Finding::new(&oracle, &config, reduced)
+            .entry(&[])
+            .map_err(fault)?,
+    ))
 }
 
 /// Damages the engine's output for a generated case, and says whether the interpreter saw a
@@ -45,20 +58,28 @@ pub fn engine(family: Family, bytes: &[u8]) -> Result<&'static str, Reproducer> 
 pub fn prover(bytes: &[u8]) -> Result<bool, Reproducer> {
     let (damage, case) = bytes.split_at(bytes.len().min(32));
     let (config, trial) = compile(&Scope::default(), case, &Oracle::new(Compiler::Engine))?;
-    let Some(mutant) = trial.result.ok().and_then(|(output, _)| mutate(&output, &output, Release::LATEST, damage)) else {
+    let Some(mutant) = trial
+        .result
+        .ok()
+        .and_then(|(output, _)| mutate(&output, &output, Release::LATEST, damage))
+    else {
         return Ok(false);
     };
     let mut options = Options::default();
     options.contract = Contract::of_passes(&config.passes);
     options.states = 4;
-    let Verdict::Refuted(Refutation::Value(difference)) = verify(&trial.input, &mutant, &options).verdict else {
+    let Verdict::Refuted(Refutation::Value(difference)) =
+        verify(&trial.input, &mutant, &options).verdict
+    else {
         return Ok(false);
     };
     options.states = 0;
     match verify(&trial.input, &mutant, &options).verdict {
-        Verdict::Proved | Verdict::Unchanged | Verdict::Vacuous => {
-            Err(fault(format!("{}\n# Proved, although {difference}\n{}{mutant}", config.run_line(), trial.input)))
-        }
+        Verdict::Proved | Verdict::Unchanged | Verdict::Vacuous => Err(fault(format!(
+            "{}\n# Proved, although {difference}\n{}{mutant}",
+            config.run_line(),
+            trial.input
+        ))),
         _ => Ok(true),
     }
 }
@@ -67,22 +88,44 @@ pub fn prover(bytes: &[u8]) -> Result<bool, Reproducer> {
 /// back as the same instructions.
 pub fn parser(bytes: &[u8]) -> Result<bool, Reproducer> {
     let text = String::from_utf8_lossy(bytes);
-    let config = Config::from_run_lines(&text).into_iter().next().unwrap_or_default();
+    let config = Config::from_run_lines(&text)
+        .into_iter()
+        .next()
+        .unwrap_or_default();
     let mut options = ParseOptions::default();
     (options.cpu, options.attrs) = (config.cpu, config.attrs);
-    let Ok(module) = parse(&text, &options) else { return Ok(false) };
+    let Ok(module) = parse(&text, &options) else {
+        return Ok(false);
+    };
     // The verifier must survive whatever parses.
     for function in &module.functions {
         verify(function, function, &Options::default());
     }
-    if module.functions.iter().any(|function| function.check_shape().is_err()) {
+    if module
+        .functions
+        .iter()
+        .any(|function| function.check_shape().is_err())
+    {
         return Ok(true);
     }
     let printed = module.to_string();
-    let again = parse(&printed, &options).map_err(|error| fault(format!("{error}, in the printed form:\n{printed}")))?;
-    let opcodes = |function: &Function| function.instrs().map(|(_, instr)| (instr.opcode, instr.operands.len())).collect::<Vec<_>>();
-    if module.functions.iter().map(opcodes).ne(again.functions.iter().map(opcodes)) {
-        return Err(fault(format!("the printed form reads back differently:\n{printed}")));
+    let again = parse(&printed, &options)
+        .map_err(|error| fault(format!("{error}, in the printed form:\n{printed}")))?;
+    let opcodes = |function: &Function| {
+        function
+            .instrs()
+            .map(|(_, instr)| (instr.opcode, instr.operands.len()))
+            .collect::<Vec<_>>()
+    };
+    if module
+        .functions
+        .iter()
+        .map(opcodes)
+        .ne(again.functions.iter().map(opcodes))
+    {
+        return Err(fault(format!(
+            "the printed form reads back differently:\n{printed}"
+        )));
     }
     Ok(true)
 }

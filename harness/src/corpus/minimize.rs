@@ -28,8 +28,16 @@ pub struct Minimized {
 fn cover<T: Ord + Clone>(items: &[(BTreeSet<T>, usize)]) -> Vec<bool> {
     let (mut covered, mut kept) = (BTreeSet::new(), vec![false; items.len()]);
     loop {
-        let gains = items.iter().enumerate().map(|(index, (set, size))| (set.difference(&covered).count(), std::cmp::Reverse((size, index))));
-        let Some((_, std::cmp::Reverse((_, index)))) = gains.filter(|(gain, _)| *gain > 0).max() else { return kept };
+        let gains = items.iter().enumerate().map(|(index, (set, size))| {
+            (
+                set.difference(&covered).count(),
+                std::cmp::Reverse((size, index)),
+            )
+        });
+        let Some((_, std::cmp::Reverse((_, index)))) = gains.filter(|(gain, _)| *gain > 0).max()
+        else {
+            return kept;
+        };
         covered.extend(items[index].0.iter().cloned());
         kept[index] = true;
     }
@@ -44,7 +52,9 @@ fn load(file: &FilePath) -> Result<(Vec<Function>, Config), Error> {
 fn reached(functions: Vec<Function>, config: &Config) -> Result<(BTreeSet<Path>, bool), Error> {
     let mut stats = Stats::default();
     let trials = Oracle::new(Compiler::Engine).try_all(functions, config, &mut stats)?;
-    let proved = trials.iter().all(|trial| trial.verdict() == "proved" && trial.notes().is_empty());
+    let proved = trials
+        .iter()
+        .all(|trial| trial.verdict() == "proved" && trial.notes().is_empty());
     Ok((stats.fired().map(|(path, _)| path).collect(), proved))
 }
 
@@ -61,12 +71,21 @@ pub fn paths_of(file: &FilePath) -> Result<BTreeSet<Path>, Error> {
 /// from llc stays as it is, because they would no longer hold.
 fn shrink(file: &FilePath, entry: &Entry, paths: &BTreeSet<Path>) -> Result<(), Error> {
     let (functions, config) = load(file)?;
-    if functions.len() != 1 || entry.verdicts.iter().any(|(label, verdict)| label != "engine" || verdict != "proved") {
+    if functions.len() != 1
+        || entry
+            .verdicts
+            .iter()
+            .any(|(label, verdict)| label != "engine" || verdict != "proved")
+    {
         return Ok(());
     }
     let smallest = reduce(functions.clone(), |round| {
-        let answers = round.iter().map(|&(_, function)| reached(vec![function.clone()], &config));
-        answers.map(|answer| answer.map(|(own, proved)| proved && own.is_superset(paths))).collect()
+        let answers = round
+            .iter()
+            .map(|&(_, function)| reached(vec![function.clone()], &config));
+        answers
+            .map(|answer| answer.map(|(own, proved)| proved && own.is_superset(paths)))
+            .collect()
     })?;
     if smallest == functions {
         return Ok(());
@@ -85,17 +104,30 @@ impl Folder {
         let findings = self.entries(Shelf::Findings)?;
         let shown = |entry: &Entry| -> BTreeSet<_> {
             let causes = entry.causes.iter();
-            causes.flat_map(|cause| entry.failing().map(move |label| (cause.clone(), label.to_owned()))).collect()
+            causes
+                .flat_map(|cause| {
+                    entry
+                        .failing()
+                        .map(move |label| (cause.clone(), label.to_owned()))
+                })
+                .collect()
         };
-        let items: Vec<_> = findings.iter().map(|(_, entry)| (shown(entry), entry.size())).collect();
-        for (((file, _), needed), (shown, _)) in findings.into_iter().zip(cover(&items)).zip(&items) {
+        let items: Vec<_> = findings
+            .iter()
+            .map(|(_, entry)| (shown(entry), entry.size()))
+            .collect();
+        for (((file, _), needed), (shown, _)) in findings.into_iter().zip(cover(&items)).zip(&items)
+        {
             done.settle(file, needed || shown.is_empty())?;
         }
 
         let cases = self.entries(Shelf::Paths)?;
-        let items = cases.iter().map(|(file, entry)| Ok((paths_of(file)?, entry.size())));
+        let items = cases
+            .iter()
+            .map(|(file, entry)| Ok((paths_of(file)?, entry.size())));
         let items = items.collect::<Result<Vec<_>, Error>>()?;
-        for (((file, entry), needed), (paths, _)) in cases.into_iter().zip(cover(&items)).zip(items) {
+        for (((file, entry), needed), (paths, _)) in cases.into_iter().zip(cover(&items)).zip(items)
+        {
             if needed && !entry.verdicts.is_empty() {
                 shrink(&file, &entry, &paths)?;
             }
@@ -111,7 +143,10 @@ impl Minimized {
         if keep {
             self.kept += 1;
         } else {
-            std::fs::remove_file(&file).map_err(|source| Error::Write { file: file.clone(), source })?;
+            std::fs::remove_file(&file).map_err(|source| Error::Write {
+                file: file.clone(),
+                source,
+            })?;
             self.removed.push(file);
         }
         Ok(())

@@ -11,7 +11,15 @@ use crate::check::{self, Checker, Input};
 use crate::llc;
 
 /// The verdicts from best to worst. A file gets the worst of its functions'.
-const RANKING: [&str; 7] = ["unchanged", "vacuous", "proved", "unknown", "invalid", "crashed", "refuted"];
+const RANKING: [&str; 7] = [
+    "unchanged",
+    "vacuous",
+    "proved",
+    "unknown",
+    "invalid",
+    "crashed",
+    "refuted",
+];
 
 /// One compiler's result on one entry.
 #[derive(Clone, Debug)]
@@ -35,7 +43,10 @@ impl Replayed {
 fn worst(input: &Input, oracle: &Oracle) -> Result<Option<(check::Config, Trial)>, Error> {
     let (module, config) = Checker::new(oracle.compiler.clone()).load(input)?;
     if config.passes.is_empty() {
-        return Err(check::Error::NoPass { file: input.name().to_owned() }.into());
+        return Err(check::Error::NoPass {
+            file: input.name().to_owned(),
+        }
+        .into());
     }
     if !has_passes(&oracle.compiler, &config) {
         return Ok(None);
@@ -44,7 +55,11 @@ fn worst(input: &Input, oracle: &Oracle) -> Result<Option<(check::Config, Trial)
         Err(check::Error::Llc(llc::Error::Unknown { .. })) => return Ok(None),
         trials => trials?,
     };
-    let worst = trials.into_iter().max_by_key(|trial| RANKING.iter().position(|&verdict| verdict == trial.verdict()));
+    let worst = trials.into_iter().max_by_key(|trial| {
+        RANKING
+            .iter()
+            .position(|&verdict| verdict == trial.verdict())
+    });
     Ok(worst.map(|trial| (config, trial)))
 }
 
@@ -64,11 +79,19 @@ pub fn replay(file: &Path, oracles: &[Oracle], update: bool) -> Result<Vec<Repla
         });
         updated.verdicts.remove(&oracle.label());
         // That a release cannot read the file says nothing about its passes.
-        let Some((config, trial)) = outcome.filter(|(_, trial)| update && trial.verdict() != "invalid") else { continue };
-        updated.verdicts.insert(oracle.label(), trial.verdict().to_owned());
+        let Some((config, trial)) =
+            outcome.filter(|(_, trial)| update && trial.verdict() != "invalid")
+        else {
+            continue;
+        };
+        updated
+            .verdicts
+            .insert(oracle.label(), trial.verdict().to_owned());
         if trial.is_failure() && recorded.causes.is_empty() {
             let reduced = oracle.reduce(&[trial], &config)?.into_iter();
-            updated.causes.extend(reduced.map(|trial| Finding::new(oracle, &config, trial).cause));
+            updated
+                .causes
+                .extend(reduced.map(|trial| Finding::new(oracle, &config, trial).cause));
         }
     }
     if update && updated != recorded {

@@ -1,8 +1,8 @@
 //! The function under construction, and the steps that fill it.
 
 use laneproof_mir::{
-    Bank, BlockId, Function, Instr, InstrBuilder, Mode, Opcode, Operand, PhysReg, RegFlags, Subtarget,
-    UnitSet, op,
+    Bank, BlockId, Function, Instr, InstrBuilder, Mode, Opcode, Operand, PhysReg, RegFlags,
+    Subtarget, UnitSet, op,
 };
 
 use super::dice::Dice;
@@ -101,7 +101,9 @@ impl<'a> Builder<'a> {
             }
         }
         for reg in instr.defs().filter_map(|def| def.reg.phys()) {
-            if [PhysReg::SCC, PhysReg::M0, self.subtarget.vcc()].contains(&reg) && !self.flags.contains(&reg) {
+            if [PhysReg::SCC, PhysReg::M0, self.subtarget.vcc()].contains(&reg)
+                && !self.flags.contains(&reg)
+            {
                 self.flags.push(reg);
             }
         }
@@ -111,7 +113,10 @@ impl<'a> Builder<'a> {
 
     pub(super) fn steps(&mut self, count: u32) {
         for _ in 0..count {
-            let across = [(PhysReg::SCC, self.mix.live_scc), (self.subtarget.vcc(), self.mix.live_vcc)];
+            let across = [
+                (PhysReg::SCC, self.mix.live_scc),
+                (self.subtarget.vcc(), self.mix.live_vcc),
+            ];
             let across = across.map(|(flag, percent)| self.dice.chance(percent).then_some(flag));
             for flag in across.into_iter().flatten() {
                 self.define_flag(flag);
@@ -158,7 +163,11 @@ impl<'a> Builder<'a> {
         let left = self.plain(Want::dword(bank))?;
         let right = self.plain(Want::dword(bank))?;
         let opcode = self.dice.pick(&opcodes);
-        let left = if left == right { Operand::Imm(7) } else { left.into() };
+        let left = if left == right {
+            Operand::Imm(7)
+        } else {
+            left.into()
+        };
         self.emit(self.build(opcode).arg(left).arg(right));
         Some(())
     }
@@ -166,7 +175,11 @@ impl<'a> Builder<'a> {
     fn observe_flag(&mut self, flag: PhysReg) -> Option<()> {
         self.flags.contains(&flag).then_some(())?;
         if self.dice.chance(30) {
-            let opcode = if flag == PhysReg::SCC { op::S_CSELECT_B32 } else { op::V_CNDMASK_B32_e32 };
+            let opcode = if flag == PhysReg::SCC {
+                op::S_CSELECT_B32
+            } else {
+                op::V_CNDMASK_B32_e32
+            };
             self.instruction(opcode, None)?;
         } else {
             self.observe(vec![flag.into()]);
@@ -200,10 +213,19 @@ impl<'a> Builder<'a> {
         let float = want.ty.is_some_and(super::constants::is_float) && !self.dice.chance(35);
         for _ in 0..4 {
             let group = match float {
-                true => self.dice.pick(&[Group::Float, Group::Float, Group::MultiplyAdd, Group::Convert, Group::Other]),
+                true => self.dice.pick(&[
+                    Group::Float,
+                    Group::Float,
+                    Group::MultiplyAdd,
+                    Group::Convert,
+                    Group::Other,
+                ]),
                 false => self.dice.weighted(&self.mix.groups),
             };
-            if let Some(opcode) = self.dice.try_pick(self.setup.vocabulary.producers(group, want.shape())) {
+            if let Some(opcode) = self
+                .dice
+                .try_pick(self.setup.vocabulary.producers(group, want.shape()))
+            {
                 return self.instruction(opcode, Some(want))?;
             }
         }
@@ -216,7 +238,12 @@ impl<'a> Builder<'a> {
         let end = self.close_frame(&mut results);
         self.emit(results.into_iter().fold(end, InstrBuilder::implicit));
 
-        let Self { mut function, arguments, holders, .. } = self;
+        let Self {
+            mut function,
+            arguments,
+            holders,
+            ..
+        } = self;
         function[BlockId::ENTRY].instrs.splice(0..0, arguments);
         for block in function.block_ids() {
             function[block].successors = function.implied_successors(block);
@@ -226,7 +253,10 @@ impl<'a> Builder<'a> {
         if self.setup.runs("si-lower-sgpr-spills") {
             // An argument in a callee-saved register outlives that register's save.
             let saved = function.callee_saved(self.setup.release);
-            let arguments = function[BlockId::ENTRY].liveins.iter().filter(|live| saved.overlaps(live.reg));
+            let arguments = function[BlockId::ENTRY]
+                .liveins
+                .iter()
+                .filter(|live| saved.overlaps(live.reg));
             function.liveins = arguments.map(|live| (live.reg, None)).collect();
         }
         function

@@ -5,8 +5,32 @@ use laneproof_mir::ValueType;
 use super::dice::Dice;
 
 const INTEGERS: [i64; 26] = [
-    1, 2, 5, 31, 32, 35, 63, 64, 65, -2, -16, -17, 0xff, 0x7fff, 0x8000, 0xffff, 0xffff, 0x1_0000,
-    -0x8000, -0x8001, -1000, 100_000, -100_000, 0x7fff_ffff, -0x8000_0000, -0x1_0000,
+    1,
+    2,
+    5,
+    31,
+    32,
+    35,
+    63,
+    64,
+    65,
+    -2,
+    -16,
+    -17,
+    0xff,
+    0x7fff,
+    0x8000,
+    0xffff,
+    0xffff,
+    0x1_0000,
+    -0x8000,
+    -0x8001,
+    -1000,
+    100_000,
+    -100_000,
+    0x7fff_ffff,
+    -0x8000_0000,
+    -0x1_0000,
 ];
 
 /// Each row holds one number as bf16, f16, f32 and f64. The factors of an output modifier lead.
@@ -19,12 +43,12 @@ const FLOATS: [[u64; 4]; 14] = [
     [0xc000, 0xc000, 0xc000_0000, 0xc000 << 48],
     [0xbf00, 0xb800, 0xbf00_0000, 0xbfe0 << 48],
     [0x3e22, 0x3118, 0x3e22_f983, 0x3fc4_5f30_6dc9_c882], // 1 / 2 pi
-    [0x8000, 0x8000, 0x8000_0000, 0x8000 << 48],           // -0
-    [0x4120, 0x4900, 0x4120_0000, 0x4024 << 48],           // 10
+    [0x8000, 0x8000, 0x8000_0000, 0x8000 << 48],          // -0
+    [0x4120, 0x4900, 0x4120_0000, 0x4024 << 48],          // 10
     [0x4049, 0x4248, 0x4049_0fdb, 0x4009_21fb_5444_2d18], // pi
-    [0x7f80, 0x7c00, 0x7f80_0000, 0x7ff0 << 48],           // infinity
-    [0x7fc0, 0x7e00, 0x7fc0_0000, 0x7ff8 << 48],           // NaN
-    [0x007f, 0x03ff, 0x007f_ffff, 0x000f_ffff << 32],      // a denormal
+    [0x7f80, 0x7c00, 0x7f80_0000, 0x7ff0 << 48],          // infinity
+    [0x7fc0, 0x7e00, 0x7fc0_0000, 0x7ff8 << 48],          // NaN
+    [0x007f, 0x03ff, 0x007f_ffff, 0x000f_ffff << 32],     // a denormal
 ];
 
 fn integer(dice: &mut Dice) -> i64 {

@@ -1,7 +1,9 @@
 //! Branches, loops and changes of EXEC. All of it is structured, every loop ends within four
 //! iterations, and EXEC is as before at the end.
 
-use laneproof_mir::{Bank, BlockId, InstrBuilder, InstrRef, Opcode, Operand, PhysReg, RegOperand, op};
+use laneproof_mir::{
+    Bank, BlockId, InstrBuilder, InstrRef, Opcode, Operand, PhysReg, RegOperand, op,
+};
 
 use super::builder::Builder;
 use super::registers::{Holder, Want};
@@ -24,22 +26,34 @@ impl Builder<'_> {
         };
         self.nesting -= 1;
         let locks = locks.into_iter().chain(std::iter::repeat(0));
-        self.holders.iter_mut().zip(locks).for_each(|(holder, locked)| holder.locked = locked);
+        self.holders
+            .iter_mut()
+            .zip(locks)
+            .for_each(|(holder, locked)| holder.locked = locked);
         done
     }
 
     /// The opcode for lane masks.
     fn by_wave(&self, wave32: Opcode, wave64: Opcode) -> InstrBuilder {
-        self.build(if self.subtarget.is_wave32() { wave32 } else { wave64 })
+        self.build(if self.subtarget.is_wave32() {
+            wave32
+        } else {
+            wave64
+        })
     }
 
     fn mask_want(&self) -> Want {
-        Want::new(Bank::Sgpr, self.subtarget.wave_size() / 16).within(self.subtarget.lane_mask_class())
+        Want::new(Bank::Sgpr, self.subtarget.wave_size() / 16)
+            .within(self.subtarget.lane_mask_class())
     }
 
     /// A register that the caller writes next and that nothing else writes until the construct ends.
     fn claim(&mut self, want: Want) -> Option<RegOperand> {
-        let place = if self.is_physical() { self.write(want)? } else { self.fresh(want)? };
+        let place = if self.is_physical() {
+            self.write(want)?
+        } else {
+            self.fresh(want)?
+        };
         self.update(place, |holder, mask| {
             holder.defined |= mask;
             holder.locked |= mask;
@@ -52,7 +66,12 @@ impl Builder<'_> {
         let left = self.plain(Want::dword(Bank::Vgpr))?;
         let mask = self.write(self.mask_want())?;
         let bound = self.dice.pick(&[0, 7, -16]);
-        self.emit(self.build(op::V_CMP_GT_I32_e64).def(mask).arg(left).imm(bound));
+        self.emit(
+            self.build(op::V_CMP_GT_I32_e64)
+                .def(mask)
+                .arg(left)
+                .imm(bound),
+        );
         Some(self.used(mask))
     }
 
@@ -68,13 +87,19 @@ impl Builder<'_> {
     fn forward(&mut self, branch: InstrBuilder) -> InstrRef {
         self.emit(branch.arg(BlockId::ENTRY));
         let block = self.block();
-        InstrRef { block, index: self.function[block].instrs.len() - 1 }
+        InstrRef {
+            block,
+            index: self.function[block].instrs.len() - 1,
+        }
     }
 
     /// Starts a block and points a forward branch at it.
     fn land(&mut self, branch: InstrRef) {
         let block = self.next_block();
-        let target = self.function[branch].operands.iter_mut().find(|operand| operand.as_block().is_some());
+        let target = self.function[branch]
+            .operands
+            .iter_mut()
+            .find(|operand| operand.as_block().is_some());
         target.into_iter().for_each(|target| *target = block.into());
     }
 
@@ -99,7 +124,10 @@ impl Builder<'_> {
         let values = self.handed_over(merged, otherwise);
         let mut results = self.take_unread(before.len());
         for (holder, old) in self.holders.iter_mut().zip(&before) {
-            let new = Holder { unread: holder.unread & !old.defined, ..holder.clone() };
+            let new = Holder {
+                unread: holder.unread & !old.defined,
+                ..holder.clone()
+            };
             results.extend(new.pieces(new.unread));
             holder.defined = old.defined;
             holder.unread &= old.defined;
@@ -112,13 +140,19 @@ impl Builder<'_> {
 
     fn handed_over(&mut self, merged: &[Want], otherwise: &[RegOperand]) -> Vec<RegOperand> {
         let values = merged.iter().zip(otherwise);
-        values.map(|(&want, &old)| self.read(want).unwrap_or(old)).collect()
+        values
+            .map(|(&want, &old)| self.read(want).unwrap_or(old))
+            .collect()
     }
 
     /// Chooses the PHIs of a construct, with their values on entry to it.
     fn choose_phis(&mut self, divergent: bool) -> (Vec<Want>, Vec<RegOperand>) {
         let mut phis: Vec<(Want, RegOperand)> = Vec::new();
-        for _ in 0..if self.setup.form == Form::Ssa { self.dice.between(0, 3) } else { 0 } {
+        for _ in 0..if self.setup.form == Form::Ssa {
+            self.dice.between(0, 3)
+        } else {
+            0
+        } {
             let repeat = phis.last().copied().filter(|_| self.dice.chance(30));
             let want = self.any_want();
             let class = self.setup.vocabulary.classes(want.shape()).first();
@@ -130,7 +164,9 @@ impl Builder<'_> {
     }
 
     fn phi(&mut self, result: RegOperand, inputs: [(RegOperand, BlockId); 2]) {
-        let inputs = inputs.into_iter().flat_map(|(value, block)| [value.into(), block.into()]);
+        let inputs = inputs
+            .into_iter()
+            .flat_map(|(value, block)| [value.into(), block.into()]);
         self.emit(self.build(op::PHI).def(result).args(inputs));
     }
 
@@ -138,7 +174,10 @@ impl Builder<'_> {
         let mut results = Vec::new();
         for (index, &want) in wants.iter().enumerate() {
             if let Some(result) = self.write(want) {
-                self.phi(result, [(first.1[index], first.0), (second.1[index], second.0)]);
+                self.phi(
+                    result,
+                    [(first.1[index], first.0), (second.1[index], second.0)],
+                );
                 results.push(result);
             }
         }
@@ -167,7 +206,10 @@ impl Builder<'_> {
     fn structured_branch(&mut self) -> Option<()> {
         let (wants, mut values) = self.choose_phis(true);
         let mut mask = self.condition()?;
-        for opcode in [op::SI_IF, op::SI_ELSE].into_iter().take(self.dice.pick(&[1, 1, 2])) {
+        for opcode in [op::SI_IF, op::SI_ELSE]
+            .into_iter()
+            .take(self.dice.pick(&[1, 1, 2]))
+        {
             let saved = self.claim(self.mask_want())?;
             let skip = self.forward(self.build(opcode).def(saved).arg(mask));
             self.fall_through();
@@ -188,14 +230,27 @@ impl Builder<'_> {
 
     fn widen_exec(&mut self, saved: RegOperand) {
         let exec = self.subtarget.exec();
-        self.emit(self.by_wave(op::S_OR_B32, op::S_OR_B64).def(exec).arg(exec).arg(saved));
+        self.emit(
+            self.by_wave(op::S_OR_B32, op::S_OR_B64)
+                .def(exec)
+                .arg(exec)
+                .arg(saved),
+        );
     }
 
     /// A stretch under fewer lanes, with or without a branch around it.
     fn narrowed_exec(&mut self) -> Option<()> {
-        let mask = if self.dice.chance(40) { self.plain(self.mask_want())? } else { self.condition()? };
+        let mask = if self.dice.chance(40) {
+            self.plain(self.mask_want())?
+        } else {
+            self.condition()?
+        };
         let saved = self.claim(self.mask_want())?;
-        self.emit(self.by_wave(op::S_AND_SAVEEXEC_B32, op::S_AND_SAVEEXEC_B64).def(saved).arg(mask));
+        self.emit(
+            self.by_wave(op::S_AND_SAVEEXEC_B32, op::S_AND_SAVEEXEC_B64)
+                .def(saved)
+                .arg(mask),
+        );
         if self.dice.chance(45) {
             let skip = self.forward(self.build(op::S_CBRANCH_EXECZ));
             self.next_block();
@@ -214,7 +269,11 @@ impl Builder<'_> {
     fn bound(&mut self, bank: Bank) -> Option<RegOperand> {
         let source = self.plain(Want::dword(bank))?;
         let bound = self.claim(Want::dword(bank))?;
-        let opcode = if bank == Bank::Sgpr { op::S_AND_B32 } else { op::V_AND_B32_e32 };
+        let opcode = if bank == Bank::Sgpr {
+            op::S_AND_B32
+        } else {
+            op::V_AND_B32_e32
+        };
         self.emit(self.build(opcode).def(bound).imm(3).arg(source));
         Some(bound)
     }
@@ -232,13 +291,21 @@ impl Builder<'_> {
             counter = self.claim(Want::dword(Bank::Sgpr))?;
             self.phi(counter, [(start, entry.0); 2]);
         }
-        Some(Loop { header, wants, values: entry.1, counter })
+        Some(Loop {
+            header,
+            wants,
+            values: entry.1,
+            counter,
+        })
     }
 
     /// Steps the counter, and gives its new value.
     fn count(&mut self, counter: RegOperand) -> RegOperand {
         let is_ssa = self.setup.form == Form::Ssa;
-        let next = is_ssa.then(|| self.claim(Want::dword(Bank::Sgpr))).flatten().unwrap_or(counter);
+        let next = is_ssa
+            .then(|| self.claim(Want::dword(Bank::Sgpr)))
+            .flatten()
+            .unwrap_or(counter);
         self.emit(self.build(op::S_ADD_I32).def(next).arg(counter).imm(1));
         next
     }
@@ -246,7 +313,10 @@ impl Builder<'_> {
     /// Gives the header's PHIs their values on the back edge, in order.
     fn close_phis(&mut self, header: BlockId, values: impl IntoIterator<Item = RegOperand>) {
         let latch = self.block();
-        let phis = self.function[header].instrs.iter_mut().take_while(|instr| instr.opcode == op::PHI);
+        let phis = self.function[header]
+            .instrs
+            .iter_mut()
+            .take_while(|instr| instr.opcode == op::PHI);
         for (phi, value) in phis.zip(values) {
             phi.operands[3] = value.into();
             phi.operands[4] = latch.into();
@@ -258,7 +328,12 @@ impl Builder<'_> {
             true => self.bound(Bank::Sgpr)?.into(),
             false => Operand::Imm(2),
         };
-        let Loop { header, wants, values, counter } = self.open_loop(false)?;
+        let Loop {
+            header,
+            wants,
+            values,
+            counter,
+        } = self.open_loop(false)?;
         if self.dice.chance(45) {
             self.emit(self.build(op::S_CMP_LT_U32).arg(counter).arg(bound));
             let exit = self.forward(self.build(op::S_CBRANCH_SCC0));
@@ -288,8 +363,17 @@ impl Builder<'_> {
         let bound = self.bound(Bank::Vgpr)?;
         let mut mask = self.claim(self.mask_want())?;
         let start = if pseudo { Operand::Imm(0) } else { exec.into() };
-        self.emit(self.by_wave(op::S_MOV_B32, op::S_MOV_B64).def(mask).arg(start));
-        let Loop { header, wants, values, counter } = self.open_loop(true)?;
+        self.emit(
+            self.by_wave(op::S_MOV_B32, op::S_MOV_B64)
+                .def(mask)
+                .arg(start),
+        );
+        let Loop {
+            header,
+            wants,
+            values,
+            counter,
+        } = self.open_loop(true)?;
         if pseudo {
             let start = std::mem::replace(&mut mask, self.claim(self.mask_want())?);
             self.phi(mask, [(start, BlockId(header.0 - 1)); 2]);
@@ -304,7 +388,12 @@ impl Builder<'_> {
         values.push(next);
         if pseudo {
             let (done, left) = (self.claim(self.mask_want())?, self.claim(self.mask_want())?);
-            self.emit(self.build(op::V_CMP_GE_U32_e64).def(done).arg(next).arg(bound));
+            self.emit(
+                self.build(op::V_CMP_GE_U32_e64)
+                    .def(done)
+                    .arg(next)
+                    .arg(bound),
+            );
             self.emit(self.build(op::SI_IF_BREAK).def(left).arg(done).arg(mask));
             self.close_phis(header, values.into_iter().chain([left]));
             self.emit(self.build(op::SI_LOOP).arg(left).arg(header));

@@ -4,8 +4,8 @@
 //! windows are either never named, or are ballast that is live from entry to exit.
 
 use laneproof_mir::{
-    Bank, CallingConv, Features, FrameIndex, Generation, InstrBuilder, ObjectKind, PhysReg, RegMask,
-    RegOperand, StackObject, UnitSet, op,
+    Bank, CallingConv, Features, FrameIndex, Generation, InstrBuilder, ObjectKind, PhysReg,
+    RegMask, RegOperand, StackObject, UnitSet, op,
 };
 
 use super::builder::Builder;
@@ -53,7 +53,9 @@ impl Builder<'_> {
     }
 
     fn attribute(&mut self, key: &str, value: &str) {
-        self.function.attributes.insert(key.to_owned(), value.to_owned());
+        self.function
+            .attributes
+            .insert(key.to_owned(), value.to_owned());
     }
 
     fn choose_kind(&mut self) {
@@ -76,7 +78,11 @@ impl Builder<'_> {
                 ("privateSegmentWaveByteOffset", PhysReg::sgpr(7)),
             ];
             let arguments = &arguments[usize::from(self.subtarget.uses_flat_scratch())..];
-            info.arguments.extend(arguments.iter().map(|&(key, reg)| (key.to_owned(), reg.into())));
+            info.arguments.extend(
+                arguments
+                    .iter()
+                    .map(|&(key, reg)| (key.to_owned(), reg.into())),
+            );
         }
     }
 
@@ -85,10 +91,20 @@ impl Builder<'_> {
         if !self.setup.runs("prologepilog") {
             return;
         }
-        let widest = if self.subtarget.generation() >= Generation::Gfx12 { 1 << 23 } else { 8192 };
-        let limit = self.dice.weighted(&[(5, 0), (3, 64), (1, 2048), (7, 4096), (2, widest)]);
+        let widest = if self.subtarget.generation() >= Generation::Gfx12 {
+            1 << 23
+        } else {
+            8192
+        };
+        let limit = self
+            .dice
+            .weighted(&[(5, 0), (3, 64), (1, 2048), (7, 4096), (2, widest)]);
         if limit > 0 {
-            let short = if self.dice.chance(30) { 0 } else { 4 * self.dice.between(0, 14) };
+            let short = if self.dice.chance(30) {
+                0
+            } else {
+                4 * self.dice.between(0, 14)
+            };
             let beyond = if self.dice.chance(20) { 904 } else { 0 };
             self.add_object(limit + beyond - u64::from(short), 4);
         }
@@ -99,7 +115,10 @@ impl Builder<'_> {
     }
 
     fn add_object(&mut self, size: u64, alignment: u64) -> FrameIndex {
-        let index = self.function.frame.add(StackObject::new(ObjectKind::Default, size, alignment));
+        let index = self
+            .function
+            .frame
+            .add(StackObject::new(ObjectKind::Default, size, alignment));
         self.stack.objects.push(index);
         index
     }
@@ -107,12 +126,19 @@ impl Builder<'_> {
     /// An object that the program may address, old or new.
     pub(super) fn any_object(&mut self) -> FrameIndex {
         if let Some(&last) = self.stack.objects.last().filter(|_| self.dice.chance(45)) {
-            return if self.dice.chance(50) { self.dice.pick(&self.stack.objects) } else { last };
+            return if self.dice.chance(50) {
+                self.dice.pick(&self.stack.objects)
+            } else {
+                last
+            };
         }
         let size = self.dice.pick(&[4, 8, 16, 24, 64]);
         if !self.function.info.is_entry_function && self.dice.chance(6) {
             let argument = StackObject::new(ObjectKind::Default, 4, 4);
-            self.function.frame.objects.insert(FrameIndex::Fixed(0), argument);
+            self.function
+                .frame
+                .objects
+                .insert(FrameIndex::Fixed(0), argument);
             return FrameIndex::Fixed(0);
         }
         let alignment = self.dice.weighted(&[(24, 4), (3, 16), (1, 64), (1, 256)]);
@@ -121,10 +147,19 @@ impl Builder<'_> {
 
     fn open_windows(&mut self) {
         let is_frame = self.setup.form == Form::Frame;
-        let calls = self.mix.steps.iter().any(|&(weight, step)| step == Step::Call && weight > 0);
+        let calls = self
+            .mix
+            .steps
+            .iter()
+            .any(|&(weight, step)| step == Step::Call && weight > 0);
         let far = self.setup.runs("branch-relaxation");
         let odds = if calls { 30 } else { 45 };
-        let crowded = BANKS.map(|bank| is_frame && self.dice.chance(if far && bank == Bank::Sgpr { 80 } else { odds }));
+        let crowded = BANKS.map(|bank| {
+            is_frame
+                && self
+                    .dice
+                    .chance(if far && bank == Bank::Sgpr { 80 } else { odds })
+        });
         // A small budget makes "every register is live" short to write.
         if crowded[0] || crowded[2] && self.subtarget.has_agprs() {
             self.attribute("amdgpu-num-vgpr", "32");
@@ -149,20 +184,26 @@ impl Builder<'_> {
 
     /// Sets aside the registers that `machineFunctionInfo` names.
     fn reserve_helpers(&mut self) {
-        let wanted = self.mix.steps.iter().any(|&(weight, step)| step == Step::WholeWave && weight > 0);
+        let wanted = self
+            .mix
+            .steps
+            .iter()
+            .any(|&(weight, step)| step == Step::WholeWave && weight > 0);
         let alone = !self.setup.runs("si-lower-sgpr-spills");
         if wanted && alone && self.setup.since(18) && self.dice.chance(40) {
             let small = self.function.attributes.contains_key("amdgpu-num-vgpr");
             let reg = PhysReg::vgpr(if small { 30 } else { self.dice.pick(&[39, 47]) });
             self.function.info.wwm_reserved_regs.push(reg);
-            self.function.info.sgpr_for_exec_copy = PhysReg::new(Bank::Sgpr, 24, self.subtarget.wave_size() / 32);
+            self.function.info.sgpr_for_exec_copy =
+                PhysReg::new(Bank::Sgpr, 24, self.subtarget.wave_size() / 32);
             self.emit(self.build(op::IMPLICIT_DEF).def(reg));
             self.stack.whole_wave = Some((reg, 0));
         }
     }
 
     fn open_bank(&mut self, bank: Bank, crowded: bool, reserved: &UnitSet) {
-        let is_free = |index: u32| PhysReg::new(bank, index, 1).is_some_and(|reg| !reserved.overlaps(reg));
+        let is_free =
+            |index: u32| PhysReg::new(bank, index, 1).is_some_and(|reg| !reserved.overlaps(reg));
         let kernel = self.function.info.is_entry_function;
         // Only the SGPR pass saves callee-saved SGPRs, so without it a function leaves them alone.
         let saves = kernel || self.setup.runs("si-lower-sgpr-spills");
@@ -171,14 +212,19 @@ impl Builder<'_> {
             Bank::Sgpr => vec![4],
             _ => vec![self.dice.pick(&[0, 0, 0, 4])],
         };
-        if (saves || bank != Bank::Sgpr) && self.dice.chance(if saves && !kernel { 70 } else { 30 }) {
+        if (saves || bank != Bank::Sgpr) && self.dice.chance(if saves && !kernel { 70 } else { 30 })
+        {
             starts.push(if bank == Bank::Sgpr { 36 } else { 40 });
         }
         let mut windows = UnitSet::new();
         for start in starts {
             let most = self.dice.pick(&[8, 8, 12, 16, 32]);
-            let dwords = (start..start + most).take_while(|&index| is_free(index) && (bank, index) != (Bank::Sgpr, 30)).count();
-            let Some(window) = PhysReg::new(bank, start, dwords as u32) else { continue };
+            let dwords = (start..start + most)
+                .take_while(|&index| is_free(index) && (bank, index) != (Bank::Sgpr, 30))
+                .count();
+            let Some(window) = PhysReg::new(bank, start, dwords as u32) else {
+                continue;
+            };
             let mut holder = Holder::new(window.into(), (bank, window.size()));
             if self.setup.form == Form::Frame && !crowded && dwords > 8 && self.dice.chance(30) {
                 holder.holes = 3 << (2 * self.dice.between(0, 3));
@@ -191,11 +237,17 @@ impl Builder<'_> {
         }
         if crowded {
             let outside = (0..bank.capacity().min(256)).filter(|&index| is_free(index));
-            let outside = outside.map(|index| PhysReg::tuple(bank, index, 1)).filter(|&reg| !windows.overlaps(reg));
+            let outside = outside
+                .map(|index| PhysReg::tuple(bank, index, 1))
+                .filter(|&reg| !windows.overlaps(reg));
             // A kernel's prologue uses up the registers that locate its scratch memory.
-            let outside: Vec<_> = outside.filter(|reg| !(kernel && bank == Bank::Sgpr && reg.index() < 8)).collect();
+            let outside: Vec<_> = outside
+                .filter(|reg| !(kernel && bank == Bank::Sgpr && reg.index() < 8))
+                .collect();
             let spare = self.dice.pick(&[0, 0, 0, 1, 2, 3, 6]);
-            self.stack.ballast.extend(outside.into_iter().rev().skip(spare));
+            self.stack
+                .ballast
+                .extend(outside.into_iter().rev().skip(spare));
         }
     }
 
@@ -214,16 +266,30 @@ impl Builder<'_> {
 
     fn adjust_stack(&mut self, opcode: laneproof_mir::Opcode) {
         self.function.frame.adjusts_stack = true;
-        self.emit(self.build(opcode).imm(0).imm(0).implicit_def(SP).implicit(SP));
+        self.emit(
+            self.build(opcode)
+                .imm(0)
+                .imm(0)
+                .implicit_def(SP)
+                .implicit(SP),
+        );
         self.flags.retain(|&flag| flag != PhysReg::SCC);
     }
 
     pub(super) fn call(&mut self) -> Option<()> {
-        let unburdened = self.stack.ballast.iter().next().is_none() && self.stack.whole_wave.is_none();
+        let unburdened =
+            self.stack.ballast.iter().next().is_none() && self.stack.whole_wave.is_none();
         let in_c = self.function.calling_conv != CallingConv::Gfx;
         (self.nesting == 0 && unburdened && in_c && self.setup.since(15)).then_some(())?;
         let wide = self.subtarget.has(Features::GFX90A_INSTS);
-        let mask = RegMask::Named(if wide { "csr_amdgpu_gfx90ainsts" } else { "csr_amdgpu" }.to_owned());
+        let mask = RegMask::Named(
+            if wide {
+                "csr_amdgpu_gfx90ainsts"
+            } else {
+                "csr_amdgpu"
+            }
+            .to_owned(),
+        );
         let preserved = mask.preserved(self.subtarget, self.setup.release)?;
         let target = self.plain(Want::new(Bank::Sgpr, 4))?;
         let argument = self.plain(Want::dword(Bank::Vgpr))?;
@@ -237,7 +303,12 @@ impl Builder<'_> {
         self.observe(lost);
         self.function.frame.has_calls = true;
         self.adjust_stack(op::ADJCALLSTACKUP);
-        let call = self.build(op::SI_CALL).def(RETURN_ADDRESS).arg(target).imm(0).arg(mask);
+        let call = self
+            .build(op::SI_CALL)
+            .def(RETURN_ADDRESS)
+            .arg(target)
+            .imm(0)
+            .arg(mask);
         self.emit(call.implicit(argument).implicit_def(argument));
         self.adjust_stack(op::ADJCALLSTACKDOWN);
         self.update(argument, |holder, mask| {
@@ -251,10 +322,21 @@ impl Builder<'_> {
     pub(super) fn alloca(&mut self) -> Option<()> {
         (self.nesting == 0 && !self.function.info.is_entry_function).then_some(())?;
         let start = self.write(Want::dword(Bank::Sgpr))?;
-        self.function.frame.add(StackObject::new(ObjectKind::VariableSized, 0, 1));
-        let scale = if self.subtarget.uses_flat_scratch() { 1 } else { self.subtarget.wave_size() };
+        self.function
+            .frame
+            .add(StackObject::new(ObjectKind::VariableSized, 0, 1));
+        let scale = if self.subtarget.uses_flat_scratch() {
+            1
+        } else {
+            self.subtarget.wave_size()
+        };
         self.emit(self.build(op::COPY).def(start).arg(SP));
-        self.emit(self.build(op::S_ADD_I32).def(SP).arg(start).imm(i64::from(32 * scale)));
+        self.emit(
+            self.build(op::S_ADD_I32)
+                .def(SP)
+                .arg(start)
+                .imm(i64::from(32 * scale)),
+        );
         self.used(start);
         Some(())
     }

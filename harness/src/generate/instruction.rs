@@ -1,8 +1,8 @@
 //! Any instruction of the vocabulary, with operands chosen from its row of the table.
 
 use laneproof_mir::{
-    Bank, Constants, Features, FrameIndex, InstrFlags, OpFlags, OpName, Opcode, Operand, OperandInfo,
-    OperandType, PhysReg, RegClass, RegOperand, ValueType,
+    Bank, Constants, Features, FrameIndex, InstrFlags, OpFlags, OpName, Opcode, Operand,
+    OperandInfo, OperandType, PhysReg, RegClass, RegOperand, ValueType,
 };
 
 use super::builder::Builder;
@@ -39,7 +39,11 @@ fn takes_address(info: &OperandInfo) -> bool {
 
 impl Builder<'_> {
     /// Emits an instruction and whatever makes its sources, and gives its first result if it has one.
-    pub(super) fn instruction(&mut self, opcode: Opcode, result: Option<Want>) -> Option<Option<RegOperand>> {
+    pub(super) fn instruction(
+        &mut self,
+        opcode: Opcode,
+        result: Option<Want>,
+    ) -> Option<Option<RegOperand>> {
         self.instruction_with(opcode, result, None)
     }
 
@@ -56,7 +60,8 @@ impl Builder<'_> {
         if let Some(address) = address {
             let places = opcode.operands().filter(|info| takes_address(info)).count();
             // Where VOP3 has no literal, the address arrives in a register.
-            (places > 0 && (room.take_literal() || opcode.is(OpFlags::VOP3) && room.take_bus())).then_some(())?;
+            (places > 0 && (room.take_literal() || opcode.is(OpFlags::VOP3) && room.take_bus()))
+                .then_some(())?;
             room.address = Some((address, self.dice.index(places)));
         }
         let mut operands = vec![Operand::Imm(0); opcode.operands().len()];
@@ -67,7 +72,9 @@ impl Builder<'_> {
             operands[index] = match info.ty {
                 OperandType::Mods => self.modifiers(opcode, index).into(),
                 OperandType::Imm => self.field(opcode, info.name).into(),
-                OperandType::Constant(ty) => (constant(&mut self.dice, ty) & (-1i64 as u64 >> (64 - ty.bits())) as i64).into(),
+                OperandType::Constant(ty) => (constant(&mut self.dice, ty)
+                    & (-1i64 as u64 >> (64 - ty.bits())) as i64)
+                    .into(),
                 _ => self.source(opcode, info, data, &mut room, &mut previous)?,
             };
         }
@@ -83,9 +90,16 @@ impl Builder<'_> {
         let mut flags = InstrFlags::empty();
         if opcode.is(OpFlags::MAY_RAISE_FP_EXCEPTION) {
             flags.set(InstrFlags::NOFPEXCEPT, !self.dice.chance(5));
-            flags.set(InstrFlags::NSZ, Group::of(opcode) == Group::Float && self.dice.chance(60));
+            flags.set(
+                InstrFlags::NSZ,
+                Group::of(opcode) == Group::Float && self.dice.chance(60),
+            );
         }
-        let first = operands.first().and_then(Operand::as_reg).copied().filter(|_| opcode.def_count() > 0);
+        let first = operands
+            .first()
+            .and_then(Operand::as_reg)
+            .copied()
+            .filter(|_| opcode.def_count() > 0);
         self.emit(self.build(opcode).args(operands).flags(flags));
         Some(first)
     }
@@ -93,8 +107,13 @@ impl Builder<'_> {
     fn room(&self, opcode: Opcode) -> Room {
         let swizzled = opcode.is(OpFlags::SDWA | OpFlags::DPP);
         let mut room = Room {
-            bus: if opcode.is(OpFlags::VALU) { opcode.constant_bus_limit(self.subtarget) } else { u32::MAX },
-            literal: !swizzled && (!opcode.is(OpFlags::VOP3) || self.subtarget.has(Features::VOP3_LITERAL)),
+            bus: if opcode.is(OpFlags::VALU) {
+                opcode.constant_bus_limit(self.subtarget)
+            } else {
+                u32::MAX
+            },
+            literal: !swizzled
+                && (!opcode.is(OpFlags::VOP3) || self.subtarget.has(Features::VOP3_LITERAL)),
             address: None,
         };
         if swizzled || Group::of(opcode) == Group::Matrix {
@@ -106,7 +125,9 @@ impl Builder<'_> {
         for info in opcode.operands().skip(opcode.def_count()) {
             if matches!(info.ty, OperandType::Constant(_)) {
                 room.take_literal();
-            } else if opcode.is(OpFlags::VALU) && info.class(self.subtarget).is_some_and(RegClass::is_scalar) {
+            } else if opcode.is(OpFlags::VALU)
+                && info.class(self.subtarget).is_some_and(RegClass::is_scalar)
+            {
                 room.take_bus();
             }
         }
@@ -141,8 +162,14 @@ impl Builder<'_> {
         {
             return Some(reg.into());
         }
-        let mut want = self.want_in(opcode, class, data).typed(info.ty.value_type());
-        if !class.is_scalar() && class.has_bank(Bank::Sgpr) && self.dice.chance(self.mix.scalars) && room.take_bus() {
+        let mut want = self
+            .want_in(opcode, class, data)
+            .typed(info.ty.value_type());
+        if !class.is_scalar()
+            && class.has_bank(Bank::Sgpr)
+            && self.dice.chance(self.mix.scalars)
+            && room.take_bus()
+        {
             (want.bank, want.size) = (Bank::Sgpr, want.size.max(2));
         }
         let reg = self.read(want)?;
@@ -162,14 +189,21 @@ impl Builder<'_> {
     }
 
     fn immediate(&mut self, opcode: Opcode, info: &OperandInfo, room: &mut Room) -> Option<i64> {
-        let OperandType::Source(ty, constants) = info.ty else { return None };
+        let OperandType::Source(ty, constants) = info.ty else {
+            return None;
+        };
         let barred = opcode.is(OpFlags::SDWA | OpFlags::DPP) || Group::of(opcode) == Group::Matrix;
-        (!barred && info.tied_to.is_none() && self.dice.chance(self.mix.immediates)).then_some(())?;
+        (!barred && info.tied_to.is_none() && self.dice.chance(self.mix.immediates))
+            .then_some(())?;
         let value = constant(&mut self.dice, ty);
         // Releases disagree about the wider constants of 16-bit and packed operands.
-        let plain = matches!(ty, ValueType::I32 | ValueType::F32 | ValueType::I64 | ValueType::F64 | ValueType::F16);
+        let plain = matches!(
+            ty,
+            ValueType::I32 | ValueType::F32 | ValueType::I64 | ValueType::F64 | ValueType::F16
+        );
         if ty.is_inline(value, self.subtarget) {
-            return (constants != Constants::Literal && (plain || (0..=64).contains(&value))).then_some(value);
+            return (constants != Constants::Literal && (plain || (0..=64).contains(&value)))
+                .then_some(value);
         }
         let fits = match ty {
             ValueType::F64 => value as u32 == 0,
@@ -181,14 +215,21 @@ impl Builder<'_> {
 
     /// The modifier word at `index`, for the source after it.
     fn modifiers(&mut self, opcode: Opcode, index: usize) -> i64 {
-        let ty = opcode.operand(index + 1).and_then(|source| source.ty.value_type());
+        let ty = opcode
+            .operand(index + 1)
+            .and_then(|source| source.ty.value_type());
         let packed = opcode.is(OpFlags::VOP3P) && !opcode.name().contains("MIX");
         let plain = if packed { 8 } else { 0 };
-        if Group::of(opcode) == Group::Matrix || opcode.is(OpFlags::DOT) || !self.dice.chance(self.mix.modifiers) {
+        if Group::of(opcode) == Group::Matrix
+            || opcode.is(OpFlags::DOT)
+            || !self.dice.chance(self.mix.modifiers)
+        {
             return plain;
         }
         let signs = ty.is_some_and(is_float) || Group::of(opcode) == Group::Select;
-        let halves = ty.is_some_and(|ty| ty.bits() == 16) && opcode.is(OpFlags::VOP3_OPSEL) && !self.subtarget.has(Features::TRUE16);
+        let halves = ty.is_some_and(|ty| ty.bits() == 16)
+            && opcode.is(OpFlags::VOP3_OPSEL)
+            && !self.subtarget.has(Features::TRUE16);
         let allowed = 3 * u32::from(signs) + if packed { 12 } else { 4 * u32::from(halves) };
         i64::from(self.dice.between(1, 15) & allowed)
     }
@@ -196,26 +237,48 @@ impl Builder<'_> {
     fn field(&mut self, opcode: Opcode, name: Option<OpName>) -> i64 {
         let dice = &mut self.dice;
         match name {
-            Some(OpName::Clamp) if opcode.is(OpFlags::FP_CLAMP | OpFlags::INT_CLAMP) && !opcode.is(OpFlags::SDWA) => {
+            Some(OpName::Clamp)
+                if opcode.is(OpFlags::FP_CLAMP | OpFlags::INT_CLAMP)
+                    && !opcode.is(OpFlags::SDWA) =>
+            {
                 dice.chance(self.mix.clamps).into()
             }
-            Some(OpName::Omod) if gives_float(opcode) && !opcode.is(OpFlags::SDWA) && dice.chance(self.mix.modifiers / 3) => {
+            Some(OpName::Omod)
+                if gives_float(opcode)
+                    && !opcode.is(OpFlags::SDWA)
+                    && dice.chance(self.mix.modifiers / 3) =>
+            {
                 dice.between(1, 3).into()
             }
-            Some(OpName::Simm16) => constant(dice, ValueType::I16) & if opcode.name().ends_with("U32") { 0xffff } else { -1 },
+            Some(OpName::Simm16) => {
+                constant(dice, ValueType::I16)
+                    & if opcode.name().ends_with("U32") {
+                        0xffff
+                    } else {
+                        -1
+                    }
+            }
             Some(OpName::Bitop3) => dice.between(0, 255).into(),
             // A quad permutation, a row shift each way and a row rotation.
             Some(OpName::DppCtrl) => dice.pick(&[0xb1, 0x101, 0x111, 0x121]),
             Some(OpName::RowMask | OpName::BankMask) => dice.pick(&[15, 15, 5]),
             Some(OpName::BoundCtrl) => dice.chance(50).into(),
-            Some(OpName::DstSel | OpName::Src0Sel | OpName::Src1Sel) => dice.pick(&[6, 6, 0, 3, 4, 5]),
+            Some(OpName::DstSel | OpName::Src0Sel | OpName::Src1Sel) => {
+                dice.pick(&[6, 6, 0, 3, 4, 5])
+            }
             Some(OpName::Offset) => dice.pick(&[0, 16]),
             _ => 0,
         }
     }
 
     /// Fills in the defs. Outside SSA form a tied def is its source, and any def may be.
-    fn results(&mut self, opcode: Opcode, first: Option<Want>, data: Bank, operands: &mut [Operand]) -> Option<()> {
+    fn results(
+        &mut self,
+        opcode: Opcode,
+        first: Option<Want>,
+        data: Bank,
+        operands: &mut [Operand],
+    ) -> Option<()> {
         let mut places = Vec::new();
         let saved = (self.holders.clone(), opcode.def_count());
         for (index, info) in opcode.operands().enumerate().take(saved.1) {
@@ -238,16 +301,33 @@ impl Builder<'_> {
         Some(())
     }
 
-    fn result(&mut self, opcode: Opcode, index: usize, want: Want, operands: &[Operand]) -> Option<RegOperand> {
+    fn result(
+        &mut self,
+        opcode: Opcode,
+        index: usize,
+        want: Want,
+        operands: &[Operand],
+    ) -> Option<RegOperand> {
         if self.setup.form == Form::Ssa {
             return self.write(want);
         }
-        let tied = opcode.operands().position(|info| info.tied_to == Some(index as u8));
-        let source = tied.or_else(|| self.dice.chance(25).then(|| self.dice.index(operands.len())));
-        let place = source.and_then(|source| operands[source].as_reg()).copied().filter(|place| {
-            let fits = |holder| self.starts(holder, want, holder.mask_of(place)) != 0;
-            self.function.operand_size(place) == want.size && self.is_writable(place) && self.holders.iter().any(fits)
+        let tied = opcode
+            .operands()
+            .position(|info| info.tied_to == Some(index as u8));
+        let source = tied.or_else(|| {
+            self.dice
+                .chance(25)
+                .then(|| self.dice.index(operands.len()))
         });
+        let place = source
+            .and_then(|source| operands[source].as_reg())
+            .copied()
+            .filter(|place| {
+                let fits = |holder| self.starts(holder, want, holder.mask_of(place)) != 0;
+                self.function.operand_size(place) == want.size
+                    && self.is_writable(place)
+                    && self.holders.iter().any(fits)
+            });
         match place {
             Some(place) => self.overwrite(place),
             None if tied.is_none() => return self.write(want),

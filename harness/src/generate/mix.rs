@@ -48,9 +48,21 @@ pub(super) enum Origin {
 }
 
 const GROUPS: [(u32, Group); 16] = [
-    (10, Group::Bitwise), (4, Group::Shift), (8, Group::Integer), (7, Group::Carry), (6, Group::Select),
-    (4, Group::Compare), (16, Group::Float), (7, Group::MultiplyAdd), (3, Group::Convert), (5, Group::Lane),
-    (6, Group::Packed), (4, Group::Matrix), (3, Group::Move), (2, Group::Swizzle), (4, Group::Memory),
+    (10, Group::Bitwise),
+    (4, Group::Shift),
+    (8, Group::Integer),
+    (7, Group::Carry),
+    (6, Group::Select),
+    (4, Group::Compare),
+    (16, Group::Float),
+    (7, Group::MultiplyAdd),
+    (3, Group::Convert),
+    (5, Group::Lane),
+    (6, Group::Packed),
+    (4, Group::Matrix),
+    (3, Group::Move),
+    (2, Group::Swizzle),
+    (4, Group::Memory),
     (7, Group::Other),
 ];
 
@@ -59,8 +71,20 @@ pub(super) const MAX_DEPTH: u32 = 4;
 
 /// The widths of tuples in dwords, with their weights.
 pub(super) const WIDTHS: [(u32, u32); 14] = [
-    (36, 1), (24, 2), (7, 3), (12, 4), (5, 5), (3, 6), (3, 7), (4, 8), (1, 9), (1, 10), (1, 11), (1, 12),
-    (2, 16), (1, 32),
+    (36, 1),
+    (24, 2),
+    (7, 3),
+    (12, 4),
+    (5, 5),
+    (3, 6),
+    (3, 7),
+    (4, 8),
+    (1, 9),
+    (1, 10),
+    (1, 11),
+    (1, 12),
+    (2, 16),
+    (1, 32),
 ];
 
 /// The numbers below 100 are percentages.
@@ -102,18 +126,47 @@ impl Mix {
     pub(super) fn draw(dice: &mut Dice, setup: &Setup) -> Self {
         let lowers_frame = u32::from(setup.runs("prologepilog"));
         let far = 8 * u32::from(setup.runs("branch-relaxation"));
-        let [compute, moves, control, special, spill, address, access, frame] = match setup.form {
+        let [
+            compute,
+            moves,
+            control,
+            special,
+            spill,
+            address,
+            access,
+            frame,
+        ] = match setup.form {
             Form::Ssa => [40, 9, 6, 1, 0, 1, 1, 0],
             Form::Tuples => [20, 24, 5, 0, 0, 0, 0, 0],
-            Form::Frame => [4, 1, 5 + 4 * far, 0, 14, 14 * lowers_frame, 3 * lowers_frame, 1],
+            Form::Frame => [
+                4,
+                1,
+                5 + 4 * far,
+                0,
+                14,
+                14 * lowers_frame,
+                3 * lowers_frame,
+                1,
+            ],
             Form::Final if setup.runs("postrapseudos") => [4, 30, 3, 0, 0, 0, 0, 0],
             Form::Final => [40, 4, 2, 0, 0, 0, 0, 0],
         };
-        let mut steps = vary(dice, [
-            (compute, Step::Compute), (moves, Step::Move), (control, Step::Control), (special, Step::Special),
-            (spill, Step::Save), (spill, Step::Restore), (address, Step::Address), (access, Step::Access),
-            (2 * frame * lowers_frame, Step::WholeWave), (frame, Step::Call), (frame * lowers_frame, Step::Alloca),
-        ]);
+        let mut steps = vary(
+            dice,
+            [
+                (compute, Step::Compute),
+                (moves, Step::Move),
+                (control, Step::Control),
+                (special, Step::Special),
+                (spill, Step::Save),
+                (spill, Step::Restore),
+                (address, Step::Address),
+                (access, Step::Access),
+                (2 * frame * lowers_frame, Step::WholeWave),
+                (frame, Step::Call),
+                (frame * lowers_frame, Step::Alloca),
+            ],
+        );
         // Without these the pass would have nothing to do.
         for (weight, step) in &mut steps {
             match step {
@@ -123,32 +176,61 @@ impl Mix {
                 _ => {}
             }
         }
-        let [plain, reused, constant, copy, sequence, piece, computed, address] = match setup.form {
+        let [
+            plain,
+            reused,
+            constant,
+            copy,
+            sequence,
+            piece,
+            computed,
+            address,
+        ] = match setup.form {
             Form::Ssa => [8, 22, 20, 12, 12, 7, 12, 2],
             Form::Tuples => [8, 40, 5, 12, 6, 0, 5, 0],
             Form::Frame | Form::Final => [20, 20, 1, 1, 0, 0, 0, 0],
         };
-        let origins = vary(dice, [
-            (plain, Origin::Plain), (reused, Origin::Reused), (constant, Origin::Constant), (copy, Origin::Copy),
-            (sequence, Origin::Sequence), (piece, Origin::Piece), (computed, Origin::Computed),
-            (address, Origin::Address),
-        ]);
+        let origins = vary(
+            dice,
+            [
+                (plain, Origin::Plain),
+                (reused, Origin::Reused),
+                (constant, Origin::Constant),
+                (copy, Origin::Copy),
+                (sequence, Origin::Sequence),
+                (piece, Origin::Piece),
+                (computed, Origin::Computed),
+                (address, Origin::Address),
+            ],
+        );
         let physical = matches!(setup.form, Form::Frame | Form::Final);
         Self {
-            length: if physical { dice.between(5, 14) } else { dice.between(3, 8) },
+            length: if physical {
+                dice.between(5, 14)
+            } else {
+                dice.between(3, 8)
+            },
             steps,
             groups: vary(dice, GROUPS),
             origins,
             kills: dice.chance(70),
             deads: !dice.chance(10),
-            live_scc: dice.pick(if physical { &[0, 20, 60, 90] } else { &[0, 0, 0, 30] }),
+            live_scc: dice.pick(if physical {
+                &[0, 20, 60, 90]
+            } else {
+                &[0, 0, 0, 30]
+            }),
             live_vcc: dice.pick(&[0, 0, 0, 25]),
             immediates: dice.pick(&[10, 20, 40]),
             repeats: dice.pick(&[5, 15, 50]),
             modifiers: dice.pick(&[0, 15, 35]),
             clamps: dice.pick(&[0, 20, 60]),
             scalars: dice.pick(&[15, 35, 60]),
-            accumulators: if setup.subtarget.has_agprs() { dice.pick(&[5, 30, 60]) } else { 0 },
+            accumulators: if setup.subtarget.has_agprs() {
+                dice.pick(&[5, 30, 60])
+            } else {
+                0
+            },
         }
     }
 }

@@ -27,7 +27,12 @@ pub(super) struct Want {
 
 impl Want {
     pub(super) fn new(bank: Bank, size: u32) -> Self {
-        Self { bank, size, class: None, ty: None }
+        Self {
+            bank,
+            size,
+            class: None,
+            ty: None,
+        }
     }
 
     /// A register that any instruction takes.
@@ -40,7 +45,10 @@ impl Want {
     }
 
     pub(super) fn within(self, class: RegClass) -> Self {
-        Self { class: Some(class), ..self }
+        Self {
+            class: Some(class),
+            ..self
+        }
     }
 
     pub(super) fn typed(self, ty: Option<ValueType>) -> Self {
@@ -71,7 +79,16 @@ pub(super) struct Holder {
 
 impl Holder {
     pub(super) fn new(reg: Reg, (bank, size): Shape) -> Self {
-        Self { reg, bank, size, defined: 0, unread: 0, locked: 0, holes: 0, crowded: false }
+        Self {
+            reg,
+            bank,
+            size,
+            defined: 0,
+            unread: 0,
+            locked: 0,
+            holes: 0,
+            crowded: false,
+        }
     }
 
     pub(super) fn all(&self) -> u64 {
@@ -88,9 +105,11 @@ impl Holder {
     /// The units that an operand names.
     pub(super) fn mask_of(&self, operand: &RegOperand) -> u64 {
         match (self.reg, operand.reg) {
-            (Reg::Phys(own), Reg::Phys(reg)) if own.contains(reg) => {
-                SubReg::new((reg.unit_range().start - own.unit_range().start) as u32, reg.size()).mask()
-            }
+            (Reg::Phys(own), Reg::Phys(reg)) if own.contains(reg) => SubReg::new(
+                (reg.unit_range().start - own.unit_range().start) as u32,
+                reg.size(),
+            )
+            .mask(),
             (own, reg) if own == reg => operand.sub.map_or(self.all(), SubReg::mask),
             _ => 0,
         }
@@ -114,7 +133,13 @@ impl Holder {
 fn alignment((bank, size): Shape, aligned_vectors: bool) -> u32 {
     match size {
         1 | 2 => size,
-        _ if bank.is_vector() => if aligned_vectors { 4 } else { 2 },
+        _ if bank.is_vector() => {
+            if aligned_vectors {
+                4
+            } else {
+                2
+            }
+        }
         4 => 4,
         _ => 8,
     }
@@ -137,9 +162,17 @@ impl Builder<'_> {
 
     /// A value of some width in one bank.
     pub(super) fn any_width(&mut self, bank: Bank) -> Want {
-        let size = if self.dice.chance(6) { 1 } else { 2 * self.dice.weighted(&WIDTHS) };
+        let size = if self.dice.chance(6) {
+            1
+        } else {
+            2 * self.dice.weighted(&WIDTHS)
+        };
         let room = |holder: &Holder| holder.bank == bank && holder.size >= size;
-        let fits = if self.is_physical() { self.holders.iter().any(room) } else { size <= 16 };
+        let fits = if self.is_physical() {
+            self.holders.iter().any(room)
+        } else {
+            size <= 16
+        };
         let exists = !self.setup.vocabulary.classes((bank, size)).is_empty();
         Want::new(bank, if fits && exists { size } else { 2 })
     }
@@ -170,29 +203,51 @@ impl Builder<'_> {
         let own = holder.reg.virt().and_then(|reg| self.function.class(reg));
         let fits = match own {
             None => true,
-            Some(own) if holder.size == want.size => want.class.is_none_or(|class| own.is_subclass_of(class)),
+            Some(own) if holder.size == want.size => {
+                want.class.is_none_or(|class| own.is_subclass_of(class))
+            }
             Some(own) => SubReg::new(0, want.size).exists() && self.pieces_fit(own, want),
         };
         // A copy may read a virtual vector tuple at any dword.
-        let free = own.is_some() && want.class.is_none() && want.bank.is_vector() && self.setup.form == Form::Ssa;
-        let step = if free { want.size.min(2) } else { self.alignment(want.shape()) };
-        let offsets = (0..=holder.size - want.size).step_by(step as usize).filter(|&offset| {
-            let piece = SubReg::new(offset, want.size);
-            let in_class = |reg| want.class.is_none_or(|class| class.contains(reg));
-            // LLVM has 16-dword indices only at the two halves.
-            let named = own.is_none() || want.size < 32 || offset % 32 == 0;
-            fits && named && piece.mask() & !units == 0 && holder.piece(piece).reg.phys().is_none_or(in_class)
-        });
+        let free = own.is_some()
+            && want.class.is_none()
+            && want.bank.is_vector()
+            && self.setup.form == Form::Ssa;
+        let step = if free {
+            want.size.min(2)
+        } else {
+            self.alignment(want.shape())
+        };
+        let offsets = (0..=holder.size - want.size)
+            .step_by(step as usize)
+            .filter(|&offset| {
+                let piece = SubReg::new(offset, want.size);
+                let in_class = |reg| want.class.is_none_or(|class| class.contains(reg));
+                // LLVM has 16-dword indices only at the two halves.
+                let named = own.is_none() || want.size < 32 || offset % 32 == 0;
+                fits && named
+                    && piece.mask() & !units == 0
+                    && holder.piece(piece).reg.phys().is_none_or(in_class)
+            });
         offsets.fold(0, |starts, offset| starts | 1 << offset)
     }
 
     /// A wanted piece that lies within `units` of its holder. Later holders are likelier.
-    pub(super) fn find(&mut self, want: Want, units: impl Fn(&Holder) -> u64) -> Option<RegOperand> {
+    pub(super) fn find(
+        &mut self,
+        want: Want,
+        units: impl Fn(&Holder) -> u64,
+    ) -> Option<RegOperand> {
         let count = self.holders.len();
         let back = self.dice.index(count).min(self.dice.index(count));
         let order = (0..count).map(|step| (2 * count - 1 - back - step) % count);
         let (index, starts) = order
-            .map(|index| (index, self.starts(&self.holders[index], want, units(&self.holders[index]))))
+            .map(|index| {
+                (
+                    index,
+                    self.starts(&self.holders[index], want, units(&self.holders[index])),
+                )
+            })
             .find(|&(_, starts)| starts != 0)?;
         Some(self.holders[index].piece(SubReg::new(self.dice.set_bit(starts), want.size)))
     }
@@ -208,21 +263,35 @@ impl Builder<'_> {
 
     /// Notes that an instruction reads the operand, and gives it as a plain use.
     pub(super) fn used(&mut self, operand: RegOperand) -> RegOperand {
-        self.update(operand, |holder, mask| holder.unread &= if holder.crowded { !0 } else { !mask });
-        RegOperand { flags: RegFlags::empty(), ..operand }
+        self.update(operand, |holder, mask| {
+            holder.unread &= if holder.crowded { !0 } else { !mask }
+        });
+        RegOperand {
+            flags: RegFlags::empty(),
+            ..operand
+        }
     }
 
     /// A value that exists already, by preference one that nothing has read.
     pub(super) fn reused(&mut self, want: Want) -> Option<RegOperand> {
-        let fresh = self.dice.chance(60).then(|| self.find(want, |holder| holder.unread & holder.defined));
-        let found = fresh.flatten().or_else(|| self.find(want, |holder| holder.defined))?;
+        let fresh = self
+            .dice
+            .chance(60)
+            .then(|| self.find(want, |holder| holder.unread & holder.defined));
+        let found = fresh
+            .flatten()
+            .or_else(|| self.find(want, |holder| holder.defined))?;
         Some(self.used(found))
     }
 
     /// A new virtual register with no value yet.
     pub(super) fn fresh(&mut self, want: Want) -> Option<RegOperand> {
         let classes = self.setup.vocabulary.classes(want.shape());
-        let first = if self.dice.chance(20) { self.dice.index(classes.len()) } else { 0 };
+        let first = if self.dice.chance(20) {
+            self.dice.index(classes.len())
+        } else {
+            0
+        };
         let fits = |own: &&RegClass| want.class.is_none_or(|class| own.is_subclass_of(class));
         let class = classes[first..].iter().chain(classes).find(fits).copied();
         let class = class.or_else(|| classes.first()?.common_subclass(want.class?))?;
@@ -238,7 +307,11 @@ impl Builder<'_> {
         let holder = self.holders.last()?.clone();
         let starts = self.starts(&holder, want, !0);
         (starts != 0).then_some(())?;
-        Some(holder.piece(SubReg::new(self.dice.set_bit(starts), want.size)).with(RegFlags::UNDEF))
+        Some(
+            holder
+                .piece(SubReg::new(self.dice.set_bit(starts), want.size))
+                .with(RegFlags::UNDEF),
+        )
     }
 
     /// Chooses the register for a result. The next instruction that is emitted must write it.
@@ -253,7 +326,11 @@ impl Builder<'_> {
                     _ if overwrite => open(holder),
                     defined => !defined,
                 };
-                let old = self.dice.chance(55).then(|| self.find(want, units)).flatten();
+                let old = self
+                    .dice
+                    .chance(55)
+                    .then(|| self.find(want, units))
+                    .flatten();
                 old.or_else(|| self.dice.chance(60).then(|| self.fresh_piece(want))?)
             }
             Form::Frame | Form::Final => {
@@ -277,7 +354,10 @@ impl Builder<'_> {
 
     /// Notes a write, after observing what it would destroy unread.
     pub(super) fn overwrite(&mut self, place: RegOperand) {
-        let lost = self.holders.iter().flat_map(|holder| holder.pieces(holder.mask_of(&place) & holder.unread));
+        let lost = self
+            .holders
+            .iter()
+            .flat_map(|holder| holder.pieces(holder.mask_of(&place) & holder.unread));
         self.observe(lost.collect());
         self.update(place, |holder, mask| {
             holder.defined |= mask;
@@ -287,7 +367,11 @@ impl Builder<'_> {
 
     pub(super) fn observe(&mut self, operands: Vec<RegOperand>) {
         if !operands.is_empty() {
-            self.emit(operands.into_iter().fold(self.build(op::S_NOP).imm(0), InstrBuilder::implicit));
+            self.emit(
+                operands
+                    .into_iter()
+                    .fold(self.build(op::S_NOP).imm(0), InstrBuilder::implicit),
+            );
         }
     }
 
@@ -296,7 +380,11 @@ impl Builder<'_> {
         let mut operands = Vec::new();
         for holder in &mut self.holders[first..] {
             // Now and then a value has one more reader than the instruction that it was made for.
-            let extra = if self.dice.chance(6) { holder.defined } else { 0 };
+            let extra = if self.dice.chance(6) {
+                holder.defined
+            } else {
+                0
+            };
             operands.extend(holder.pieces((holder.unread | extra) & holder.defined));
             holder.unread = 0;
         }

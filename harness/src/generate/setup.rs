@@ -43,7 +43,10 @@ impl FromStr for Family {
     fn from_str(name: &str) -> Result<Self, String> {
         let found = Self::NAMES.iter().find(|(_, known)| *known == name);
         found.map(|&(family, _)| family).ok_or_else(|| {
-            format!("`{name}` is none of {}", Self::NAMES.map(|(_, name)| name).join(", "))
+            format!(
+                "`{name}` is none of {}",
+                Self::NAMES.map(|(_, name)| name).join(", ")
+            )
         })
     }
 }
@@ -72,16 +75,53 @@ const RECIPES: [(u32, (Family, Form, &str)); 14] = [
     (34, (Family::Fold, Form::Ssa, "si-fold-operands")),
     (26, (Family::Spill, Form::Frame, "prologepilog")),
     (6, (Family::Spill, Form::Frame, "si-lower-sgpr-spills")),
-    (2, (Family::Spill, Form::Frame, "prologepilog,branch-relaxation")),
-    (4, (Family::Subreg, Form::Tuples, "rewrite-partial-reg-uses")),
+    (
+        2,
+        (Family::Spill, Form::Frame, "prologepilog,branch-relaxation"),
+    ),
+    (
+        4,
+        (Family::Subreg, Form::Tuples, "rewrite-partial-reg-uses"),
+    ),
     (4, (Family::Subreg, Form::Tuples, "register-coalescer")),
-    (4, (Family::Sequence, Form::Ssa, "si-fold-operands,si-fold-operands")),
-    (2, (Family::Sequence, Form::Tuples, "register-coalescer,rewrite-partial-reg-uses")),
-    (4, (Family::Sequence, Form::Frame, "si-lower-sgpr-spills,prologepilog")),
-    (1, (Family::Sequence, Form::Frame, "si-lower-sgpr-spills,prologepilog,branch-relaxation")),
+    (
+        4,
+        (
+            Family::Sequence,
+            Form::Ssa,
+            "si-fold-operands,si-fold-operands",
+        ),
+    ),
+    (
+        2,
+        (
+            Family::Sequence,
+            Form::Tuples,
+            "register-coalescer,rewrite-partial-reg-uses",
+        ),
+    ),
+    (
+        4,
+        (
+            Family::Sequence,
+            Form::Frame,
+            "si-lower-sgpr-spills,prologepilog",
+        ),
+    ),
+    (
+        1,
+        (
+            Family::Sequence,
+            Form::Frame,
+            "si-lower-sgpr-spills,prologepilog,branch-relaxation",
+        ),
+    ),
     (4, (Family::Neighbours, Form::Ssa, "peephole-opt")),
     (2, (Family::Neighbours, Form::Ssa, "si-shrink-instructions")),
-    (3, (Family::Neighbours, Form::Final, "si-shrink-instructions")),
+    (
+        3,
+        (Family::Neighbours, Form::Final, "si-shrink-instructions"),
+    ),
     (4, (Family::Neighbours, Form::Final, "postrapseudos")),
 ];
 
@@ -145,7 +185,10 @@ pub struct Scope {
 impl Scope {
     /// The engine's passes of one family.
     pub fn of(family: Family) -> Self {
-        Self { family: Some(family), ..Self::default() }
+        Self {
+            family: Some(family),
+            ..Self::default()
+        }
     }
 
     fn has(&self, pass: &str) -> bool {
@@ -190,9 +233,18 @@ impl Scope {
         };
         config.add_passes(passes);
         let mut flag = |on: bool, flag: &str| config.flags.extend(on.then(|| flag.to_owned()));
-        flag(passes.contains("spills,") && dice.chance(35), SGPRS_TO_MEMORY);
-        flag(passes.contains("prologepilog") && dice.chance(8), "-amdgpu-spill-vgpr-to-agpr=0");
-        flag(passes.contains("branch-relaxation"), "-amdgpu-s-branch-bits=6");
+        flag(
+            passes.contains("spills,") && dice.chance(35),
+            SGPRS_TO_MEMORY,
+        );
+        flag(
+            passes.contains("prologepilog") && dice.chance(8),
+            "-amdgpu-spill-vgpr-to-agpr=0",
+        );
+        flag(
+            passes.contains("branch-relaxation"),
+            "-amdgpu-s-branch-bits=6",
+        );
         Setup::new(config.overridden_by(&self.fixed), form, release)
     }
 }
@@ -219,7 +271,13 @@ impl Setup {
             [&config.triple, &config.cpu, &config.attrs].map(|part| part.as_deref().unwrap_or(""));
         let subtarget = Subtarget::new(triple, cpu, attrs)?;
         let vocabulary = Vocabulary::shared(subtarget, release);
-        Ok(Self { config, form, subtarget, release, vocabulary })
+        Ok(Self {
+            config,
+            form,
+            subtarget,
+            release,
+            vocabulary,
+        })
     }
 
     /// How to compile the cases.
@@ -239,9 +297,5 @@ impl Setup {
     pub(super) fn allows_sgpr_spills(&self) -> bool {
         let both = self.runs("si-lower-sgpr-spills") && self.runs("prologepilog");
         !both || !self.since(18) || self.config.flags.iter().any(|flag| flag == SGPRS_TO_MEMORY)
-    }
-
-    pub(super) fn has_16_bit_registers(&self) -> bool {
-        self.subtarget.uses_true16() && self.since(21)
     }
 }

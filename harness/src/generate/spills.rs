@@ -1,7 +1,8 @@
 //! The steps that name stack objects: spills, restores, addresses, loads and stores.
 
 use laneproof_mir::{
-    Bank, Features, FrameIndex, ObjectKind, OpName, Opcode, PhysReg, RegOperand, StackId, StackObject, op,
+    Bank, Features, FrameIndex, ObjectKind, OpName, Opcode, PhysReg, RegOperand, StackId,
+    StackObject, op,
 };
 
 use super::builder::Builder;
@@ -21,9 +22,20 @@ pub(super) struct Slot {
 
 /// The operations that address arithmetic is made of, and that the lowering treats apart.
 const ADDRESS_OPCODES: [Opcode; 14] = [
-    op::S_MOV_B32, op::V_MOV_B32_e32, op::S_ADD_I32, op::S_ADD_U32, op::V_ADD_U32_e32, op::V_ADD_U32_e64,
-    op::V_ADD_CO_U32_e32, op::V_ADD_CO_U32_e64, op::S_OR_B32, op::V_OR_B32_e32, op::S_AND_B32, op::S_MUL_I32,
-    op::S_CSELECT_B32, op::V_CNDMASK_B32_e32,
+    op::S_MOV_B32,
+    op::V_MOV_B32_e32,
+    op::S_ADD_I32,
+    op::S_ADD_U32,
+    op::V_ADD_U32_e32,
+    op::V_ADD_U32_e64,
+    op::V_ADD_CO_U32_e32,
+    op::V_ADD_CO_U32_e64,
+    op::S_OR_B32,
+    op::V_OR_B32_e32,
+    op::S_AND_B32,
+    op::S_MUL_I32,
+    op::S_CSELECT_B32,
+    op::V_CNDMASK_B32_e32,
 ];
 
 impl Builder<'_> {
@@ -41,16 +53,36 @@ impl Builder<'_> {
     }
 
     /// Emits a spill pseudo. `family` is the part of its name that gives the bank.
-    fn transfer(&mut self, family: &str, reg: RegOperand, slot: FrameIndex, saves: bool) -> Option<()> {
+    fn transfer(
+        &mut self,
+        family: &str,
+        reg: RegOperand,
+        slot: FrameIndex,
+        saves: bool,
+    ) -> Option<()> {
         let bits = 16 * self.function.operand_size(&reg);
-        let (name, access) = if saves { ("SAVE", "store (s") } else { ("RESTORE", "load (s") };
+        let (name, access) = if saves {
+            ("SAVE", "store (s")
+        } else {
+            ("RESTORE", "load (s")
+        };
         let opcode = Opcode::from_name(&format!("SI_SPILL_{family}{bits}_{name}"))?;
         let instr = self.build(opcode).arg(reg).arg(slot);
         if family == "S" {
             let mut instr = instr.finish();
-            instr.operands.retain(|operand| operand.as_phys() != Some(PhysReg::SP_REG));
-            if instr.operands.iter().all(|operand| operand.as_phys() != Some(SP)) {
-                instr.operands.push(RegOperand::new(SP).with(laneproof_mir::RegFlags::IMPLICIT).into());
+            instr
+                .operands
+                .retain(|operand| operand.as_phys() != Some(PhysReg::SP_REG));
+            if instr
+                .operands
+                .iter()
+                .all(|operand| operand.as_phys() != Some(SP))
+            {
+                instr.operands.push(
+                    RegOperand::new(SP)
+                        .with(laneproof_mir::RegFlags::IMPLICIT)
+                        .into(),
+                );
             }
             self.emit(instr);
             // With no SGPR to hold EXEC the lowering inverts it, and cannot keep SCC.
@@ -84,14 +116,28 @@ impl Builder<'_> {
         let want = self.any_width(bank);
         (want.size > 1 || self.subtarget.uses_flat_scratch()).then_some(())?;
         let partial = self.dice.chance(if want.size > 2 { 50 } else { 0 });
-        let partial = partial.then(|| self.find(want, |holder| holder.defined | holder.holes)).flatten();
-        let reg = partial.map(|reg| self.used(reg)).or_else(|| self.plain(want))?;
+        let partial = partial
+            .then(|| self.find(want, |holder| holder.defined | holder.holes))
+            .flatten();
+        let reg = partial
+            .map(|reg| self.used(reg))
+            .or_else(|| self.plain(want))?;
 
         let alike = |slot: &Slot| (slot.bank, slot.size) == want.shape();
-        let old = self.stack.slots.iter().position(alike).filter(|_| self.dice.chance(30));
+        let old = self
+            .stack
+            .slots
+            .iter()
+            .position(alike)
+            .filter(|_| self.dice.chance(30));
         let position = old.unwrap_or_else(|| {
             let index = self.new_slot(bank, want.size);
-            self.stack.slots.push(Slot { index, bank, size: want.size, restored: false });
+            self.stack.slots.push(Slot {
+                index,
+                bank,
+                size: want.size,
+                restored: false,
+            });
             self.stack.slots.len() - 1
         });
         self.stack.slots[position].restored = false;
@@ -100,9 +146,18 @@ impl Builder<'_> {
     }
 
     fn restore(&mut self, position: usize) -> Option<()> {
-        let Slot { index, mut bank, size, .. } = self.stack.slots[position];
+        let Slot {
+            index,
+            mut bank,
+            size,
+            ..
+        } = self.stack.slots[position];
         if bank.is_vector() && size > 1 && self.subtarget.has_agprs() && self.dice.chance(25) {
-            bank = if bank == Bank::Vgpr { Bank::Agpr } else { Bank::Vgpr };
+            bank = if bank == Bank::Vgpr {
+                Bank::Agpr
+            } else {
+                Bank::Vgpr
+            };
         }
         let want = Want::new(bank, size);
         let reg = self.write(want)?;
@@ -135,18 +190,38 @@ impl Builder<'_> {
         let (reg, written) = self.stack.whole_wave?;
         let lane = self.dice.between(0, self.subtarget.wave_size() - 1);
         let value = self.plain(Want::dword(Bank::Sgpr))?;
-        self.emit(self.build(op::SI_SPILL_S32_TO_VGPR).def(reg).arg(value).imm(lane.into()).arg(reg));
+        self.emit(
+            self.build(op::SI_SPILL_S32_TO_VGPR)
+                .def(reg)
+                .arg(value)
+                .imm(lane.into())
+                .arg(reg),
+        );
         let written = written | 1 << lane;
         self.stack.whole_wave = Some((reg, written));
         if self.dice.chance(60) {
-            let slot = self.function.frame.add(StackObject::new(ObjectKind::SpillSlot, 4, 4));
+            let slot = self
+                .function
+                .frame
+                .add(StackObject::new(ObjectKind::SpillSlot, 4, 4));
             self.transfer("WWM_V", reg.into(), slot, true)?;
-            self.emit(self.build(op::SI_SPILL_S32_TO_VGPR).def(reg).arg(value).imm((lane ^ 1).into()).arg(reg));
+            self.emit(
+                self.build(op::SI_SPILL_S32_TO_VGPR)
+                    .def(reg)
+                    .arg(value)
+                    .imm((lane ^ 1).into())
+                    .arg(reg),
+            );
             self.transfer("WWM_V", reg.into(), slot, false)?;
         }
         let result = self.write(Want::dword(Bank::Sgpr))?;
         let lane = self.dice.set_bit(written);
-        self.emit(self.build(op::SI_RESTORE_S32_FROM_VGPR).def(result).arg(reg).imm(lane.into()));
+        self.emit(
+            self.build(op::SI_RESTORE_S32_FROM_VGPR)
+                .def(result)
+                .arg(reg)
+                .imm(lane.into()),
+        );
         Some(())
     }
 
@@ -156,12 +231,16 @@ impl Builder<'_> {
         (0..4).find_map(|_| {
             let opcode = if self.dice.chance(35) {
                 let group = self.dice.weighted(&self.mix.groups);
-                self.dice.try_pick(self.setup.vocabulary.group(group)).filter(|_| group != Group::Memory)?
+                self.dice
+                    .try_pick(self.setup.vocabulary.group(group))
+                    .filter(|_| group != Group::Memory)?
             } else {
                 self.dice.pick(&ADDRESS_OPCODES)
             };
             let result = opcode.operand(0)?.class(self.subtarget)?;
-            let fits = want.is_none_or(|want| opcode.def_count() > 0 && result.has_bank(want.bank) && result.size() == 2);
+            let fits = want.is_none_or(|want| {
+                opcode.def_count() > 0 && result.has_bank(want.bank) && result.size() == 2
+            });
             (fits && opcode.exists_on(self.subtarget)).then_some(())?;
             self.instruction_with(opcode, want, Some(object))
         })
@@ -182,7 +261,11 @@ impl Builder<'_> {
     }
 
     fn move_address(&mut self, want: Want, object: FrameIndex) -> Option<RegOperand> {
-        let opcode = if want.bank == Bank::Sgpr { op::S_MOV_B32 } else { op::V_MOV_B32_e32 };
+        let opcode = if want.bank == Bank::Sgpr {
+            op::S_MOV_B32
+        } else {
+            op::V_MOV_B32_e32
+        };
         let result = self.emit_move(opcode, want, object.into())?;
         Some(self.used(result))
     }
@@ -208,14 +291,24 @@ impl Builder<'_> {
             let base = if self.setup.form == Form::Frame {
                 object.into()
             } else {
-                let class = opcode.operand(opcode.operand_index(name)?)?.class(self.subtarget)?;
+                let class = opcode
+                    .operand(opcode.operand_index(name)?)?
+                    .class(self.subtarget)?;
                 let want = Want::new(if scalar { Bank::Sgpr } else { Bank::Vgpr }, 2).within(class);
                 laneproof_mir::Operand::from(self.move_address(want, object)?)
             };
             let data = stored.or_else(|| self.write(data))?;
-            let instr = self.build(opcode).arg(data).set(name, base).set(OpName::Offset, offset);
+            let instr = self
+                .build(opcode)
+                .arg(data)
+                .set(name, base)
+                .set(OpName::Offset, offset);
             let instr = instr.set(OpName::Srsrc, self.function.info.scratch_rsrc_reg);
-            self.emit(instr.memory(if loads { "(load (s32), addrspace 5)" } else { "(store (s32), addrspace 5)" }));
+            self.emit(instr.memory(if loads {
+                "(load (s32), addrspace 5)"
+            } else {
+                "(store (s32), addrspace 5)"
+            }));
         }
         Some(())
     }

@@ -54,7 +54,8 @@ impl Builder<'_> {
         let source = PhysReg::new(want.bank, index, dwords)?.sub(SubReg::new(0, want.size))?;
         let value = self.fresh(want)?;
         self.update(value, |holder, mask| holder.defined = mask);
-        self.arguments.push(self.build(op::COPY).def(value).arg(source).finish());
+        self.arguments
+            .push(self.build(op::COPY).def(value).arg(source).finish());
         Some(value)
     }
 
@@ -68,27 +69,49 @@ impl Builder<'_> {
     }
 
     /// Emits a move. Its result must suit both the opcode and the reader.
-    pub(super) fn emit_move(&mut self, opcode: Opcode, want: Want, source: Operand) -> Option<RegOperand> {
-        let own = opcode.operand(0).and_then(|result| result.class(self.subtarget));
+    pub(super) fn emit_move(
+        &mut self,
+        opcode: Opcode,
+        want: Want,
+        source: Operand,
+    ) -> Option<RegOperand> {
+        let own = opcode
+            .operand(0)
+            .and_then(|result| result.class(self.subtarget));
         let result = self.write(self.narrowed(want, own)?)?;
-        self.emit(self.build(opcode).def(result).set(laneproof_mir::OpName::Src0, source));
+        self.emit(
+            self.build(opcode)
+                .def(result)
+                .set(laneproof_mir::OpName::Src0, source),
+        );
         Some(result)
     }
 
     /// A want whose register is in one more class.
-    pub(super) fn narrowed(&self, want: Want, class: Option<laneproof_mir::RegClass>) -> Option<Want> {
+    pub(super) fn narrowed(
+        &self,
+        want: Want,
+        class: Option<laneproof_mir::RegClass>,
+    ) -> Option<Want> {
         Some(match (want.class, class) {
             (Some(first), Some(second)) => want.within(first.common_subclass(second)?),
-            (first, second) => Want { class: first.or(second), ..want },
+            (first, second) => Want {
+                class: first.or(second),
+                ..want
+            },
         })
     }
 
     fn constant(&mut self, want: Want) -> Option<RegOperand> {
-        let ty = want.ty.filter(|ty| ty.bits() == 16 * want.size || want.size == 2 && ty.bits() == 16);
+        let ty = want
+            .ty
+            .filter(|ty| ty.bits() == 16 * want.size || want.size == 2 && ty.bits() == 16);
         let mut value = constant(&mut self.dice, ty.unwrap_or(integer_type(want.size)));
         if want.size == 2 && self.dice.chance(10) {
             // Both spellings of a negative number occur.
-            value &= ty.filter(|ty| ty.bits() == 16).map_or(0xffff_ffff, |_| 0xffff);
+            value &= ty
+                .filter(|ty| ty.bits() == 16)
+                .map_or(0xffff_ffff, |_| 0xffff);
         }
         let inline = |ty: ValueType| ty.is_inline(value, self.subtarget);
         let short = inline(ValueType::I64) || (0..1 << 31).contains(&value);
@@ -101,9 +124,17 @@ impl Builder<'_> {
             (Bank::Vgpr, 2) => op::V_MOV_B32_e32,
             (Bank::Vgpr, 4) => op::V_MOV_B64_PSEUDO,
             (Bank::Agpr, 2) => {
-                value = if inline(ValueType::I32) { value } else { value & 63 };
+                value = if inline(ValueType::I32) {
+                    value
+                } else {
+                    value & 63
+                };
                 let either = self.setup.since(21) && self.dice.chance(25);
-                if either { op::AV_MOV_B32_IMM_PSEUDO } else { op::V_ACCVGPR_WRITE_B32_e64 }
+                if either {
+                    op::AV_MOV_B32_IMM_PSEUDO
+                } else {
+                    op::V_ACCVGPR_WRITE_B32_e64
+                }
             }
             (Bank::Agpr, 4) if self.setup.since(22) && self.dice.chance(25) => {
                 value &= 0x3f_0000_003f;
@@ -128,7 +159,11 @@ impl Builder<'_> {
         let mut from = Want::new(self.source_bank(want.bank), want.size).typed(want.ty);
         if want.size == 1 && from.bank != Bank::Vgpr {
             // A whole SGPR stands for its low half.
-            from = if self.setup.form == Form::Ssa { Want::dword(Bank::Sgpr) } else { Want::new(Bank::Vgpr, 1) };
+            from = if self.setup.form == Form::Ssa {
+                Want::dword(Bank::Sgpr)
+            } else {
+                Want::new(Bank::Vgpr, 1)
+            };
         }
         let opcode = match (want.bank, from.bank, want.size) {
             _ if !self.dice.chance(25) => op::COPY,
@@ -138,7 +173,9 @@ impl Builder<'_> {
             (Bank::Vgpr, _, 2) => op::V_MOV_B32_e32,
             (Bank::Vgpr, Bank::Vgpr | Bank::Sgpr, 4) => op::V_MOV_B64_PSEUDO,
             (Bank::Agpr, Bank::Vgpr, 2) => op::V_ACCVGPR_WRITE_B32_e64,
-            (Bank::Agpr, Bank::Sgpr, 2) if self.subtarget.has(Features::GFX90A_INSTS) => op::V_ACCVGPR_WRITE_B32_e64,
+            (Bank::Agpr, Bank::Sgpr, 2) if self.subtarget.has(Features::GFX90A_INSTS) => {
+                op::V_ACCVGPR_WRITE_B32_e64
+            }
             _ => op::COPY,
         };
         if opcode != op::COPY {
@@ -150,29 +187,46 @@ impl Builder<'_> {
         let result = self.write(want)?;
         let copy = self.build(op::COPY).def(result).arg(source);
         let names_exec = want.bank.is_vector() && self.dice.chance(15);
-        self.emit(if names_exec { copy.implicit(PhysReg::EXEC) } else { copy });
+        self.emit(if names_exec {
+            copy.implicit(PhysReg::EXEC)
+        } else {
+            copy
+        });
         Some(result)
     }
 
     /// A piece of a wider value, read in place.
     fn piece(&mut self, want: Want) -> Option<RegOperand> {
         let size = (want.size * self.dice.pick(&[2, 2, 2, 3, 4])).next_multiple_of(2);
-        (size <= 16 && !self.setup.vocabulary.classes((want.bank, size)).is_empty()).then_some(())?;
+        (size <= 16 && !self.setup.vocabulary.classes((want.bank, size)).is_empty())
+            .then_some(())?;
         let wide = self.read(Want::new(want.bank, size).typed(want.ty))?;
         self.find(want, |holder| holder.mask_of(&wide))
     }
 
     fn sequence(&mut self, want: Want) -> Option<RegOperand> {
         let splat = want.size > 16 || self.dice.chance(40);
-        let width = if want.size > 4 && want.size.is_multiple_of(4) && self.dice.chance(30) { 4 } else { 2 };
-        let bank = if self.dice.chance(20) { self.source_bank(want.bank) } else { want.bank };
+        let width = if want.size > 4 && want.size.is_multiple_of(4) && self.dice.chance(30) {
+            4
+        } else {
+            2
+        };
+        let bank = if self.dice.chance(20) {
+            self.source_bank(want.bank)
+        } else {
+            want.bank
+        };
         let element = Want::new(bank, width).typed(want.ty);
         let mut parts: Vec<(RegOperand, SubReg)> = Vec::new();
         for offset in (0..want.size).step_by(width as usize) {
             let part = match parts.first() {
                 Some(&(first, _)) if splat => first,
-                None if splat && self.dice.chance(60) => self.constant(element).map(|part| self.used(part))?,
-                Some(_) if self.setup.form == Form::Ssa && self.dice.chance(4) => self.undefined(element)?,
+                None if splat && self.dice.chance(60) => {
+                    self.constant(element).map(|part| self.used(part))?
+                }
+                Some(_) if self.setup.form == Form::Ssa && self.dice.chance(4) => {
+                    self.undefined(element)?
+                }
                 _ => self.read(element)?,
             };
             parts.push((part, SubReg::new(offset, width)));
@@ -184,14 +238,20 @@ impl Builder<'_> {
             parts.reverse();
         }
         let result = self.write(want)?;
-        let operands = parts.into_iter().flat_map(|(part, index)| [part.into(), index.into()]);
+        let operands = parts
+            .into_iter()
+            .flat_map(|(part, index)| [part.into(), index.into()]);
         self.emit(self.build(op::REG_SEQUENCE).def(result).args(operands));
         Some(result)
     }
 
     /// What `REG_SEQUENCE` becomes once the code has left SSA form.
     fn copy_parts(&mut self, want: Want, parts: &[(RegOperand, SubReg)]) -> Option<RegOperand> {
-        let result = if self.is_physical() { self.write(want)? } else { self.fresh(want)? };
+        let result = if self.is_physical() {
+            self.write(want)?
+        } else {
+            self.fresh(want)?
+        };
         for (number, &(part, index)) in parts.iter().enumerate() {
             let piece = match result.reg {
                 Reg::Phys(reg) => reg.sub(index)?.into(),

@@ -41,14 +41,26 @@ fn is_type(word: &str) -> bool {
 /// An opcode's name without its unit, types and encoding: `ADD_CO` for `V_ADD_CO_U32_e64`.
 pub(crate) fn stem(opcode: Opcode) -> &'static str {
     let name = opcode.name();
-    let name = name.strip_prefix("V_").or(name.strip_prefix("S_")).unwrap_or(name);
-    let words = name.split('_').take_while(|word| !is_type(word) && !word.starts_with('e'));
-    &name[..words.map(|word| word.len() + 1).sum::<usize>().saturating_sub(1)]
+    let name = name
+        .strip_prefix("V_")
+        .or(name.strip_prefix("S_"))
+        .unwrap_or(name);
+    let words = name
+        .split('_')
+        .take_while(|word| !is_type(word) && !word.starts_with('e'));
+    &name[..words
+        .map(|word| word.len() + 1)
+        .sum::<usize>()
+        .saturating_sub(1)]
 }
 
 /// The first type in an opcode's name, which is that of its result.
 fn result_type(opcode: Opcode) -> &'static str {
-    opcode.name().split('_').find(|word| is_type(word)).unwrap_or("")
+    opcode
+        .name()
+        .split('_')
+        .find(|word| is_type(word))
+        .unwrap_or("")
 }
 
 pub(super) fn gives_float(opcode: Opcode) -> bool {
@@ -63,12 +75,16 @@ impl Group {
             "MOV" | "AV_MOV" | "ACCVGPR_READ" | "ACCVGPR_WRITE" | "ACCVGPR_MOV" => Self::Move,
             _ if opcode.is(OpFlags::MAI | OpFlags::WMMA | OpFlags::SWMMAC) => Self::Matrix,
             _ if opcode.is(OpFlags::VOP3P) => Self::Packed,
-            "AND" | "OR" | "XOR" | "NOT" | "XNOR" | "NAND" | "NOR" | "ANDN2" | "ORN2" => Self::Bitwise,
+            "AND" | "OR" | "XOR" | "NOT" | "XNOR" | "NAND" | "NOR" | "ANDN2" | "ORN2" => {
+                Self::Bitwise
+            }
             "LSHL" | "LSHR" | "ASHR" | "LSHLREV" | "LSHRREV" | "ASHRREV" => Self::Shift,
             "ADD_CO" | "SUB_CO" | "SUBREV_CO" | "ADDC" | "SUBB" | "SUBBREV" => Self::Carry,
             "ADD" | "MUL" | "MAX" if gives_float(opcode) => Self::Float,
             "ADD" | "SUB" | "SUBREV" | "MUL" | "MUL_LO" if !gives_float(opcode) => Self::Integer,
-            "MAC" | "MAD" | "FMAC" | "FMA" | "MADAK" | "MADMK" | "FMAAK" | "FMAMK" => Self::MultiplyAdd,
+            "MAC" | "MAD" | "FMAC" | "FMA" | "MADAK" | "MADMK" | "FMAAK" | "FMAMK" => {
+                Self::MultiplyAdd
+            }
             "CNDMASK" | "CSELECT" => Self::Select,
             "READLANE" | "READFIRSTLANE" | "WRITELANE" => Self::Lane,
             stem if stem.starts_with("CMP") || stem.starts_with("BITCMP") => Self::Compare,
@@ -80,12 +96,27 @@ impl Group {
 
 /// Stems with rules that the table does not state, such as an untied read of the result.
 const IRREGULAR: [&str; 12] = [
-    "CMOV", "GETPC", "GETREG", "SWAP", "PERMLANE", "DIV_SCALE", "MOVREL", "SCREEN", "MULLIT", "SMFMAC",
-    "SCALE", "INTERP",
+    "CMOV",
+    "GETPC",
+    "GETREG",
+    "SWAP",
+    "PERMLANE",
+    "DIV_SCALE",
+    "MOVREL",
+    "SCREEN",
+    "MULLIT",
+    "SMFMAC",
+    "SCALE",
+    "INTERP",
 ];
 
 const MEMORY: [&str; 6] = [
-    "GLOBAL_LOAD_DWORD", "GLOBAL_STORE_DWORD", "DS_READ_B", "DS_WRITE_B", "GLOBAL_ATOMIC_ADD", "S_LOAD_DWORD",
+    "GLOBAL_LOAD_DWORD",
+    "GLOBAL_STORE_DWORD",
+    "DS_READ_B",
+    "DS_WRITE_B",
+    "GLOBAL_ATOMIC_ADD",
+    "S_LOAD_DWORD",
 ];
 
 /// Whether the table says all that is needed to write the opcode, and it computes a value.
@@ -97,18 +128,46 @@ fn is_regular(opcode: Opcode) -> bool {
         return ["", "_SADDR", "_RTN", "_gfx9", "_IMM"].contains(&rest)
             && !opcode.implicit_uses().contains(&PhysReg::M0);
     }
-    let encoded = OpFlags::SOP1 | OpFlags::SOP2 | OpFlags::SOPC | OpFlags::SOPK | OpFlags::VOP1
-        | OpFlags::VOP2 | OpFlags::VOPC | OpFlags::VOP3 | OpFlags::SDWA | OpFlags::DPP;
-    let effects = OpFlags::SIDE_EFFECTS | OpFlags::MAY_LOAD | OpFlags::MAY_STORE | OpFlags::TERMINATOR
-        | OpFlags::CALL | OpFlags::SWMMAC;
+    let encoded = OpFlags::SOP1
+        | OpFlags::SOP2
+        | OpFlags::SOPC
+        | OpFlags::SOPK
+        | OpFlags::VOP1
+        | OpFlags::VOP2
+        | OpFlags::VOPC
+        | OpFlags::VOP3
+        | OpFlags::SDWA
+        | OpFlags::DPP;
+    let effects = OpFlags::SIDE_EFFECTS
+        | OpFlags::MAY_LOAD
+        | OpFlags::MAY_STORE
+        | OpFlags::TERMINATOR
+        | OpFlags::CALL
+        | OpFlags::SWMMAC;
     let flags = [PhysReg::SCC, PhysReg::VCC, PhysReg::EXEC, PhysReg::MODE];
     let operands_known = opcode.operands().all(|operand| match operand.ty {
         OperandType::Imm => operand.name.is_some_and(|name| {
             matches!(
                 name,
-                N::Clamp | N::Omod | N::OpSel | N::OpSelHi | N::NegLo | N::NegHi | N::Simm16 | N::Bitop3
-                    | N::DppCtrl | N::RowMask | N::BankMask | N::BoundCtrl | N::DstSel | N::DstUnused
-                    | N::Src0Sel | N::Src1Sel | N::Cbsz | N::Abid | N::Blgp
+                N::Clamp
+                    | N::Omod
+                    | N::OpSel
+                    | N::OpSelHi
+                    | N::NegLo
+                    | N::NegHi
+                    | N::Simm16
+                    | N::Bitop3
+                    | N::DppCtrl
+                    | N::RowMask
+                    | N::BankMask
+                    | N::BoundCtrl
+                    | N::DstSel
+                    | N::DstUnused
+                    | N::Src0Sel
+                    | N::Src1Sel
+                    | N::Cbsz
+                    | N::Abid
+                    | N::Blgp
             )
         }),
         OperandType::Unknown | OperandType::Label => false,
@@ -118,7 +177,10 @@ fn is_regular(opcode: Opcode) -> bool {
         && !opcode.is(effects)
         && operands_known
         && opcode.def_count() + opcode.implicit_defs().len() > 0
-        && opcode.implicit_defs().iter().all(|reg| flags[..2].contains(reg))
+        && opcode
+            .implicit_defs()
+            .iter()
+            .all(|reg| flags[..2].contains(reg))
         && opcode.implicit_uses().iter().all(|reg| flags.contains(reg))
         && !IRREGULAR.iter().any(|word| name.contains(word))
         && (!name.contains("PSEUDO") || opcode == laneproof_mir::op::V_MOV_B64_PSEUDO)
@@ -159,7 +221,10 @@ static FIRST_RELEASE: LazyLock<FxHashMap<Opcode, u32>> = LazyLock::new(|| {
 });
 
 pub(super) fn is_in_release(opcode: Opcode, release: Release) -> bool {
-    release >= Release::LATEST || FIRST_RELEASE.get(&opcode).is_none_or(|&first| first <= release.major())
+    release >= Release::LATEST
+        || FIRST_RELEASE
+            .get(&opcode)
+            .is_none_or(|&first| first <= release.major())
 }
 
 /// The bank and the number of 16-bit units of a value.
@@ -181,17 +246,24 @@ impl Vocabulary {
         static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
         let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
         let entry = cache.entry((subtarget, release));
-        entry.or_insert_with(|| Arc::new(Self::new(&subtarget, release))).clone()
+        entry
+            .or_insert_with(|| Arc::new(Self::new(&subtarget, release)))
+            .clone()
     }
 
     fn new(subtarget: &Subtarget, release: Release) -> Self {
         static REGULAR: LazyLock<Vec<Opcode>> =
             LazyLock::new(|| Opcode::all().filter(|&opcode| is_regular(opcode)).collect());
         let mut vocabulary = Self::default();
-        for bank in BANKS.into_iter().filter(|&bank| bank != Bank::Agpr || subtarget.has_agprs()) {
+        for bank in BANKS
+            .into_iter()
+            .filter(|&bank| bank != Bank::Agpr || subtarget.has_agprs())
+        {
             for size in (1..=64).filter(|&size| has_shape((bank, size), subtarget, release)) {
                 let classes = classes((bank, size), subtarget, release);
-                vocabulary.classes.extend(classes.map(|classes| ((bank, size), classes)));
+                vocabulary
+                    .classes
+                    .extend(classes.map(|classes| ((bank, size), classes)));
             }
         }
         for &opcode in &*REGULAR {
@@ -205,13 +277,20 @@ impl Vocabulary {
     fn add(&mut self, opcode: Opcode, subtarget: &Subtarget) {
         let group = Group::of(opcode);
         // Most code, and most of what the passes look for, is 32 bits wide.
-        let weight = if result_type(opcode).ends_with("32") { 3 } else { 1 };
+        let weight = if result_type(opcode).ends_with("32") {
+            3
+        } else {
+            1
+        };
         let copies = || std::iter::repeat_n(opcode, weight);
         self.groups.entry(group).or_default().extend(copies());
         let result = opcode.operand(0).filter(|_| opcode.def_count() > 0);
         if let Some(class) = result.and_then(|result| result.class(subtarget)) {
             for bank in BANKS.into_iter().filter(|&bank| class.has_bank(bank)) {
-                self.producers.entry((group, (bank, class.size()))).or_default().extend(copies());
+                self.producers
+                    .entry((group, (bank, class.size())))
+                    .or_default()
+                    .extend(copies());
             }
         }
     }
@@ -222,7 +301,9 @@ impl Vocabulary {
 
     /// The opcodes of a group whose first result has this shape.
     pub(super) fn producers(&self, group: Group, shape: Shape) -> &[Opcode] {
-        self.producers.get(&(group, shape)).map_or(&[], Vec::as_slice)
+        self.producers
+            .get(&(group, shape))
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The classes for virtual registers of this shape, the usual one first. Empty if the shape does not exist.
@@ -244,7 +325,11 @@ fn classes((bank, size): Shape, subtarget: &Subtarget, release: Release) -> Opti
     let usual = RegClass::for_bank(bank, 16 * size, subtarget)?;
     let mut classes = vec![usual];
     match (bank, size) {
-        (Bank::Sgpr, 2) => classes.extend([RegClass::SGPR_32, RegClass::SREG_32_XM0, RegClass::SREG_32_XM0_XEXEC]),
+        (Bank::Sgpr, 2) => classes.extend([
+            RegClass::SGPR_32,
+            RegClass::SREG_32_XM0,
+            RegClass::SREG_32_XM0_XEXEC,
+        ]),
         (Bank::Sgpr, 4) => classes.extend([RegClass::SGPR_64, RegClass::SREG_64_XEXEC]),
         (Bank::Agpr, _) if release.major() >= 15 => {
             let either = usual.name().replace("areg", "av").replace("agpr", "av");

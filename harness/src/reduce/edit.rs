@@ -2,8 +2,8 @@
 //! applied together.
 
 use laneproof_mir::{
-    BlockId, FrameIndex, Function, Instr, InstrBuilder, InstrRef, Mode, ObjectKind, OpFlags, OpName, Operand,
-    OperandType, Reg, RegFlags, RegOperand, op,
+    BlockId, FrameIndex, Function, Instr, InstrBuilder, InstrRef, Mode, ObjectKind, OpFlags,
+    OpName, Operand, OperandType, Reg, RegFlags, RegOperand, op,
 };
 use rustc_hash::FxHashSet;
 
@@ -46,8 +46,13 @@ pub(super) struct Size {
 fn plain_value(instr: &Instr, index: usize) -> Option<i64> {
     let info = instr.opcode.operand(index)?;
     let plain = match (info.ty, info.name) {
-        (OperandType::Mods, _) if instr.is(OpFlags::VOP3P) && !instr.opcode.name().contains("MIX") => 8,
-        (OperandType::Mods, _) | (OperandType::Imm, Some(OpName::Clamp | OpName::Omod | OpName::Offset)) => 0,
+        (OperandType::Mods, _)
+            if instr.is(OpFlags::VOP3P) && !instr.opcode.name().contains("MIX") =>
+        {
+            8
+        }
+        (OperandType::Mods, _)
+        | (OperandType::Imm, Some(OpName::Clamp | OpName::Omod | OpName::Offset)) => 0,
         _ => return None,
     };
     (instr.operands.get(index)?.as_imm()? != plain).then_some(plain)
@@ -57,23 +62,39 @@ const LIVENESS: RegFlags = RegFlags::KILL.union(RegFlags::DEAD);
 
 impl Size {
     pub(super) fn of(function: &Function) -> Self {
-        let mut size = Self { operations: 0, instrs: 0, details: 0 };
+        let mut size = Self {
+            operations: 0,
+            instrs: 0,
+            details: 0,
+        };
         for (_, instr) in function.instrs() {
             let conditional = instr.is(OpFlags::BRANCH) && !instr.is(OpFlags::BARRIER);
-            size.operations += usize::from(!is_argument(instr) && instr.opcode != op::S_NOP) + usize::from(conditional);
+            size.operations += usize::from(!is_argument(instr) && instr.opcode != op::S_NOP)
+                + usize::from(conditional);
             size.instrs += 1;
-            size.details += instr.operands.len() + instr.regs().filter(|reg| reg.flags.intersects(LIVENESS)).count();
-            size.details += (0..instr.operands.len()).filter_map(|index| plain_value(instr, index)).count();
+            size.details += instr.operands.len()
+                + instr
+                    .regs()
+                    .filter(|reg| reg.flags.intersects(LIVENESS))
+                    .count();
+            size.details += (0..instr.operands.len())
+                .filter_map(|index| plain_value(instr, index))
+                .count();
         }
-        size.details += function.blocks.len() + function.frame.objects.len() + function.attributes.len();
-        size.details += function.info.wwm_reserved_regs.len() + usize::from(function.info.mode != Mode::default());
+        size.details +=
+            function.blocks.len() + function.frame.objects.len() + function.attributes.len();
+        size.details += function.info.wwm_reserved_regs.len()
+            + usize::from(function.info.mode != Mode::default());
         size
     }
 }
 
 fn markers(instr: &Instr) -> Vec<usize> {
-    let observes = matches!(instr.opcode, op::S_NOP | op::COPY) || instr.is(OpFlags::RETURN | OpFlags::CALL);
-    (0..instr.operands.len()).filter(|&index| observes && instr.is_marker(index)).collect()
+    let observes =
+        matches!(instr.opcode, op::S_NOP | op::COPY) || instr.is(OpFlags::RETURN | OpFlags::CALL);
+    (0..instr.operands.len())
+        .filter(|&index| observes && instr.is_marker(index))
+        .collect()
 }
 
 /// The instructions that can go on their own, and the edits of the control flow.
@@ -84,9 +105,16 @@ fn structure(function: &Function) -> (Vec<InstrRef>, Vec<Edit>) {
         let target = instr.operands.iter().find_map(Operand::as_block);
         if !instr.is(OpFlags::TERMINATOR) {
             loose.push(at);
-        } else if instr.is(OpFlags::BRANCH) && !instr.is(OpFlags::BARRIER) && instr.opcode != op::S_CBRANCH_EXECNZ {
+        } else if instr.is(OpFlags::BRANCH)
+            && !instr.is(OpFlags::BARRIER)
+            && instr.opcode != op::S_CBRANCH_EXECNZ
+        {
             edits.push(Edit::Drop(vec![at]));
-            edits.extend(target.filter(|&target| target > at.block).map(|_| Edit::Take(at)));
+            edits.extend(
+                target
+                    .filter(|&target| target > at.block)
+                    .map(|_| Edit::Take(at)),
+            );
         }
     }
     edits.extend(regions(function).into_iter().map(Edit::Drop));
@@ -100,9 +128,16 @@ pub(super) fn coarse(function: &Function, span: usize) -> Vec<Edit> {
     for stretch in loose.chunks(span) {
         edits.push(Edit::Drop(stretch.to_vec()));
     }
-    for (at, instr) in function.instrs().filter(|(_, instr)| instr.is(OpFlags::RETURN)) {
+    for (at, instr) in function
+        .instrs()
+        .filter(|(_, instr)| instr.is(OpFlags::RETURN))
+    {
         let markers = markers(instr);
-        edits.extend(markers.chunks(markers.len().div_ceil(4).max(1)).map(|part| Edit::DropOperands(at, part.to_vec())));
+        edits.extend(
+            markers
+                .chunks(markers.len().div_ceil(4).max(1))
+                .map(|part| Edit::DropOperands(at, part.to_vec())),
+        );
     }
     edits
 }
@@ -112,9 +147,17 @@ pub(super) fn fine(function: &Function) -> Vec<Edit> {
     let (loose, mut edits) = structure(function);
     edits.extend(loose.iter().map(|&at| Edit::Drop(vec![at])));
     for (at, instr) in function.instrs() {
-        edits.extend(markers(instr).into_iter().map(|index| Edit::DropOperands(at, vec![index])));
+        edits.extend(
+            markers(instr)
+                .into_iter()
+                .map(|index| Edit::DropOperands(at, vec![index])),
+        );
         let indices = 0..instr.operands.len();
-        edits.extend(indices.filter(|&index| plain_value(instr, index).is_some()).map(|index| Edit::Plain(at, index)));
+        edits.extend(
+            indices
+                .filter(|&index| plain_value(instr, index).is_some())
+                .map(|index| Edit::Plain(at, index)),
+        );
     }
     edits.push(Edit::ClearFlags);
     edits.push(Edit::DefaultMode);
@@ -123,14 +166,23 @@ pub(super) fn fine(function: &Function) -> Vec<Edit> {
     let operands = function.instrs().flat_map(|(_, instr)| &instr.operands);
     let named: FxHashSet<_> = operands.filter_map(Operand::as_frame_index).collect();
     let sp = Reg::Phys(function.info.stack_ptr_offset_reg);
-    let moves_sp = function.instrs().any(|(_, instr)| instr.defs().any(|def| def.reg == sp && !def.is_implicit()));
+    let moves_sp = function
+        .instrs()
+        .any(|(_, instr)| instr.defs().any(|def| def.reg == sp && !def.is_implicit()));
     for (&index, object) in &function.frame.objects {
         let needed = named.contains(&index) || object.kind == ObjectKind::VariableSized && moves_sp;
         edits.extend((!needed).then_some(Edit::DropObject(index)));
     }
-    for at in loose.into_iter().filter(|&at| !is_argument(&function[at]) && function[at].opcode != op::S_NOP) {
+    for at in loose
+        .into_iter()
+        .filter(|&at| !is_argument(&function[at]) && function[at].opcode != op::S_NOP)
+    {
         let sources = 0..function[at].explicit_operands().len();
-        edits.extend(sources.filter(|&index| bypass(function, at, index).is_some()).map(|index| Edit::Bypass(at, index)));
+        edits.extend(
+            sources
+                .filter(|&index| bypass(function, at, index).is_some())
+                .map(|index| Edit::Bypass(at, index)),
+        );
         edits.extend((function[at].opcode != op::PHI).then_some(Edit::Observe(at)));
     }
     edits
@@ -139,10 +191,14 @@ pub(super) fn fine(function: &Function) -> Vec<Edit> {
 /// An instruction's result, and a source that its readers could take instead.
 fn bypass(function: &Function, at: InstrRef, index: usize) -> Option<(Reg, Reg)> {
     let instr = &function[at];
-    let (result, source) = (instr.operands.first()?.as_reg()?, instr.operands[index].as_reg()?);
+    let (result, source) = (
+        instr.operands.first()?.as_reg()?,
+        instr.operands[index].as_reg()?,
+    );
     let [wide, narrow] = [result, source].map(|operand| function.class(operand.reg.virt()?));
     let plain = result.is_def() && source.is_use() && result.sub.is_none() && source.sub.is_none();
-    (plain && instr.opcode != op::PHI && narrow?.is_subclass_of(wide?)).then_some((result.reg, source.reg))
+    (plain && instr.opcode != op::PHI && narrow?.is_subclass_of(wide?))
+        .then_some((result.reg, source.reg))
 }
 
 pub(super) fn apply(original: &Function, edits: &[Edit]) -> Function {
@@ -158,13 +214,26 @@ pub(super) fn apply(original: &Function, edits: &[Edit]) -> Function {
                 dropped.insert(at);
             }
             &Edit::Take(at) => {
-                let target = original[at].operands.iter().find_map(Operand::as_block).unwrap_or(BlockId::ENTRY);
-                function[at] = Instr::build(op::S_BRANCH, &original.subtarget).arg(target).finish();
+                let target = original[at]
+                    .operands
+                    .iter()
+                    .find_map(Operand::as_block)
+                    .unwrap_or(BlockId::ENTRY);
+                function[at] = Instr::build(op::S_BRANCH, &original.subtarget)
+                    .arg(target)
+                    .finish();
             }
-            Edit::DropOperands(at, indices) => dropped_operands.extend(indices.iter().map(|&index| (*at, index))),
-            &Edit::Plain(at, index) => function[at].operands[index] = plain_value(&original[at], index).unwrap_or(0).into(),
+            Edit::DropOperands(at, indices) => {
+                dropped_operands.extend(indices.iter().map(|&index| (*at, index)))
+            }
+            &Edit::Plain(at, index) => {
+                function[at].operands[index] = plain_value(&original[at], index).unwrap_or(0).into()
+            }
             Edit::Straighten => {}
-            Edit::ClearFlags => function.instrs_mut().flat_map(Instr::regs_mut).for_each(|reg| reg.flags -= LIVENESS),
+            Edit::ClearFlags => function
+                .instrs_mut()
+                .flat_map(Instr::regs_mut)
+                .for_each(|reg| reg.flags -= LIVENESS),
             Edit::DropObject(index) => _ = function.frame.objects.remove(index),
             Edit::DropAttribute(key) => _ = function.attributes.remove(key),
             Edit::DefaultMode => function.info.mode = Mode::default(),
@@ -172,24 +241,43 @@ pub(super) fn apply(original: &Function, edits: &[Edit]) -> Function {
         }
     }
     for at in observed {
-        let sources = original[at].uses().filter(|reg| !reg.is_implicit() && !reg.is_undef());
-        let sources = sources.map(|&reg| RegOperand { flags: RegFlags::empty(), tied_to: None, ..reg });
-        function[at] = sources.fold(Instr::build(op::S_NOP, &original.subtarget).imm(0), InstrBuilder::implicit).finish();
+        let sources = original[at]
+            .uses()
+            .filter(|reg| !reg.is_implicit() && !reg.is_undef());
+        let sources = sources.map(|&reg| RegOperand {
+            flags: RegFlags::empty(),
+            tied_to: None,
+            ..reg
+        });
+        function[at] = sources
+            .fold(
+                Instr::build(op::S_NOP, &original.subtarget).imm(0),
+                InstrBuilder::implicit,
+            )
+            .finish();
     }
     for (at, _) in original.instrs().filter(|_| !dropped_operands.is_empty()) {
         if function[at].opcode == original[at].opcode {
             let mut indices = 0..;
-            function[at].operands.retain(|_| indices.next().is_some_and(|index| !dropped_operands.contains(&(at, index))));
+            function[at].operands.retain(|_| {
+                indices
+                    .next()
+                    .is_some_and(|index| !dropped_operands.contains(&(at, index)))
+            });
         }
     }
     for block in function.block_ids() {
         let mut places = (0..).map(|index| InstrRef { block, index });
-        function[block].instrs.retain(|_| places.next().is_some_and(|at| !dropped.contains(&at)));
+        function[block]
+            .instrs
+            .retain(|_| places.next().is_some_and(|at| !dropped.contains(&at)));
     }
     // Later results first, so that a chain of bypasses ends at its first source.
     for (result, source) in renamed.into_iter().rev() {
         let operands = function.instrs_mut().flat_map(Instr::regs_mut);
-        operands.filter(|operand| operand.reg == result && operand.is_use()).for_each(|operand| operand.reg = source);
+        operands
+            .filter(|operand| operand.reg == result && operand.is_use())
+            .for_each(|operand| operand.reg = source);
     }
     if edits.iter().any(|edit| matches!(edit, Edit::Straighten)) {
         straighten(&mut function);
@@ -199,8 +287,15 @@ pub(super) fn apply(original: &Function, edits: &[Edit]) -> Function {
 
 /// Releases the whole-wave registers that nothing names any more.
 fn drop_whole_wave(function: &mut Function) {
-    let named: FxHashSet<_> = function.instrs().flat_map(|(_, instr)| instr.regs()).map(|operand| operand.reg).collect();
-    function.info.wwm_reserved_regs.retain(|&reg| named.contains(&reg.into()));
+    let named: FxHashSet<_> = function
+        .instrs()
+        .flat_map(|(_, instr)| instr.regs())
+        .map(|operand| operand.reg)
+        .collect();
+    function
+        .info
+        .wwm_reserved_regs
+        .retain(|&reg| named.contains(&reg.into()));
     if function.info.wwm_reserved_regs.is_empty() {
         function.info.sgpr_for_exec_copy = None;
     }

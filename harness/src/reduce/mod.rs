@@ -24,9 +24,14 @@ const STRETCHES: usize = 12;
 
 enum Phase {
     /// Each edit is on trial alone. `span` is how many instructions one edit drops.
-    Singles { span: usize, edits: Vec<Edit> },
+    Singles {
+        span: usize,
+        edits: Vec<Edit>,
+    },
     /// Prefixes of the edits that worked are on trial. `fallback` is the best of them alone.
-    Together { fallback: Box<Function> },
+    Together {
+        fallback: Box<Function>,
+    },
     Done,
 }
 
@@ -39,26 +44,42 @@ struct Reduction {
 
 impl Reduction {
     fn new(best: Function) -> Self {
-        let mut reduction = Self { holes: holes(&best), best, phase: Phase::Done, candidates: Vec::new() };
+        let mut reduction = Self {
+            holes: holes(&best),
+            best,
+            phase: Phase::Done,
+            candidates: Vec::new(),
+        };
         reduction.restart();
         reduction
     }
 
     fn restart(&mut self) {
         let count = self.best.instrs().count();
-        self.offer(if count <= SMALL { 0 } else { count.div_ceil(STRETCHES) });
+        self.offer(if count <= SMALL {
+            0
+        } else {
+            count.div_ceil(STRETCHES)
+        });
     }
 
     fn edited(&self, edits: &[Edit]) -> Option<Function> {
         let mut function = edit::apply(&self.best, edits);
         tidy(&mut function, &self.holes);
-        (Size::of(&function) < Size::of(&self.best) && function.check_shape().is_ok()).then_some(function)
+        (Size::of(&function) < Size::of(&self.best) && function.check_shape().is_ok())
+            .then_some(function)
     }
 
     /// Offers drops of `span` instructions at a time, or every edit if `span` is 0.
     fn offer(&mut self, span: usize) {
-        let edits = if span == 0 { edit::fine(&self.best) } else { edit::coarse(&self.best, span) };
-        let tried = edits.into_iter().filter_map(|edit| Some((self.edited(std::slice::from_ref(&edit))?, edit)));
+        let edits = if span == 0 {
+            edit::fine(&self.best)
+        } else {
+            edit::coarse(&self.best, span)
+        };
+        let tried = edits
+            .into_iter()
+            .filter_map(|edit| Some((self.edited(std::slice::from_ref(&edit))?, edit)));
         let (candidates, edits) = tried.unzip();
         self.candidates = candidates;
         self.phase = Phase::Singles { span, edits };
@@ -70,20 +91,34 @@ impl Reduction {
     /// Takes the answer for each candidate, and prepares the next round.
     fn advance(&mut self, fails: &[bool]) {
         let failing = std::mem::take(&mut self.candidates).into_iter().zip(fails);
-        let smallest = failing.filter(|(_, fails)| **fails).map(|(function, _)| function).min_by_key(Size::of);
+        let smallest = failing
+            .filter(|(_, fails)| **fails)
+            .map(|(function, _)| function)
+            .min_by_key(Size::of);
         match (std::mem::replace(&mut self.phase, Phase::Done), smallest) {
             (Phase::Done | Phase::Singles { span: 0, .. }, None) | (Phase::Done, _) => {}
             (Phase::Singles { span, .. }, None) => self.offer(span / 3),
             (Phase::Singles { edits, .. }, Some(fallback)) => {
-                let good: Vec<_> = edits.into_iter().zip(fails).filter(|(_, fails)| **fails).map(|(edit, _)| edit).collect();
-                self.candidates = combinations(&good).filter_map(|edits| self.edited(&edits)).collect();
-                self.phase = Phase::Together { fallback: Box::new(fallback) };
+                let good: Vec<_> = edits
+                    .into_iter()
+                    .zip(fails)
+                    .filter(|(_, fails)| **fails)
+                    .map(|(edit, _)| edit)
+                    .collect();
+                self.candidates = combinations(&good)
+                    .filter_map(|edits| self.edited(&edits))
+                    .collect();
+                self.phase = Phase::Together {
+                    fallback: Box::new(fallback),
+                };
                 if self.candidates.is_empty() {
                     self.advance(&[]);
                 }
             }
             (Phase::Together { fallback }, together) => {
-                self.best = together.filter(|both| Size::of(both) < Size::of(&fallback)).unwrap_or(*fallback);
+                self.best = together
+                    .filter(|both| Size::of(both) < Size::of(&fallback))
+                    .unwrap_or(*fallback);
                 self.restart();
             }
         }
@@ -97,8 +132,11 @@ fn combinations(edits: &[Edit]) -> impl Iterator<Item = Vec<Edit>> {
     let mut lengths: Vec<_> = [2, 4, 6, 7].map(|eighths| count * eighths / 8).into();
     lengths.retain(|&length| length > 1);
     lengths.dedup();
-    let ends = lengths.into_iter().flat_map(move |length| [0..length, count - length..count]);
-    ends.chain((count > 1).then_some(0..count)).map(|range| edits[range].to_vec())
+    let ends = lengths
+        .into_iter()
+        .flat_map(move |length| [0..length, count - length..count]);
+    ends.chain((count > 1).then_some(0..count))
+        .map(|range| edits[range].to_vec())
 }
 
 /// Shrinks each function, and gives the results in order.
@@ -112,10 +150,18 @@ pub fn reduce<E>(
     let mut reductions: Vec<_> = functions.into_iter().map(Reduction::new).collect();
     loop {
         let round = reductions.iter().enumerate();
-        let round = round.flat_map(|(index, reduction)| reduction.candidates.iter().map(move |function| (index, function)));
+        let round = round.flat_map(|(index, reduction)| {
+            reduction
+                .candidates
+                .iter()
+                .map(move |function| (index, function))
+        });
         let round: Vec<_> = round.collect();
         if round.is_empty() {
-            return Ok(reductions.into_iter().map(|reduction| reduction.best).collect());
+            return Ok(reductions
+                .into_iter()
+                .map(|reduction| reduction.best)
+                .collect());
         }
         let mut answers = still_fail(&round)?.into_iter();
         for reduction in &mut reductions {

@@ -1,7 +1,8 @@
 //! Makes an edited function valid and well defined again.
 
 use laneproof_mir::{
-    Bank, BlockId, Cfg, Function, Instr, OpFlags, Operand, PhysReg, Reg, RegFlags, UnitSet, VirtReg, op,
+    Bank, BlockId, Cfg, Function, Instr, OpFlags, Operand, PhysReg, Reg, RegFlags, UnitSet,
+    VirtReg, op,
 };
 
 use crate::generate::repair;
@@ -10,7 +11,11 @@ use crate::generate::repair;
 pub(super) fn is_argument(instr: &Instr) -> bool {
     match &instr.operands[..] {
         [Operand::Reg(result), source] if instr.opcode == op::COPY => {
-            result.reg.virt().is_some() && result.sub.is_none() && source.as_phys().is_some_and(|reg| reg.bank() != Bank::Special)
+            result.reg.virt().is_some()
+                && result.sub.is_none()
+                && source
+                    .as_phys()
+                    .is_some_and(|reg| reg.bank() != Bank::Special)
         }
         _ => false,
     }
@@ -22,15 +27,26 @@ pub(crate) fn tidy(function: &mut Function, holes: &UnitSet) {
     supply_arguments(function);
     renumber(function);
     repair(function, holes);
-    let Some(entry) = function.blocks.first() else { return };
+    let Some(entry) = function.blocks.first() else {
+        return;
+    };
     let live: UnitSet = entry.liveins.iter().map(|live| live.reg).collect();
     function.liveins.retain(|&(reg, _)| live.covers(reg));
-    function.frame.has_calls &= function.blocks.iter().flat_map(|block| &block.instrs).any(|instr| instr.is(OpFlags::CALL));
+    function.frame.has_calls &= function
+        .blocks
+        .iter()
+        .flat_map(|block| &block.instrs)
+        .any(|instr| instr.is(OpFlags::CALL));
 }
 
 /// Keeps the blocks that `keep` accepts. Nothing may refer to the others.
 fn retain_blocks(function: &mut Function, keep: &[bool]) {
-    let positions: Vec<u32> = keep.iter().scan(0, |next, &kept| Some(std::mem::replace(next, *next + u32::from(kept)))).collect();
+    let positions: Vec<u32> = keep
+        .iter()
+        .scan(0, |next, &kept| {
+            Some(std::mem::replace(next, *next + u32::from(kept)))
+        })
+        .collect();
     function.rename_blocks(|block| BlockId(positions[block.index()]));
     let mut keep = keep.iter();
     function.blocks.retain(|_| keep.next() == Some(&true));
@@ -45,18 +61,34 @@ fn prune(function: &mut Function) {
         let instrs = &mut function[block].instrs;
         let jump = instrs.iter().position(|instr| instr.opcode == op::S_BRANCH);
         instrs.truncate(jump.map_or(instrs.len(), |jump| jump + 1));
-        if !instrs.iter().any(|instr| instr.is(OpFlags::INDIRECT_BRANCH) && !instr.is(OpFlags::RETURN)) {
+        if !instrs
+            .iter()
+            .any(|instr| instr.is(OpFlags::INDIRECT_BRANCH) && !instr.is(OpFlags::RETURN))
+        {
             function[block].successors = function.implied_successors(block);
             function[block].probabilities.clear();
         }
     }
     let cfg = Cfg::new(function);
-    let reached: Vec<_> = function.block_ids().map(|block| cfg.is_reachable(block)).collect();
+    let reached: Vec<_> = function
+        .block_ids()
+        .map(|block| cfg.is_reachable(block))
+        .collect();
     for block in function.block_ids() {
-        let is_edge = |from: BlockId| reached[from.index()] && cfg.predecessors(block).contains(&from);
-        for phi in function[block].instrs.iter_mut().filter(|instr| instr.opcode == op::PHI) {
+        let is_edge =
+            |from: BlockId| reached[from.index()] && cfg.predecessors(block).contains(&from);
+        for phi in function[block]
+            .instrs
+            .iter_mut()
+            .filter(|instr| instr.opcode == op::PHI)
+        {
             let inputs = phi.operands.split_off(1.min(phi.operands.len()));
-            let inputs = inputs.chunks(2).filter(|input| input.last().and_then(Operand::as_block).is_some_and(is_edge));
+            let inputs = inputs.chunks(2).filter(|input| {
+                input
+                    .last()
+                    .and_then(Operand::as_block)
+                    .is_some_and(is_edge)
+            });
             phi.operands.extend(inputs.flatten().cloned());
             if phi.operands.len() == 3 {
                 phi.operands.pop();
@@ -77,8 +109,14 @@ pub(super) fn straighten(function: &mut Function) {
         let before = BlockId(block.0 - 1);
         let head = heads[before.index()];
         let instrs = &mut function[head].instrs;
-        instrs.pop_if(|last| last.opcode == op::S_BRANCH && last.operands == [block.into()] && cfg.predecessors(block) == [before]);
-        let ends = instrs.last().is_some_and(|last| last.is(OpFlags::TERMINATOR));
+        instrs.pop_if(|last| {
+            last.opcode == op::S_BRANCH
+                && last.operands == [block.into()]
+                && cfg.predecessors(block) == [before]
+        });
+        let ends = instrs
+            .last()
+            .is_some_and(|last| last.is(OpFlags::TERMINATOR));
         if !ends && cfg.predecessors(block) == [before] {
             let moved = std::mem::take(&mut function[block].instrs);
             function[head].instrs.extend(moved);
@@ -90,7 +128,10 @@ pub(super) fn straighten(function: &mut Function) {
 }
 
 fn supply_arguments(function: &mut Function) {
-    let (mut defined, mut used) = (vec![false; function.vregs.len()], vec![false; function.vregs.len()]);
+    let (mut defined, mut used) = (
+        vec![false; function.vregs.len()],
+        vec![false; function.vregs.len()],
+    );
     let mut taken = function.reserved();
     taken.insert(PhysReg::tuple(Bank::Sgpr, 0, 4));
     for operand in function.instrs_mut().flat_map(Instr::regs_mut) {
@@ -105,17 +146,41 @@ fn supply_arguments(function: &mut Function) {
         }
     }
     let mut arguments = Vec::new();
-    for reg in (0..used.len()).filter(|&index| used[index] && !defined[index]).map(|index| VirtReg(index as u32)) {
-        let members = function.class(reg).into_iter().flat_map(|class| class.members());
-        let members = members.filter(|member| matches!(member.bank(), Bank::Sgpr | Bank::Vgpr | Bank::Agpr));
+    for reg in (0..used.len())
+        .filter(|&index| used[index] && !defined[index])
+        .map(|index| VirtReg(index as u32))
+    {
+        let members = function
+            .class(reg)
+            .into_iter()
+            .flat_map(|class| class.members());
+        let members =
+            members.filter(|member| matches!(member.bank(), Bank::Sgpr | Bank::Vgpr | Bank::Agpr));
         // When the registers run out, two arguments share one.
-        let source = members.clone().find(|&member| !taken.overlaps(member)).or_else(|| members.clone().nth(4));
+        let source = members
+            .clone()
+            .find(|&member| !taken.overlaps(member))
+            .or_else(|| members.clone().nth(4));
         taken.extend(source);
-        let opcode = if source.is_some() { op::COPY } else { op::IMPLICIT_DEF };
-        arguments.push(Instr::build(opcode, &function.subtarget).def(reg).args(source.map(Operand::from)).finish());
+        let opcode = if source.is_some() {
+            op::COPY
+        } else {
+            op::IMPLICIT_DEF
+        };
+        arguments.push(
+            Instr::build(opcode, &function.subtarget)
+                .def(reg)
+                .args(source.map(Operand::from))
+                .finish(),
+        );
     }
     if let Some(entry) = function.blocks.first_mut() {
-        entry.instrs.retain(|instr| !is_argument(instr) || instr.operands[0].as_virt().is_some_and(|reg| used[reg.index()]));
+        entry.instrs.retain(|instr| {
+            !is_argument(instr)
+                || instr.operands[0]
+                    .as_virt()
+                    .is_some_and(|reg| used[reg.index()])
+        });
         entry.instrs.splice(0..0, arguments);
     }
 }
@@ -124,7 +189,12 @@ fn supply_arguments(function: &mut Function) {
 fn renumber(function: &mut Function) {
     let old = std::mem::take(&mut function.vregs);
     let mut numbers = vec![None; old.len()];
-    for operand in function.blocks.iter_mut().flat_map(|block| &mut block.instrs).flat_map(Instr::regs_mut) {
+    for operand in function
+        .blocks
+        .iter_mut()
+        .flat_map(|block| &mut block.instrs)
+        .flat_map(Instr::regs_mut)
+    {
         if let Reg::Virt(reg) = operand.reg {
             operand.reg = Reg::Virt(*numbers[reg.index()].get_or_insert_with(|| {
                 function.vregs.push(old[reg.index()].clone());
@@ -132,6 +202,12 @@ fn renumber(function: &mut Function) {
             }));
         }
     }
-    function.vregs.iter_mut().for_each(|info| info.preferred = None);
-    function.liveins.iter_mut().for_each(|(_, copy)| *copy = None);
+    function
+        .vregs
+        .iter_mut()
+        .for_each(|info| info.preferred = None);
+    function
+        .liveins
+        .iter_mut()
+        .for_each(|(_, copy)| *copy = None);
 }
