@@ -27,13 +27,43 @@ pub use verdict::{Doubt, Fault, Refutation, Report, Unknown, Verdict};
 
 /// Decides whether `after` refines `before`.
 pub fn verify(before: &Function, after: &Function, options: &Options) -> Report {
+    if let Some(mended) = legality::mend(before) {
+        let mut report = verify(
+            &mended,
+            legality::mend(after).as_ref().unwrap_or(after),
+            options,
+        );
+        report.notes.push(
+            "the input has a REG_SEQUENCE whose indices do not fit; its pieces are taken in order"
+                .to_owned(),
+        );
+        return report;
+    }
     match screen(before, after, options) {
         Ok(notes) => Report {
             verdict: compare(before, after, options),
             notes,
         },
-        Err(report) => report,
+        Err(report) => prefer_value(report, before, after, options),
     }
+}
+
+/// Overwriting a live register often leaves a false flag too. The lost value is then the fault to report.
+fn prefer_value(
+    mut report: Report,
+    before: &Function,
+    after: &Function,
+    options: &Options,
+) -> Report {
+    if let Verdict::Refuted(Refutation::Annotation(fault)) = &report.verdict
+        && let Some(plain) = annotations::without_effect(fault, after)
+        && let value @ Verdict::Refuted(Refutation::Value(_)) =
+            decide::compare_values(before, &plain, options)
+    {
+        report.notes.push(format!("in the output, {fault}"));
+        report.verdict = value;
+    }
+    report
 }
 
 fn compare(before: &Function, after: &Function, options: &Options) -> Verdict {

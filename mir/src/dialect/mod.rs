@@ -134,6 +134,18 @@ pub(crate) fn downgrade<'a>(
             }
         }
     }
+    // No release reads back the memory model annotations that it prints.
+    if let Some(trailer) = instr
+        .trailer
+        .as_deref()
+        .filter(|trailer| trailer.contains("mmra "))
+    {
+        let rest: Vec<_> = trailer
+            .split(", ")
+            .filter(|item| !item.starts_with("mmra "))
+            .collect();
+        result.to_mut().trailer = (!rest.is_empty()).then(|| rest.join(", ").into());
+    }
     let major = release.major();
     if major >= 20 || instr.explicit_operands().len() != instr.opcode.operands().len() {
         return result;

@@ -81,7 +81,9 @@ pub(super) fn first_unexcused<'a>(
                     .is_some()
             }),
             (Rule::ImplicitDefHidesLane, _) => undefined.is_spilled || had_hidden_lane,
-            (Rule::ImplicitDefHidesValue, _) => undefined.blocks.contains(&block(finding.at)),
+            (Rule::ImplicitDefHidesValue, _) if undefined.blocks.contains(&block(finding.at)) => {
+                true
+            }
             (Rule::UndefHidesValue, Some(_)) => !undefined.blocks.is_empty(),
             (Rule::UndefinedRead, Some(_)) => had_undefined_read,
             _ => places.iter().any(|place| tainted.contains(place)),

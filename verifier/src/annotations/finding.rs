@@ -25,6 +25,17 @@ pub(super) enum Rule {
 }
 
 impl Rule {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::ReadAfterKill => "read-after-kill",
+            Self::ReadOfDeadDef => "read-of-dead-def",
+            Self::MarkerHidesValue => "marker-hides-value",
+            Self::ImplicitDefHidesValue | Self::ImplicitDefHidesLane => "implicit-def-hides-value",
+            Self::UndefinedRead | Self::PartlyUndefinedRead => "undefined-read",
+            Self::UndefHidesValue => "undef-hides-value",
+        }
+    }
+
     /// Whether breaking the rule is a fault in itself. The others are ways for a program to give up a value, which are
     /// faults only when a pass adds them.
     pub(super) fn stands_alone(self) -> bool {
@@ -84,45 +95,32 @@ impl Finding {
             .map(Unit::dword)
             .filter(|dword| named.phys().is_some_and(|reg| reg.size() > dword.size()));
         let it = piece.map_or_else(|| "it".to_owned(), |dword| dword.to_string());
-        let (rule, message) = match self.rule {
-            Rule::ReadAfterKill => (
-                "read-after-kill",
-                format!("{reg} is marked killed at {here}, but {reader} then reads {it}"),
+        let message = match self.rule {
+            Rule::ReadAfterKill => {
+                format!("{reg} is marked killed at {here}, but {reader} then reads {it}")
+            }
+            Rule::ReadOfDeadDef => {
+                format!("{reg} is marked dead at {here}, but {reader} then reads {it}")
+            }
+            Rule::MarkerHidesValue => format!(
+                "implicit-def {reg} at {here} hides an earlier value, and {reader} then reads {it}"
             ),
-            Rule::ReadOfDeadDef => (
-                "read-of-dead-def",
-                format!("{reg} is marked dead at {here}, but {reader} then reads {it}"),
-            ),
-            Rule::MarkerHidesValue => (
-                "marker-hides-value",
-                format!(
-                    "implicit-def {reg} at {here} hides an earlier value: {reader} then reads {it}, which this instruction does not write"
-                ),
-            ),
-            Rule::ImplicitDefHidesValue => (
-                "implicit-def-hides-value",
-                format!("{reg} loses its value at {here}, but {reader} then reads {it}"),
-            ),
-            Rule::ImplicitDefHidesLane => (
-                "implicit-def-hides-value",
-                format!(
-                    "{reg} loses its value at {here}, but {reader} then reads lane {}, which was written before",
-                    self.cells.trailing_zeros()
-                ),
-            ),
-            Rule::UndefinedRead | Rule::PartlyUndefinedRead => (
-                "undefined-read",
-                format!("{reg} is read by {here}, but is not live there and not marked undef"),
-            ),
-            Rule::UndefHidesValue => (
-                "undef-hides-value",
-                format!("{reg} is marked undef at {here}, but holds a value"),
-            ),
+            Rule::ImplicitDefHidesValue => {
+                format!("{reg} loses its value at {here}, but {reader} then reads {it}")
+            }
+            Rule::ImplicitDefHidesLane => {
+                let lane = self.cells.trailing_zeros();
+                format!("{reg} loses its value at {here}, but {reader} then reads lane {lane}")
+            }
+            Rule::UndefinedRead | Rule::PartlyUndefinedRead => {
+                format!("{here} reads {reg}, which is not live there and not marked undef")
+            }
+            Rule::UndefHidesValue => format!("{reg} is marked undef at {here}, but holds a value"),
         };
         Fault {
             operand: Some(self.operand),
             contradicted_by: self.reader,
-            ..Fault::new(rule, Some(self.at), message)
+            ..Fault::new(self.rule.name(), Some(self.at), message)
         }
     }
 }

@@ -18,11 +18,13 @@ mod presence;
 mod roles;
 mod tracks;
 
-use laneproof_mir::{Cfg, Function, Release, UnitSet};
+use laneproof_mir::{Cfg, Function, Instr, RegFlags, Release, UnitSet};
+
+use rustc_hash::FxHashSet;
 
 use crate::Fault;
 use crate::screen::Findings;
-use finding::Finding;
+use finding::{Finding, Rule};
 
 /// A function, with what every rule needs to know of it.
 struct Subject<'a> {
@@ -77,13 +79,37 @@ pub(crate) fn compare(before: &Function, after: &Function, release: Release) -> 
     // The flags on a register that the input reserves mean nothing, and the output may have kept them.
     pinned.union_with(&roles::pinned(after, release));
     let new = findings(after, release, &pinned);
+    // The register allocator puts the undefined part of a tuple in any register, even one that it has just killed.
+    let partial = old
+        .iter()
+        .filter(|finding| finding.rule == Rule::PartlyUndefinedRead);
+    let partial: FxHashSet<_> = partial.map(|finding| finding.at).collect();
+    let is_worth_a_note = |finding: &&Finding| {
+        finding.rule.stands_alone() && finding.reader.is_none_or(|at| !partial.contains(&at))
+    };
     Findings {
         added: excuses::first_unexcused((before, &old), (after, &new))
             .map(|finding| finding.describe(after)),
         inherited: Findings::notes(
             old.iter()
-                .filter(|finding| finding.rule.stands_alone())
+                .filter(is_worth_a_note)
                 .map(|finding| finding.describe(before)),
         ),
     }
+}
+
+/// The function with no flag left that changes a value, or `None` if the fault is the loss of a value itself.
+pub(crate) fn without_effect(fault: &Fault, function: &Function) -> Option<Function> {
+    if [Rule::ImplicitDefHidesValue, Rule::UndefHidesValue]
+        .iter()
+        .any(|rule| rule.name() == fault.rule)
+    {
+        return None;
+    }
+    let mut plain = function.clone();
+    plain
+        .instrs_mut()
+        .flat_map(Instr::regs_mut)
+        .for_each(|operand| operand.flags.remove(RegFlags::DEAD | RegFlags::KILL));
+    Some(plain)
 }

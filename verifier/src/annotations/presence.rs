@@ -25,6 +25,7 @@ pub(super) fn check(subject: &Subject<'_>) -> (Vec<Finding>, Overwrites) {
     let mut walk = Walk {
         subject,
         live: UnitSet::new(),
+        saved: UnitSet::new(),
         valued: UnitSet::new(),
         findings: Vec::new(),
         overwrites: Overwrites::default(),
@@ -32,7 +33,7 @@ pub(super) fn check(subject: &Subject<'_>) -> (Vec<Finding>, Overwrites) {
     for &block in subject.cfg.reverse_post_order() {
         walk.valued.clone_from(&subject.liveins[block.index()]);
         walk.live.clone_from(&walk.valued);
-        walk.live.union_with(if block == BlockId::ENTRY {
+        walk.saved.clone_from(if block == BlockId::ENTRY {
             &saved
         } else {
             &untouched
@@ -58,6 +59,8 @@ struct Walk<'a> {
     live: UnitSet,
     /// Those of them that an instruction really wrote.
     valued: UnitSet,
+    /// The callee-saved units that still hold the caller's values.
+    saved: UnitSet,
     findings: Vec<Finding>,
     overwrites: Overwrites,
 }
@@ -99,7 +102,11 @@ impl Walk<'_> {
                 }
                 () if operand.is_undef() => (Rule::PartlyUndefinedRead, u64::MAX),
                 () if missing == 0 || !self.subject.function.tracks_reg_liveness => continue,
-                () if self.live.overlaps(reg) || is_covered() || operand.is_internal() => {
+                () if self.live.overlaps(reg)
+                    || self.saved.overlaps(reg)
+                    || is_covered()
+                    || operand.is_internal() =>
+                {
                     (Rule::PartlyUndefinedRead, missing)
                 }
                 () => (Rule::UndefinedRead, missing),
@@ -117,6 +124,7 @@ impl Walk<'_> {
 
     fn forget(&mut self, reg: PhysReg) {
         self.live.remove(reg);
+        self.saved.remove(reg);
         self.valued.remove(reg);
     }
 
@@ -140,6 +148,19 @@ impl Walk<'_> {
                 .clone()
                 .filter(|(other, operand, _)| operand.is_use() || gives_value(*other))
                 .for_each(|(_, _, reg)| hidden.remove(reg));
+            // An AGPR is copied in two steps, and the marker read on the first covers the marker def on the second.
+            let earlier = at
+                .index
+                .checked_sub(1)
+                .map(|index| &self.subject.function[at.block].instrs[index]);
+            if let Some(earlier) = earlier.filter(|earlier| {
+                earlier.opcode == op::V_ACCVGPR_READ_B32_e64
+                    && instr.opcode == op::V_ACCVGPR_WRITE_B32_e64
+            }) {
+                physical(earlier)
+                    .filter(|(_, operand, _)| operand.is_use())
+                    .for_each(|(_, _, reg)| hidden.remove(reg));
+            }
             self.overwrites.insert((at, index), hidden.mask_of(reg));
         }
         // Within a bundle every read comes before any kill.

@@ -1,5 +1,6 @@
 //! Checks that a function is well formed, and that the hardware can encode what a pass has made of it.
 
+mod mend;
 mod structure;
 
 use laneproof_mir::{Function, Illegal, InstrRef, OpFlags, Operand, op};
@@ -7,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::screen::Findings;
 use crate::{Contract, Fault};
+pub(crate) use mend::mend;
 pub(crate) use structure::check as check_structure;
 
 fn illegalities(function: &Function) -> Vec<(InstrRef, Illegal)> {
