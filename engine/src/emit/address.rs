@@ -128,6 +128,11 @@ impl Emitter<'_> {
         }
     }
 
+    /// Whether a vector address is right modulo 2^32 for any offset, and not only for one within the frame.
+    pub(crate) fn can_add_in_lanes(&self) -> bool {
+        self.subtarget.has(Features::ADD_NO_CARRY) || self.is_free(self.subtarget.vcc())
+    }
+
     /// Puts the address of `location` in the active lanes of the VGPR `dst`.
     pub(crate) fn vector_address(&mut self, dst: PhysReg, location: Location) {
         let Location {
@@ -146,7 +151,7 @@ impl Emitter<'_> {
                 return self.binary(op::V_ADD_U32_e64, dst, base, offset);
             }
             self.unary(op::V_MOV_B32_e32, dst, base);
-        } else if offset == 0 || carry_free_add || self.is_free(vcc) {
+        } else if offset == 0 || self.can_add_in_lanes() {
             self.binary(op::V_LSHRREV_B32_e64, dst, shift, base);
         } else {
             // Every add would overwrite VCC, but a multiply-add has no carry.

@@ -54,7 +54,7 @@ pub(super) fn eliminate(
     substitute(emitter, instr, &pending, needed)
 }
 
-/// The register and address, if `instr` only puts an address within an object into a register.
+/// The register and address, if `instr` only puts an address plus a constant into a register.
 fn as_address(
     emitter: &Emitter,
     instr: &Instr,
@@ -90,6 +90,9 @@ fn as_address(
         .frame
         .object(index)
         .map_or(0, |object| object.size);
+    let in_object = u64::try_from(addend).is_ok_and(|addend| addend <= size);
+    let any_sum = location.base.is_none() || instr.is(OpFlags::SALU) || emitter.can_add_in_lanes();
+    let offset = i64::from(location.offset.wrapping_add(addend) as i32);
     let only_result = instr.defs().skip(1).all(|def| {
         def.reg
             .phys()
@@ -99,13 +102,13 @@ fn as_address(
     let plain = only_result
         && !has_markers
         && instr.imm(OpName::Clamp).unwrap_or(0) == 0
-        && u64::try_from(addend).is_ok_and(|addend| addend <= size);
+        && (in_object || any_sum);
     let dst = instr.operands[0]
         .as_phys()
         .filter(|dst| matches!(dst.bank(), Bank::Sgpr | Bank::Vgpr) && dst.size() == 2);
     Ok(dst
         .filter(|_| plain)
-        .map(|dst| (dst, location.plus(addend))))
+        .map(|dst| (dst, Location { offset, ..location })))
 }
 
 fn compute_in_place(

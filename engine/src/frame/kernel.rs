@@ -53,7 +53,10 @@ impl Setup {
         let flat_scratch = table
             .filter(|_| flat)
             .or(argument("flatScratchInit", 2).map(Source::Preloaded));
-        let buffer = argument("privateSegmentBuffer", 4);
+        // A function that is an entry only by its `machineFunctionInfo` has the C convention's inputs.
+        let conventional =
+            (!function.calling_conv.is_entry()).then_some(PhysReg::tuple(Bank::Sgpr, 0, 4));
+        let buffer = argument("privateSegmentBuffer", 4).or(conventional);
         let pointer = argument("implicitBufferPtr", 2).map(|reg| match function.calling_conv {
             CallingConv::Cs => Source::Preloaded(reg),
             _ => Source::Pointer(reg),

@@ -34,8 +34,7 @@ pub(super) fn assign_offsets(
     calls: bool,
 ) -> Result<Stack, Error> {
     let mut order = objects_in_memory(function, other_bank);
-    let saves: BTreeSet<_> = plan.slots.iter().collect();
-    order.sort_by_key(|index| !saves.contains(index));
+
     let subtarget = function.subtarget;
     let too_large =
         || Place::Part("the frame").exhausted(Resource::Scratch, "for the stack objects");
@@ -60,6 +59,10 @@ pub(super) fn assign_offsets(
             Some(new_slot(frame)),
             (far || two_borrowed).then(|| new_slot(frame)),
         ];
+        if far {
+            let saves: BTreeSet<_> = plan.slots.iter().collect();
+            order.sort_by_key(|index| !saves.contains(index));
+        }
         // A borrowed register's slot must be within reach of an immediate offset.
         let position = if far { 0 } else { order.len() };
         order.splice(position..position, emergency.into_iter().flatten());

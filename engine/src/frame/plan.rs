@@ -13,7 +13,8 @@ use crate::registers::{
 use crate::spill::{Kind, OtherBank, Spill, SpillPath, insert_callee_saves, returned_by};
 use crate::{Error, Resource, Stats};
 
-/// The base pointer by convention, unless the body has a use for it.
+/// The frame and base pointers by convention, unless the body has a use for them.
+const FRAME_POINTER: PhysReg = PhysReg::sgpr(33);
 const BASE_POINTER: PhysReg = PhysReg::sgpr(34);
 
 /// A chain function may destroy every lane of the VGPRs below this one.
@@ -48,7 +49,7 @@ pub(super) struct Plan {
     pub saved_sgprs: Vec<(PhysReg, Home)>,
     pub whole_wave: Vec<(PhysReg, FrameIndex)>,
     pub blocks: Vec<BlockSave>,
-    /// The slots of all saves, which go first in the frame so that they need no address register.
+    /// The slots of all saves, which go first in a large frame so that they need no address register.
     pub slots: Vec<FrameIndex>,
     callee_saved: UnitSet,
 }
@@ -208,28 +209,20 @@ impl Plan {
         self.frame_pointer |= moves_sp || self.realignment.is_some() || (usage.calls && has_frame);
         if self.frame_pointer {
             stats.hit(SpillPath::FramePointer);
-            if writes_fp {
-                return Err(Error::Unsupported(format!(
-                    "a body that overwrites its frame pointer {fp}"
-                )));
-            }
+            let pointer = match writes_fp || fp.bank() != Bank::Sgpr {
+                true => claim_pointer(usage, FRAME_POINTER, "to be the frame pointer")?,
+                false => fp,
+            };
+            saved.push(pointer);
+            function.info.frame_offset_reg = pointer;
         }
-        if self.frame_pointer || writes_fp {
-            saved.push(fp);
-        }
+        saved.extend(Some(fp).filter(|_| writes_fp));
         if self.realignment.is_some() {
             stats.hit(SpillPath::StackRealigned);
             let has_fixed = matches!(frame.objects.keys().next(), Some(FrameIndex::Fixed(_)));
             if dynamic || moves_sp || has_fixed {
                 stats.hit(SpillPath::BasePointer);
-                let conventional = (!usage.named.overlaps(BASE_POINTER)
-                    && !usage.written.overlaps(BASE_POINTER))
-                .then_some(BASE_POINTER);
-                let pointer = conventional.or_else(|| lowest_in(&usage.untouched(), Bank::Sgpr, 1));
-                let pointer = pointer.ok_or_else(|| {
-                    Place::Part("the prologue").exhausted(Resource::Sgpr, "to be the base pointer")
-                })?;
-                usage.claim(pointer);
+                let pointer = claim_pointer(usage, BASE_POINTER, "to be the base pointer")?;
                 self.base_pointer = Some(pointer);
                 saved.extend(
                     Some(pointer).filter(|&pointer| convention.callee_saved.overlaps(pointer)),
@@ -305,6 +298,21 @@ impl Plan {
         });
         homes.chain(self.base_pointer)
     }
+}
+
+fn claim_pointer(
+    usage: &mut Usage,
+    conventional: PhysReg,
+    purpose: &'static str,
+) -> Result<PhysReg, Error> {
+    let is_unused = !usage.named.overlaps(conventional) && !usage.written.overlaps(conventional);
+    let pointer = Some(conventional)
+        .filter(|_| is_unused)
+        .or_else(|| lowest_in(&usage.untouched(), Bank::Sgpr, 1));
+    let pointer =
+        pointer.ok_or_else(|| Place::Part("the prologue").exhausted(Resource::Sgpr, purpose))?;
+    usage.claim(pointer);
+    Ok(pointer)
 }
 
 /// A block transfer takes its mask in M0, and its load cannot leave out a register that only one return passes on.

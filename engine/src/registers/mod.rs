@@ -15,7 +15,7 @@ pub(crate) const RETURN_ADDRESS: PhysReg = PhysReg::tuple(Bank::Sgpr, 30, 2);
 
 /// What a function owes its caller, and what its callees owe it.
 pub(crate) struct Convention {
-    /// The registers that must hold their entry values at a return. Empty if the function never returns.
+    /// The registers that must hold their entry values at a return.
     pub callee_saved: UnitSet,
     /// Whether any block ends in a return or a tail call.
     pub returns: bool,
@@ -26,10 +26,10 @@ pub(crate) struct Convention {
 impl Convention {
     pub(crate) fn new(function: &Function, release: Release) -> Convention {
         let mut masks: Vec<(RegMask, UnitSet)> = Vec::new();
-        let (mut returns, mut leaves) = (false, false);
+        let mut returns = false;
         for (_, instr) in function.instrs() {
             returns |= is_return(instr);
-            leaves |= instr.opcode == op::S_SETPC_B64;
+
             if let Some(mask) = reg_mask(instr)
                 && masks.iter().all(|(known, _)| known != mask)
                 && let Some(preserved) = mask.preserved(&function.subtarget, release)
@@ -37,14 +37,9 @@ impl Convention {
                 masks.push((mask.clone(), preserved));
             }
         }
-        let has_caller = !is_entry(function);
-        let mut callee_saved = UnitSet::new();
-        if has_caller && (returns || leaves) {
-            callee_saved = function.callee_saved(release);
-        }
         Convention {
-            callee_saved,
-            returns: has_caller && returns,
+            callee_saved: function.callee_saved(release),
+            returns: returns && !is_entry(function),
             masks,
         }
     }
