@@ -9,7 +9,7 @@ use laneproof_harness::generate::{Family, Scope};
 use laneproof_harness::llc::exit_with_children;
 
 use crate::args::{Compilers, Effort, Target, seconds};
-use crate::report::{CampaignReporter, create_folder, note};
+use crate::report::{CampaignReporter, create_folder, note, write_file};
 use crate::status::{Error, Status};
 
 const EXAMPLES: &str = "\
@@ -59,6 +59,9 @@ pub(crate) struct Args {
     /// Print one JSON object for each new finding, then a summary
     #[arg(long)]
     json: bool,
+    /// Write one self-contained page with the findings, the verdicts and the paths reached
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Further options for the compilers
     #[arg(last = true, value_name = "LLC-ARGS")]
     llc_args: Vec<String>,
@@ -176,10 +179,18 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
         campaign.known = known(&args.out, &args.known)?;
     }
     create_folder(&args.out)?;
+    args.html
+        .iter()
+        .filter_map(|path| path.parent())
+        .try_for_each(create_folder)?;
 
     let mut reporter = CampaignReporter::new(&campaign, args.json);
     let summary = campaign.run(stop_on_interrupt()?, |summary| reporter.update(summary))?;
+    let page = args.html.map(|path| (path, reporter.page(&summary)));
     reporter.finish(&summary)?;
+    if let Some((path, page)) = page {
+        write_file(&path, &page)?;
+    }
     Ok(if summary.new_findings().next().is_some() {
         Status::Failure
     } else {

@@ -8,6 +8,7 @@ mod llc;
 mod opt;
 mod reduce;
 mod replay;
+mod run;
 mod verify;
 
 use crate::status::{Error, Status};
@@ -21,6 +22,7 @@ pub(crate) enum Command {
     Reduce(reduce::Args),
     Replay(replay::Args),
     Corpus(corpus::Args),
+    Run(run::Args),
     Llc(llc::Args),
     Completions(completions::Args),
 }
@@ -35,6 +37,7 @@ impl Command {
             Self::Reduce(args) => reduce::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Corpus(args) => corpus::run(args),
+            Self::Run(args) => run::run(args),
             Self::Llc(args) => llc::run(args),
             Self::Completions(args) => completions::run(args),
         }

@@ -51,9 +51,9 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     };
     let release = checker.release.unwrap_or(Release::LATEST);
     for function in &module.functions {
-        function
-            .check_writable(release)
-            .map_err(|why| format!("function `{}`: {why}", function.name))?;
+        if let Err(why) = function.check_writable(release) {
+            report::note(&format!("function `{}`: {why}", function.name));
+        }
     }
     report::write_file(&args.output, &module.print(release))?;
     for (path, count) in stats.fired().filter(|_| args.stats) {

@@ -99,6 +99,11 @@ impl CampaignReporter {
         )
     }
 
+    /// The campaign as an HTML page.
+    pub(crate) fn page(&self, summary: &Summary) -> String {
+        super::html::campaign::html(summary, &counts(summary), self.has_engine)
+    }
+
     pub(crate) fn finish(self, summary: &Summary) -> Result<(), Error> {
         self.bar.finish_and_clear();
         print(&if self.json {

@@ -6,7 +6,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use laneproof_harness::check::Outcome;
+use laneproof_verifier::WaveState;
 
+use super::evidence::Evidence;
 use crate::status::Error;
 
 /// Writes a whole file or leaves the old one. `-` is standard output.
@@ -36,6 +38,10 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
         .inspect_err(|_| _ = fs::remove_file(&draft))
 }
 
+pub(crate) fn write_state(path: &Path, state: &WaveState) -> Result<(), Error> {
+    write_file(path, &(serde_json::to_string_pretty(state)? + "\n"))
+}
+
 pub(crate) fn create_folder(path: &Path) -> Result<(), Error> {
     fs::create_dir_all(path)
         .map_err(|error| format!("cannot create {}: {error}", path.display()).into())
@@ -49,6 +55,8 @@ pub(crate) struct PairFolder(PathBuf);
 pub(crate) struct SavedPair {
     pub(super) before: String,
     pub(super) after: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<String>,
 }
 
 impl PairFolder {
@@ -80,12 +88,19 @@ impl PairFolder {
             );
             self.0.join(name).display().to_string()
         };
+        let state = Evidence::of(outcome)
+            .and_then(|evidence| evidence.counterexample)
+            .map(|found| &found.state);
         let saved = SavedPair {
+            state: state.map(|_| path("state.json")),
             before: path("before.mir"),
             after: path("after.mir"),
         };
         write_file(Path::new(&saved.before), &before)?;
         write_file(Path::new(&saved.after), &after)?;
+        if let Some((path, state)) = saved.state.as_ref().zip(state) {
+            write_state(Path::new(path), state)?;
+        }
         Ok(Some(saved))
     }
 }

@@ -1,6 +1,7 @@
 //! The objects that `--json` prints. Scripts rely on these names.
 
 use laneproof_harness::check::Outcome;
+use laneproof_verifier::{Counterexample, WaveState};
 use serde::Serialize;
 
 use super::evidence::Evidence;
@@ -22,6 +23,8 @@ pub(crate) struct Record<'a> {
     reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     rule: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    counterexample: Option<Difference<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     marks: Vec<Mark>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -33,6 +36,32 @@ pub(crate) struct Record<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     saved: Option<&'a SavedPair>,
     args: Vec<String>,
+}
+
+/// Masks and values are hexadecimal text, since many JSON readers round numbers to 53 bits.
+#[derive(Serialize)]
+struct Difference<'a> {
+    register: &'a str,
+    lane: u32,
+    exec: String,
+    wrong_lanes: Option<String>,
+    expected: Option<String>,
+    actual: Option<String>,
+    state: &'a WaveState,
+}
+
+impl<'a> Difference<'a> {
+    fn new(found: &'a Counterexample) -> Self {
+        Self {
+            register: &found.register,
+            lane: found.lane,
+            exec: format!("{:#x}", found.exec),
+            wrong_lanes: found.wrong_lanes.map(|lanes| format!("{lanes:#x}")),
+            expected: found.values().map(|(expected, _)| expected.to_string()),
+            actual: found.values().map(|(_, actual)| actual.to_string()),
+            state: &found.state,
+        }
+    }
 }
 
 /// An instruction that the verdict points at.
@@ -72,6 +101,10 @@ impl<'a> Record<'a> {
             replayed: (outcome.kind() == Some("value")).then_some(true),
             reason: outcome.reason(),
             rule: evidence.as_ref().and_then(|evidence| evidence.rule),
+            counterexample: evidence
+                .as_ref()
+                .and_then(|evidence| evidence.counterexample)
+                .map(Difference::new),
             marks: marks.collect(),
             notes: outcome.result.as_ref().map_or(&[], |report| &report.notes),
             baseline: outcome.baseline,

@@ -3,17 +3,20 @@
 mod campaign;
 mod evidence;
 mod files;
+mod html;
 mod json;
 mod junit;
+mod lanes;
 mod markup;
 mod origin;
 mod replay;
 mod reporter;
 mod style;
 mod terminal;
+pub(crate) mod trace;
 
 pub(crate) use campaign::CampaignReporter;
-pub(crate) use files::{PairFolder, create_folder, write_file};
+pub(crate) use files::{PairFolder, create_folder, write_file, write_state};
 pub(crate) use json::Record;
 pub(crate) use origin::Origin;
 pub(crate) use replay::ReplayTable;

@@ -5,22 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use laneproof_harness::campaign::VERDICTS;
 use laneproof_harness::check::{self, Checked, Outcome, Severity, Suppressions};
 
+use super::html::VerdictPage;
 use super::junit::Junit;
 use super::{Origin, PairFolder, Record, error, note, terminal, write_file};
 use crate::status::{Error, Status};
-
-/// The order of the summary.
-const VERDICTS: [&str; 7] = [
-    "proved",
-    "unchanged",
-    "vacuous",
-    "refuted",
-    "crashed",
-    "unknown",
-    "invalid",
-];
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Reports")]
@@ -34,6 +25,9 @@ pub(crate) struct Reports {
     /// Write a JUnit XML report
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Write one self-contained page, which steps through each counterexample
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Keep the MIR before and after each pass that is refuted or unknown
     #[arg(long, value_name = "DIR")]
     save_pairs: Option<PathBuf>,
@@ -50,6 +44,7 @@ pub(crate) struct Reporter {
     pairs: Option<PairFolder>,
     suppressions: Suppressions,
     junit: Option<Junit>,
+    page: Option<VerdictPage>,
     tally: Tally,
     /// A wrong CPU or pass fails every file alike, and is said once.
     errors: HashSet<String>,
@@ -78,7 +73,12 @@ impl Reporter {
             .map(PairFolder::new)
             .transpose()?;
         // A report that cannot be written should fail before the work, not after it.
-        for folder in options.junit.iter().filter_map(|path| path.parent()) {
+        for folder in options
+            .junit
+            .iter()
+            .chain(&options.html)
+            .filter_map(|path| path.parent())
+        {
             super::create_folder(folder)?;
         }
         let style =
@@ -89,6 +89,7 @@ impl Reporter {
         }
         Ok(Self {
             junit: options.junit.is_some().then(Junit::default),
+            page: options.html.is_some().then(VerdictPage::default),
             suppressions: suppressions.unwrap_or_default(),
             tally: Tally::default(),
             errors: HashSet::new(),
@@ -132,6 +133,9 @@ impl Reporter {
                 self.junit
                     .iter_mut()
                     .for_each(|junit| junit.add_error(&file, &why.to_string()));
+                self.page
+                    .iter_mut()
+                    .for_each(|page| page.add_error(&file, &why.to_string()));
                 self.fail(why.into());
             }
         });
@@ -173,13 +177,13 @@ impl Reporter {
         } else {
             terminal::full(outcome, &self.origin.commands(outcome, saved.as_ref()))
         };
-        if let Some(junit) = &mut self.junit {
-            junit.add(
-                outcome,
-                !counts,
-                &anstream::adapter::strip_str(&text).to_string(),
-            );
-        }
+        let plain = || anstream::adapter::strip_str(&text).to_string();
+        self.junit
+            .iter_mut()
+            .for_each(|junit| junit.add(outcome, !counts, &plain()));
+        self.page
+            .iter_mut()
+            .for_each(|page| page.add(outcome, !counts, &plain()));
         if outcome.is_no_worse && !self.options.verbose {
             return;
         }
@@ -202,10 +206,19 @@ impl Reporter {
                 ));
             }
         }
-        if let Some((path, junit)) = self.options.junit.as_ref().zip(self.junit.as_ref())
-            && let Err(why) = write_file(path, &junit.xml())
-        {
-            self.fail(why);
+        let summary = self.tally.summary(self.files);
+        let junit = self
+            .options
+            .junit
+            .take()
+            .zip(self.junit.as_ref().map(Junit::xml));
+        let page = self
+            .options
+            .html
+            .take()
+            .zip(self.page.as_ref().map(|page| page.html(&summary)));
+        for (path, text) in junit.into_iter().chain(page) {
+            write_file(&path, &text).unwrap_or_else(|why| self.fail(why));
         }
         let results = self.tally.verdicts.values().sum::<usize>()
             + self.tally.suppressed
@@ -216,7 +229,7 @@ impl Reporter {
             );
         }
         if results > 0 && !self.options.json {
-            anstream::println!("{}", self.tally.summary(self.files));
+            anstream::println!("{summary}");
         }
         Ok(self.status)
     }

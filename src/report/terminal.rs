@@ -90,8 +90,12 @@ pub(super) fn full(outcome: &Outcome, commands: &[(&str, String)]) -> String {
         for listing in &evidence.listings {
             write_listing(&mut text, listing, is_wrong);
         }
+        if let Some(counterexample) = evidence.counterexample {
+            text.push('\n');
+            super::lanes::write(&mut text, counterexample);
+        }
     }
-    if is_wrong {
+    if is_wrong && !commands.is_empty() {
         text.push('\n');
         for (purpose, command) in commands {
             _ = writeln!(text, "  {BOLD}{purpose}:{BOLD:#} {}", inert(command));
@@ -120,11 +124,7 @@ fn write_listing(text: &mut String, listing: &Listing, shows_short_whole: bool) 
         .unwrap_or_default();
     _ = writeln!(text, "\n  {BOLD}{}{BOLD:#}{file}", listing.side);
 
-    // Without a line, an instruction goes by its block and its place there, from 0.
-    let place = |at: InstrRef| match listing.line(at) {
-        Some(line) => line.to_string(),
-        None => format!("bb.{}+{}", listing.function[at.block].number, at.index),
-    };
+    let place = |at| listing.place(at);
     let width = shown
         .iter()
         .map(|&at| place(at).len())

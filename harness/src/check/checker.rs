@@ -193,7 +193,12 @@ impl Checker {
             }
             (_, Err(error)) => vec![job.outcome(String::new(), Err(invalid(after.name(), &error)))],
             (Ok(old), Ok(new)) => {
-                job.judge_all(pair_by_name((before.name(), old), (after.name(), new)))
+                let candidates = pair_by_name((before.name(), old), (after.name(), new));
+                if job.config.passes.is_empty() {
+                    let pairs = candidates.iter().filter_map(|(_, pair)| pair.as_ref().ok());
+                    job.config.passes = plan::evident_passes(&pairs.collect::<Vec<_>>());
+                }
+                job.judge_all(candidates)
             }
         };
         self.checked(before, outcomes, Vec::new())
@@ -394,15 +399,8 @@ impl Job<'_> {
         result: Result<laneproof_verifier::Report, Failure>,
     ) -> Outcome {
         Outcome {
-            file: self.file.to_owned(),
-            function,
-            pass: self.config.passes.join(","),
             instance: self.instance,
-            config: self.config.clone(),
-            result: result.map_err(|failure| failure.in_file(self.file)),
-            pair: None,
-            baseline: None,
-            is_no_worse: false,
+            ..Outcome::new(self.file, function, &self.config, result)
         }
     }
 }

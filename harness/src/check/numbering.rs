@@ -4,16 +4,12 @@
 //! should still speak of the user's lines, blocks and registers. Both sides are renamed alike and
 //! one to one, which changes no meaning.
 
-use laneproof_mir::{Function, Reg, VirtReg, VirtRegInfo};
+use laneproof_mir::{Function, Operand, Reg, VirtReg, VirtRegInfo};
 
 pub(super) fn restore(written: &Function, before: &mut Function, after: &mut Function) {
-    let shape = |function: &Function| {
-        function
-            .instrs()
-            .map(|(at, instr)| (at, instr.opcode))
-            .collect::<Vec<_>>()
-    };
-    if shape(written) != shape(before) {
+    // The copy is llc's word for what the user wrote. Where it is no true copy, the user's text counts.
+    if !is_copy(written, before) {
+        before.clone_from(written);
         return;
     }
     for (copy, (_, original)) in before.instrs_mut().zip(written.instrs()) {
@@ -34,6 +30,23 @@ pub(super) fn restore(written: &Function, before: &mut Function, after: &mut Fun
         rename(before, &numbers);
         rename(after, &numbers);
     }
+}
+
+/// Whether two functions have the same opcodes, constants and physical registers in the same places.
+fn is_copy(written: &Function, copy: &Function) -> bool {
+    let agree = |operands: (&Operand, &Operand)| match operands {
+        (Operand::Imm(a), Operand::Imm(b)) => a == b,
+        (Operand::Reg(a), Operand::Reg(b)) => a.reg.phys() == b.reg.phys() && a.sub == b.sub,
+        _ => true,
+    };
+    written.instrs().count() == copy.instrs().count()
+        && written
+            .instrs()
+            .zip(copy.instrs())
+            .all(|((at, a), (copy_at, b))| {
+                (at, a.opcode) == (copy_at, b.opcode)
+                    && a.operands.iter().zip(&b.operands).all(agree)
+            })
 }
 
 /// For each of llc's registers, the user's number or an unused one. `None` if there is nothing to do.

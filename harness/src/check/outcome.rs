@@ -18,6 +18,17 @@ pub enum Severity {
     Wrong,
 }
 
+impl Failure {
+    /// How bad the failure's verdict is.
+    fn severity(&self) -> Severity {
+        match self {
+            Self::Refused(_) | Self::Unreadable(_) => Severity::Unknown,
+            Self::Invalid(_) => Severity::Invalid,
+            Self::Crashed(_) => Severity::Wrong,
+        }
+    }
+}
+
 /// Two versions of a function, as the verifier saw them.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -57,6 +68,53 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// The outcome for a function that was made in memory, whose instructions are on no line of `file`.
+    pub fn in_memory(
+        file: &str,
+        config: &Config,
+        mut before: Function,
+        result: Result<(Function, Report), Failure>,
+        options: Options,
+    ) -> Self {
+        before.instrs_mut().for_each(|instr| instr.line = 0);
+        let function = before.name.clone();
+        let (result, pair) = match result {
+            Ok((after, report)) => (
+                Ok(report),
+                Some(Box::new(Pair {
+                    before,
+                    after,
+                    after_file: None,
+                    options,
+                })),
+            ),
+            Err(failure) => (Err(failure), None),
+        };
+        Self {
+            pair,
+            ..Self::new(file, function, config, result)
+        }
+    }
+
+    pub(super) fn new(
+        file: &str,
+        function: String,
+        config: &Config,
+        result: Result<Report, Failure>,
+    ) -> Self {
+        Self {
+            file: file.to_owned(),
+            function,
+            pass: config.passes.join(","),
+            instance: None,
+            config: config.clone(),
+            result: result.map_err(|failure| failure.in_file(file)),
+            pair: None,
+            baseline: None,
+            is_no_worse: false,
+        }
+    }
+
     /// The verdict's word in reports and in JSON.
     pub fn verdict(&self) -> &'static str {
         self.result
@@ -90,11 +148,10 @@ impl Outcome {
     pub fn severity(&self) -> Severity {
         match self.result.as_ref().map(|report| &report.verdict) {
             Ok(Verdict::Proved | Verdict::Unchanged | Verdict::Vacuous) => Severity::Clean,
-            Ok(Verdict::Unknown(_)) | Err(Failure::Refused(_) | Failure::Unreadable(_)) => {
-                Severity::Unknown
-            }
-            Ok(Verdict::Invalid(_)) | Err(Failure::Invalid(_)) => Severity::Invalid,
-            Ok(Verdict::Refuted(_)) | Err(Failure::Crashed(_)) => Severity::Wrong,
+            Ok(Verdict::Unknown(_)) => Severity::Unknown,
+            Ok(Verdict::Invalid(_)) => Severity::Invalid,
+            Ok(Verdict::Refuted(_)) => Severity::Wrong,
+            Err(failure) => failure.severity(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Chooses the configurations for a file, from the options, the RUN lines and the embedded IR.
 
-use laneproof_mir::Subtarget;
+use laneproof_mir::{Function, Subtarget, op};
 
 use super::compiler::Engine;
 use super::input::Content;
@@ -120,6 +120,37 @@ impl Checker {
         check_target(&config)?;
         Ok(config)
     }
+}
+
+/// The passes that have left their traces in pairs that come with no word on what made them.
+/// Under the contract of a fold, a correct frame would look like a fault.
+pub(super) fn evident_passes(pairs: &[&(Function, Function)]) -> Vec<String> {
+    let frame = |function: &Function| {
+        (
+            function.frame.stack_size,
+            function.frame.max_call_frame_size,
+        )
+    };
+    let sgpr_saves = |function: &Function| {
+        let writes = [op::SI_SPILL_S32_TO_VGPR, op::V_WRITELANE_B32];
+        let count = function
+            .instrs()
+            .filter(|(_, instr)| writes.contains(&instr.opcode))
+            .count();
+        (function.frame.is_callee_saved_info_valid, count)
+    };
+    let pass = if pairs
+        .iter()
+        .any(|(before, after)| frame(before) != frame(after))
+    {
+        Some("prologepilog")
+    } else {
+        pairs
+            .iter()
+            .any(|(before, after)| sgpr_saves(after) > sgpr_saves(before))
+            .then_some("si-lower-sgpr-spills")
+    };
+    pass.map(str::to_owned).into_iter().collect()
 }
 
 const TRIPLE: &str = "target triple = ";

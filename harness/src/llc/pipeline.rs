@@ -105,6 +105,15 @@ impl Llc {
                 .map(|title| passes::with_title(title).to_owned()),
             failure: diagnosis.failure,
         });
+        let breakdown = breakdown.or_else(|| {
+            let failure = Failure::Crashed("llc reported success, but ran no pass".to_owned());
+            let is_silent = listed_passes(&done.stderr).next().is_none();
+            is_silent.then_some(Breakdown {
+                failure,
+                function: None,
+                pass: None,
+            })
+        });
         let skipped = self.skipped_passes(config)?;
         let mut stages: Vec<Stage> = Vec::new();
         for pass in listed_passes(&done.stderr).filter(|pass| wanted.contains(pass)) {
