@@ -4,7 +4,7 @@
 //! - `tests/bugs/*/`: an input, a release's wrong output and, where there is one, a later release's fix.
 //! - `tests/cli/*.md`, the README and `docs/*.md`: transcripts.
 //!
-//! Tests that need `llc-22` are ignored where it is missing. `ci/test` installs it.
+//! A test that needs one of [`TOOLS`] is ignored where that is missing. `.ci/run` installs them all.
 
 mod transcript;
 
@@ -18,9 +18,12 @@ use serde_json::Value;
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const BINARY: &str = env!("CARGO_BIN_EXE_laneproof");
 const LLC: &str = "llc-22";
+const TOOLS: [&str; 2] = [LLC, "chromium"];
 
 fn main() -> std::process::ExitCode {
-    let lacks_llc = Command::new(LLC).arg("--version").output().is_err();
+    let is_missing = |tool: &&str| Command::new(tool).arg("--version").output().is_err();
+    let missing: Vec<_> = TOOLS.into_iter().filter(is_missing).collect();
+    let lacks_llc = missing.contains(&LLC);
     let name = |path: &Path| path.strip_prefix(ROOT).unwrap().display().to_string();
     let mut trials = Vec::new();
 
@@ -52,7 +55,7 @@ fn main() -> std::process::ExitCode {
     {
         let text = fs::read_to_string(page).unwrap();
         if transcript::has_commands(&text) {
-            let ignored = lacks_llc && text.contains(LLC);
+            let ignored = missing.iter().any(|tool| text.contains(tool));
             trials.push(
                 Trial::test(name(page), move || transcript::run(&text)).with_ignored_flag(ignored),
             );
