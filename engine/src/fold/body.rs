@@ -210,7 +210,7 @@ impl<'a> Body<'a> {
         if result.is_some_and(|reg| self.reads(reg) == 0 && self.def(reg) == Some(at))
             && (is_move(instr) || instr.opcode == op::REG_SEQUENCE)
             // The copy of an incoming register is what the function's `liveins` refer to.
-            && instr.operands.get(1).and_then(Operand::as_phys).is_none()
+            && instr.operands.get(1).and_then(Operand::as_phys).is_none_or(|reg| RegClass::APERTURE_CLASS.contains(reg))
         {
             self.erase(at);
             self.hit(FoldPath::DeadMove);

@@ -62,7 +62,7 @@ pub(super) fn has_live_side_result(instr: &Instr) -> bool {
         .enumerate()
         .any(|(index, operand)| match operand.as_reg() {
             Some(def) if def.is_def() => def.is_implicit() && !def.is_dead(),
-            _ => instr.is_marker(index),
+            _ => operand.as_phys().is_some() && instr.is_marker(index),
         })
 }
 

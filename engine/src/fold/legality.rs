@@ -13,9 +13,16 @@ use crate::subreg::classes::{constrain, piece_class};
 /// Whether the explicit operands of the instruction mean only what the opcode table says.
 pub(super) fn takes_folds(instr: &Instr) -> bool {
     // An index in M0 or a marker on the whole tuple ties an operand to the register that it names.
+    let named = |reg: Reg| {
+        instr
+            .explicit_operands()
+            .iter()
+            .filter_map(Operand::as_reg)
+            .any(|read| read.reg == reg)
+    };
     let indexed = instr
         .uses()
-        .any(|read| read.is_implicit() && read.reg.virt().is_some());
+        .any(|read| read.is_implicit() && read.reg.virt().is_some() && named(read.reg));
     let relative = || {
         ["MOVREL", "INDIRECT"]
             .iter()

@@ -34,7 +34,8 @@ crate::stats::paths! {
         InlineConstant = "fold-inline-constant",
         Literal = "fold-literal",
         Symbol = "fold-symbol",
-        Register = "fold-register",
+        Aperture = "fold-aperture",
+Register = "fold-register",
         /// An SGPR took the place of its copy in a VGPR.
         ScalarRegister = "fold-scalar-register",
         NarrowClass = "fold-narrow-class",

@@ -21,6 +21,8 @@ enum Offer {
     Inline,
     Constant,
     Address,
+    /// A register that the hardware keeps constant.
+    Aperture,
     Register(Piece),
 }
 
@@ -104,7 +106,7 @@ impl Body<'_> {
                 .rev()
                 .filter(|_| !undefined)
                 .map(|&source| Offer::Register(source));
-            let mut offers = [Offer::Constant, Offer::Address]
+            let mut offers = [Offer::Constant, Offer::Address, Offer::Aperture]
                 .into_iter()
                 .chain(registers);
             if offers.any(|offer| self.offer(&mut new, piece, offer)) {
@@ -163,6 +165,7 @@ impl Body<'_> {
                 .bits(piece.part(0, piece.units.size().min(2)).unwrap_or(piece))
                 .is_some(),
             Offer::Address => self.address(piece).is_some(),
+            Offer::Aperture => self.aperture(piece).is_some(),
             Offer::Register(_) => true,
         };
         if !known {
@@ -292,6 +295,18 @@ impl Body<'_> {
                 return None;
             }
             return match offer {
+                Offer::Aperture => {
+                    let aperture = self.aperture(piece)?;
+                    let info = instr.opcode.operand(index)?;
+                    let whole = matches!(
+                        info.ty,
+                        OperandType::Source(ValueType::I64 | ValueType::F64, _)
+                    );
+                    (whole && info.class(&self.subtarget)?.contains(aperture)).then_some(())?;
+                    attempt.instr.operands[index] = aperture.into();
+                    attempt.paths.push(FoldPath::Aperture);
+                    Some(())
+                }
                 Offer::Address => self.place_address(attempt, index, self.address(piece)?),
                 _ => self.place_constant(attempt, index, piece, offer == Offer::Constant),
             };

@@ -1,6 +1,8 @@
 //! What a register holds: following a value back through moves and `REG_SEQUENCE`s.
 
-use laneproof_mir::{Instr, InstrRef, OpName, Operand, PhysReg, RegOperand, SubReg, VirtReg, op};
+use laneproof_mir::{
+    Instr, InstrRef, OpName, Operand, PhysReg, RegClass, RegOperand, SubReg, VirtReg, op,
+};
 use smallvec::SmallVec;
 
 use super::body::Body;
@@ -192,6 +194,16 @@ impl Body<'_> {
             _ => false,
         };
         (address && narrow && step.units == SubReg::SUB0).then_some(step.operand)
+    }
+
+    /// The base or limit of an address space, such as `$src_shared_base`, that a piece holds.
+    pub(super) fn aperture(&self, piece: Piece) -> Option<PhysReg> {
+        let step = self.origin(piece)?;
+        let reg = step
+            .operand
+            .as_phys()
+            .filter(|&reg| RegClass::APERTURE_CLASS.contains(reg))?;
+        (step.units.size() == reg.size()).then_some(reg)
     }
 
     /// Whether a move or a `REG_SEQUENCE` defines the piece's register, and which.
