@@ -161,8 +161,14 @@ impl Join<'_, '_> {
                 .map(|edge| self.setting.value(terms, &edge[side], loc))
                 .collect();
             // Both sides split a physical register alike, so that namesakes can be linked.
-            let sides = [Side::Input, Side::Output].into_iter().filter(|&other| other == side || loc.physical().is_some());
-            let written = sides.flat_map(|side| self.edges.iter().filter_map(move |edge| edge[side].get(loc)));
+            let sides = [Side::Input, Side::Output]
+                .into_iter()
+                .filter(|&other| other == side || loc.physical().is_some());
+            let written = sides.flat_map(|side| {
+                self.edges
+                    .iter()
+                    .filter_map(move |edge| edge[side].get(loc))
+            });
             let mut lanes = written.fold(0, |lanes, dword| lanes | terms.written_lanes(dword.bits));
             for site in known_lanes
                 .range(
