@@ -7,7 +7,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use laneproof_mir::{Function, Instr, InstrRef, OpFlags, Opcode, op};
+use laneproof_mir::{
+    Bank, Function, Instr, InstrRef, OpFlags, Opcode, PhysReg, RegOperand, UnitSet, ValueType, op,
+};
 use laneproof_verifier::{Refutation, Verdict};
 
 use super::oracle::Trial;
@@ -21,6 +23,17 @@ pub(crate) struct Fingerprint(String);
 fn generalized(message: &str) -> String {
     let is_plain =
         |word: &&str| !word.contains(|c: char| c.is_ascii_digit() || "$%@'`_/".contains(c));
+    // llc's crashes name the pass, which the cause has already.
+    let message = message
+        .strip_prefix("llc ")
+        .and_then(|rest| {
+            Some(
+                rest.split_once(": ")
+                    .or(rest.split_once(" in ").map(|(how, _)| ("", how)))?
+                    .1,
+            )
+        })
+        .unwrap_or(message);
     message
         .split_whitespace()
         .filter(is_plain)
@@ -72,42 +85,246 @@ fn stage(config: &Config) -> &str {
 }
 
 pub(crate) fn symptom(trial: &Trial, config: &Config) -> String {
-    let blamed = culprit(trial).map_or_else(String::new, |instr| kind(instr.opcode));
-    format!("{} {} {blamed}", stage(config), Fingerprint::of(trial).0)
+    let mut words = vec![stage(config).to_owned(), Fingerprint::of(trial).0];
+    if let Some(instr) = culprit(trial) {
+        words.push(format!(
+            "{:?} {}",
+            Group::of(instr.opcode),
+            instr.is(OpFlags::VALU)
+        ));
+    }
+    if let Some((_, Refutation::Value(difference))) = refutation(trial) {
+        let inactive = difference
+            .wrong_lanes
+            .map(|lanes| lanes & !difference.exec != 0);
+        words.push(format!(
+            "{:?} {inactive:?} {}",
+            difference.discrepancy,
+            difference.register == "$scc"
+        ));
+    }
+    words.join(" ")
 }
 
 /// What an opcode does, coarsely.
 fn kind(opcode: Opcode) -> String {
     match Group::of(opcode) {
-        Group::Bitwise | Group::Other => stem(opcode).to_lowercase(),
+        Group::Bitwise if stem(opcode) == "OR" => "or".to_owned(),
         group => format!("{group:?}").to_lowercase(),
     }
 }
 
-/// The name of the bug behind a reduced failure.
-pub(crate) fn cause(trial: &Trial, config: &Config) -> String {
-    let mut words = BTreeSet::new();
-    if let Some((output, _)) = refutation(trial) {
-        let mut counts = BTreeMap::<Opcode, i32>::new();
-        for (function, step) in [(&trial.input, 1), (output, -1)] {
-            function
-                .instrs()
-                .for_each(|(_, instr)| *counts.entry(instr.opcode).or_default() += step);
+fn is_plumbing(opcode: Opcode) -> bool {
+    Group::of(opcode) == Group::Move
+        || opcode.is(OpFlags::TERMINATOR)
+        || matches!(
+            opcode,
+            op::COPY | op::REG_SEQUENCE | op::PHI | op::IMPLICIT_DEF | op::S_NOP
+        )
+}
+
+/// The kinds of operation that the pass removed or replaced. To commute one is not to replace it.
+fn replaced(input: &Function, output: &Function) -> BTreeSet<String> {
+    let mut counts = BTreeMap::<Opcode, i32>::new();
+    for (function, step) in [(input, 1), (output, -1)] {
+        for (_, instr) in function
+            .instrs()
+            .filter(|(_, instr)| !is_plumbing(instr.opcode))
+        {
+            let opcode = instr
+                .opcode
+                .commuted()
+                .map_or(instr.opcode, |other| other.min(instr.opcode));
+            *counts.entry(opcode).or_default() += step;
         }
-        let gone = counts.into_iter().filter(|&(opcode, count)| {
-            count > 0 && opcode != op::COPY && !opcode.is(OpFlags::MOVE_IMM)
-        });
-        words.extend(gone.map(|(opcode, _)| kind(opcode)));
     }
-    let words: Vec<_> = words.into_iter().collect();
-    format!(
-        "{}: {}: {}",
-        stage(config),
-        Fingerprint::of(trial).0,
-        words.join(" ")
-    )
-    .trim_end_matches([':', ' '])
-    .to_owned()
+    counts
+        .into_iter()
+        .filter(|&(_, count)| count > 0)
+        .map(|(opcode, _)| kind(opcode))
+        .collect()
+}
+
+fn has(function: &Function, test: impl Fn(&Instr) -> bool) -> bool {
+    function.instrs().any(|(_, instr)| test(instr))
+}
+
+fn has_loop(function: &Function) -> bool {
+    function
+        .block_ids()
+        .any(|block| function[block].successors.iter().any(|&next| next <= block))
+}
+
+/// Where a pass only moved operands: the first of the rarer things that the input needs.
+fn setting(input: &Function, output: &Function) -> &'static str {
+    let constants = |function: &Function, test: fn(ValueType) -> bool| {
+        let operands = function
+            .instrs()
+            .filter(|(_, instr)| !is_plumbing(instr.opcode));
+        let operands = operands.flat_map(|(_, instr)| instr.opcode.operands().zip(&instr.operands));
+        operands
+            .filter(|(info, operand)| {
+                operand.as_imm().is_some() && info.ty.value_type().is_some_and(test)
+            })
+            .count()
+    };
+    let folded = |test| constants(output, test) > constants(input, test);
+    let is_agpr = |reg: &RegOperand| {
+        reg.reg
+            .virt()
+            .and_then(|reg| input.class(reg))
+            .is_some_and(|class| class.has_bank(Bank::Agpr))
+    };
+    let settings = [
+        (has_loop(input), "loop"),
+        (
+            has(input, |instr| {
+                instr.defs().any(|def| {
+                    def.reg
+                        .phys()
+                        .is_some_and(|reg| reg.overlaps(PhysReg::EXEC))
+                })
+            }),
+            "exec",
+        ),
+        (has(input, |instr| instr.opcode == op::PHI), "phi"),
+        (
+            has(input, |instr| {
+                instr
+                    .operands
+                    .iter()
+                    .any(|operand| operand.as_frame_index().is_some())
+            }),
+            "frame index",
+        ),
+        (
+            has(input, |instr| Group::of(instr.opcode) == Group::Matrix),
+            "matrix",
+        ),
+        (
+            has(input, |instr| {
+                instr.regs().any(|reg| input.operand_size(reg) == 1)
+            }),
+            "16-bit register",
+        ),
+        (folded(|ty| ty.bits() == 64), "64-bit constant"),
+        (has(input, |instr| instr.regs().any(is_agpr)), "agpr"),
+        (
+            has(input, |instr| instr.opcode == op::REG_SEQUENCE),
+            "sequence",
+        ),
+        (
+            has(input, |instr| instr.uses().any(|reg| reg.sub.is_some())),
+            "sub-register",
+        ),
+        (folded(|ty| ty.bits() == 16), "16-bit constant"),
+        (
+            folded(|ty| !matches!(ty, ValueType::I32 | ValueType::F32)),
+            "packed constant",
+        ),
+        (
+            has(input, |instr| instr.opcode == op::V_MOV_B64_PSEUDO),
+            "64-bit move",
+        ),
+    ];
+    settings
+        .into_iter()
+        .find(|&(holds, _)| holds)
+        .map_or("operand", |(_, word)| word)
+}
+
+/// What the spill passes had to lower in one instruction.
+fn lowered(instr: &Instr) -> Option<&'static str> {
+    let name = instr.opcode.name();
+    let addresses = instr
+        .operands
+        .iter()
+        .any(|operand| operand.as_frame_index().is_some());
+    Some(match Group::of(instr.opcode) {
+        _ if instr.is(OpFlags::CALL) => "call",
+        _ if !addresses => return None,
+        _ if name.starts_with("SI_SPILL_S") => "sgpr spill",
+        _ if name.starts_with("SI_SPILL_WWM") => "whole-wave spill",
+        _ if name.starts_with("SI_SPILL_") => "vector spill",
+        Group::Memory => "memory address",
+        Group::Move if instr.is(OpFlags::SALU) => "scalar move of an address",
+        _ if instr.opcode == op::S_ADD_I32 => "scalar add to an address",
+        _ if instr.is(OpFlags::SALU) => "scalar address",
+        _ if matches!(stem(instr.opcode), "ADD" | "ADD_CO") => "vector add to an address",
+        _ => "vector address",
+    })
+}
+
+/// What the spill passes had to lower, and for a wrong value, what they were short of.
+fn frame_setting(input: &Function, is_value: bool) -> BTreeSet<&'static str> {
+    let mut words: BTreeSet<_> = input
+        .instrs()
+        .filter_map(|(_, instr)| lowered(instr))
+        .collect();
+    let named: UnitSet = input
+        .instrs()
+        .flat_map(|(_, instr)| instr.regs())
+        .filter_map(|reg| reg.reg.phys())
+        .collect();
+    let mut free = input.reserved();
+    free.union_with(&named);
+    let is_full = |bank| {
+        (4..28)
+            .filter(|&index| !free.overlaps(PhysReg::tuple(bank, index, 1)))
+            .count()
+            <= 4
+    };
+    let bare = words.is_empty();
+    let reads_scc = has(input, |instr| {
+        instr.uses().any(|reg| reg.reg == PhysReg::SCC.into())
+    });
+    let shortage = [
+        (is_full(Bank::Vgpr), "no free vgpr"),
+        (is_full(Bank::Sgpr), "no free sgpr"),
+        (reads_scc, "live scc"),
+    ];
+    words.extend(
+        shortage
+            .into_iter()
+            .find(|&(holds, _)| holds && is_value)
+            .map(|(_, word)| word),
+    );
+    let rest = [
+        (has_loop(input), "loop"),
+        (bare && input.frame.has_variable_sized_objects(), "alloca"),
+    ];
+    words.extend(
+        rest.into_iter()
+            .filter(|&(holds, _)| holds)
+            .map(|(_, word)| word),
+    );
+    words
+}
+
+/// The name of the bug behind a reduced failure. A crash is named by its message alone.
+pub(crate) fn cause(trial: &Trial, config: &Config) -> String {
+    let (stage, fingerprint) = (stage(config), Fingerprint::of(trial));
+    let Some((output, refutation)) = refutation(trial) else {
+        return format!("{stage}: {fingerprint}");
+    };
+    let mut words: Vec<String> = match stage {
+        "spill" => frame_setting(&trial.input, refutation.kind() == "value")
+            .into_iter()
+            .map(str::to_owned)
+            .collect(),
+        _ => replaced(&trial.input, output).into_iter().collect(),
+    };
+    if words.is_empty() {
+        words.push(
+            if stage == "spill" {
+                "prologue"
+            } else {
+                setting(&trial.input, output)
+            }
+            .to_owned(),
+        );
+    }
+    format!("{stage}: {fingerprint}: {}", words.join(", "))
 }
 
 impl std::fmt::Display for Fingerprint {

@@ -5,6 +5,8 @@ use std::fmt::Write;
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, Release};
 
+use laneproof_verifier::{Refutation, Verdict};
+
 use super::cause::cause;
 use super::oracle::{Oracle, Trial};
 use crate::check::{Compiler, Config, Error};
@@ -62,7 +64,13 @@ impl Finding {
             self.compiler,
             self.trial.reason().unwrap_or_default()
         );
-        if let Ok((output, _)) = &self.trial.result {
+        if let Ok((output, report)) = &self.trial.result {
+            if let Verdict::Refuted(Refutation::Value(difference)) = &report.verdict {
+                difference
+                    .initial
+                    .iter()
+                    .for_each(|value| _ = writeln!(notes, "  on entry {value}"));
+            }
             listing(&mut notes, "Its output:", output);
         }
         let mut verdicts = vec![(self.label.clone(), self.trial.verdict())];

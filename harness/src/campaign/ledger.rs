@@ -217,10 +217,20 @@ impl<'a> Ledger<'a> {
         let mut trials = Vec::new();
         for (key, trial) in ranked {
             let sightings = self.symptoms.entry(key).or_default();
-            if sightings.seen >= sightings.due && trials.len() < REDUCTIONS_PER_BATCH {
-                sightings.due = (BACKOFF * sightings.due).max(sightings.seen + 1);
-                trials.push(trial);
+            if sightings.seen < sightings.due || trials.len() == REDUCTIONS_PER_BATCH {
+                continue;
             }
+            sightings.due = (BACKOFF * sightings.due).max(sightings.seen + 1);
+            // A crash's cause needs no reduction, and reducing it costs a process for each step.
+            if trial.result.is_err() {
+                sightings.due = u64::MAX;
+                let finding = Finding::new(&self.campaign.oracles[oracle], config, trial.clone());
+                if self.campaign.known.has(&finding.cause, &finding.label) {
+                    self.file(finding)?;
+                    continue;
+                }
+            }
+            trials.push(trial);
         }
         if trials.is_empty() {
             return Ok(());

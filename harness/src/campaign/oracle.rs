@@ -1,8 +1,9 @@
 //! A compiler and the verifier, put to many functions at once.
 
+use crate::llc::{Batch, Llc};
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, Module};
-use laneproof_verifier::{Contract, Options, Report, Verdict};
+use laneproof_verifier::{Contract, Options, Report, Verdict, faults};
 
 use super::cause::Fingerprint;
 use crate::check::{Compiler, Config, Error, Failure, judge};
@@ -129,19 +130,7 @@ impl Oracle {
     pub fn reduce(&self, trials: &[Trial], config: &Config) -> Result<Vec<Trial>, Error> {
         let mut latest = trials.to_vec();
         let inputs = trials.iter().map(|trial| trial.input.clone()).collect();
-        let reduced = reduce(inputs, |round| {
-            let candidates = round
-                .iter()
-                .map(|&(_, function)| function.clone())
-                .collect();
-            let tried = self.try_all(candidates, config, &mut Stats::default())?;
-            let answers = round.iter().zip(tried).map(|(&(origin, _), trial)| {
-                let original = &trials[origin];
-                Fingerprint::of(&trial) == Fingerprint::of(original)
-                    && trial.notes().len() <= original.notes().len()
-            });
-            Ok::<_, Error>(answers.collect())
-        })?;
+        let reduced = reduce(inputs, |round| self.still_fail(round, trials, config))?;
         // A compiler that fails only in some company may not fail again. Then the original stands.
         for (latest, trial) in
             latest
@@ -154,4 +143,92 @@ impl Oracle {
         }
         Ok(latest)
     }
+
+    fn still_fail(
+        &self,
+        round: &[(usize, &Function)],
+        originals: &[Trial],
+        config: &Config,
+    ) -> Result<Vec<bool>, Error> {
+        let release = self.compiler.release();
+        let allowed: Vec<_> = originals
+            .iter()
+            .map(|original| faults(&original.input, release).len())
+            .collect();
+        let mut asked: Vec<usize> = (0..round.len()).collect();
+        asked.retain(|&index| faults(round[index].1, release).len() <= allowed[round[index].0]);
+        let mut answers = vec![false; round.len()];
+        if let Compiler::Llc(llc) = &self.compiler {
+            for (origin, original) in originals
+                .iter()
+                .enumerate()
+                .filter(|(_, original)| original.result.is_err())
+            {
+                let own = asked
+                    .extract_if(.., |&mut index| round[index].0 == origin)
+                    .collect();
+                smallest_to_stop(llc, round, own, original, config)?
+                    .into_iter()
+                    .for_each(|index| answers[index] = true);
+            }
+        }
+        let candidates = asked.iter().map(|&index| round[index].1.clone()).collect();
+        for (&index, trial) in
+            asked
+                .iter()
+                .zip(self.try_all(candidates, config, &mut Stats::default())?)
+        {
+            answers[index] = Fingerprint::of(&trial) == Fingerprint::of(&originals[round[index].0]);
+        }
+        Ok(answers)
+    }
+}
+
+/// The smallest candidate that stops llc as the original did. Each that stops it costs a process,
+/// so the larger ones are left untried.
+fn smallest_to_stop(
+    llc: &Llc,
+    round: &[(usize, &Function)],
+    mut wanted: Vec<usize>,
+    original: &Trial,
+    config: &Config,
+) -> Result<Option<usize>, Error> {
+    wanted.sort_by_cached_key(|&index| {
+        round[index]
+            .1
+            .instrs()
+            .map(|(_, instr)| 2 + instr.operands.len())
+            .sum::<usize>()
+    });
+    let names: Vec<_> = (0..wanted.len())
+        .map(|position| format!("f{position}"))
+        .collect();
+    let named = |&position: &usize| {
+        let mut function = round[wanted[position]].1.clone();
+        function.name.clone_from(&names[position]);
+        function
+    };
+    let render =
+        |part: &[usize]| Module::new(part.iter().map(named).collect()).print(llc.release());
+    let names = names.iter().map(String::as_str).collect();
+    let mut batch = Batch {
+        names,
+        wanted: (0..wanted.len()).collect(),
+        size: wanted.len(),
+        render: &render,
+    };
+    while !batch.wanted.is_empty() {
+        let Some((position, failure)) = llc.first_failure(&batch, config)? else {
+            break;
+        };
+        if Fingerprint::of(&Trial {
+            input: named(&position),
+            result: Err(failure),
+        }) == Fingerprint::of(original)
+        {
+            return Ok(Some(wanted[position]));
+        }
+        batch.wanted.retain(|&later| later > position);
+    }
+    Ok(None)
 }

@@ -3,7 +3,7 @@
 
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, ParseOptions, Release, parse};
-use laneproof_verifier::{Contract, Options, Refutation, Verdict, verify};
+use laneproof_verifier::{Contract, Options, Verdict, find_difference, screen, verify};
 
 use super::{Finding, Oracle, Trial};
 use crate::check::{Compiler, Config};
@@ -68,9 +68,10 @@ pub fn prover(bytes: &[u8]) -> Result<bool, Reproducer> {
     let mut options = Options::default();
     options.contract = Contract::of_passes(&config.passes);
     options.states = 4;
-    let Verdict::Refuted(Refutation::Value(difference)) =
-        verify(&trial.input, &mutant, &options).verdict
-    else {
+    if screen(&trial.input, &mutant, &options).is_err() {
+        return Ok(false);
+    }
+    let Ok(Some(difference)) = find_difference(&trial.input, &mutant, &options, &[]) else {
         return Ok(false);
     };
     options.states = 0;

@@ -222,10 +222,15 @@ impl<'a> Builder<'a> {
                 ]),
                 false => self.dice.weighted(&self.mix.groups),
             };
-            if let Some(opcode) = self
-                .dice
-                .try_pick(self.setup.vocabulary.producers(group, want.shape()))
-            {
+            let producers = self.setup.vocabulary.producers(group, want.shape());
+            // Of a few, one that works at the width at which the result will be read.
+            let tries = [(); 3].map(|()| self.dice.try_pick(producers));
+            let narrow = want.ty.is_some_and(|ty| ty.bits() == 16);
+            let suited = tries
+                .into_iter()
+                .flatten()
+                .find(|opcode| opcode.name().contains("16") == narrow);
+            if let Some(opcode) = suited.or(tries[0]) {
                 return self.instruction(opcode, Some(want))?;
             }
         }

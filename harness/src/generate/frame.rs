@@ -30,6 +30,8 @@ pub(super) struct Stack {
     /// Whether there may be no SGPR pair for the lowering to use.
     pub(super) short_of_sgprs: bool,
     ballast: UnitSet,
+    /// Whether the body defines the ballast, rather than receiving and returning it.
+    interior: bool,
 }
 
 impl Builder<'_> {
@@ -153,7 +155,7 @@ impl Builder<'_> {
             .iter()
             .any(|&(weight, step)| step == Step::Call && weight > 0);
         let far = self.setup.runs("branch-relaxation");
-        let odds = if calls { 30 } else { 45 };
+        let odds = if calls { 15 } else { 30 };
         let crowded = BANKS.map(|bank| {
             is_frame
                 && self
@@ -168,7 +170,8 @@ impl Builder<'_> {
             self.attribute("amdgpu-num-sgpr", "32");
         }
         self.stack.short_of_sgprs = crowded[1];
-        if is_frame {
+        // The prologue needs an SGPR pair to save a whole-wave register.
+        if is_frame && !crowded[1] {
             self.reserve_helpers();
         }
         let reserved = self.function.reserved();
@@ -179,6 +182,16 @@ impl Builder<'_> {
         }
         if crowded[1] && !self.dice.chance(10) {
             self.stack.ballast.insert(PhysReg::VCC);
+        }
+        // Mostly the pressure starts after the prologue and ends before the epilogue, as in real code.
+        self.stack.interior = self.stack.ballast.iter().next().is_some() && !self.dice.chance(15);
+        if self.stack.interior {
+            self.stack
+                .ballast
+                .subtract(&self.function.callee_saved(self.setup.release));
+            self.stack.ballast.remove(RETURN_ADDRESS);
+            let nop = self.build(op::S_NOP).imm(0);
+            self.emit(registers(&self.stack.ballast).fold(nop, InstrBuilder::implicit_def));
         }
     }
 
@@ -244,7 +257,7 @@ impl Builder<'_> {
             let outside: Vec<_> = outside
                 .filter(|reg| !(kernel && bank == Bank::Sgpr && reg.index() < 8))
                 .collect();
-            let spare = self.dice.pick(&[0, 0, 0, 1, 2, 3, 6]);
+            let spare = self.dice.pick(&[0, 0, 1, 2, 3, 6]);
             self.stack
                 .ballast
                 .extend(outside.into_iter().rev().skip(spare));
@@ -255,6 +268,15 @@ impl Builder<'_> {
     pub(super) fn close_frame(&mut self, results: &mut Vec<RegOperand>) -> InstrBuilder {
         results.extend(registers(&self.stack.ballast).map(RegOperand::from));
         let returns = self.setup.form == Form::Frame && !self.function.info.is_entry_function;
+        if returns {
+            // The epilogue restores callee-saved registers before the last instruction reads anything.
+            let saved = self.function.callee_saved(self.setup.release);
+            let is_early = |result: &mut RegOperand| {
+                self.stack.interior || result.reg.phys().is_some_and(|reg| saved.overlaps(reg))
+            };
+            let early = results.extract_if(.., is_early).collect();
+            self.observe(early);
+        }
         if !returns || self.dice.chance(20) {
             self.build(op::S_ENDPGM).imm(0)
         } else if self.setup.since(15) && (self.function.frame.has_calls || !self.dice.chance(15)) {
@@ -281,15 +303,7 @@ impl Builder<'_> {
             self.stack.ballast.iter().next().is_none() && self.stack.whole_wave.is_none();
         let in_c = self.function.calling_conv != CallingConv::Gfx;
         (self.nesting == 0 && unburdened && in_c && self.setup.since(15)).then_some(())?;
-        let wide = self.subtarget.has(Features::GFX90A_INSTS);
-        let mask = RegMask::Named(
-            if wide {
-                "csr_amdgpu_gfx90ainsts"
-            } else {
-                "csr_amdgpu"
-            }
-            .to_owned(),
-        );
+        let mask = RegMask::for_call(false, self.subtarget);
         let preserved = mask.preserved(self.subtarget, self.setup.release)?;
         let target = self.plain(Want::new(Bank::Sgpr, 4))?;
         let argument = self.plain(Want::dword(Bank::Vgpr))?;

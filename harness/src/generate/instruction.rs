@@ -158,7 +158,9 @@ impl Builder<'_> {
         let class = info.class(self.subtarget)?;
         // The same register twice takes one slot of the bus.
         if let Some((_, reg)) = previous.filter(|&(other, _)| other.is_subclass_of(class))
-            && self.dice.chance(self.mix.repeats)
+            && self
+                .dice
+                .chance(self.mix.repeats + 25 * u32::from(Group::of(opcode) == Group::Float))
         {
             return Some(reg.into());
         }
@@ -241,7 +243,9 @@ impl Builder<'_> {
                 if opcode.is(OpFlags::FP_CLAMP | OpFlags::INT_CLAMP)
                     && !opcode.is(OpFlags::SDWA) =>
             {
-                dice.chance(self.mix.clamps).into()
+                // A maximum is how a clamp is written before it has been folded.
+                dice.chance(self.mix.clamps + 40 * u32::from(stem(opcode) == "MAX"))
+                    .into()
             }
             Some(OpName::Omod)
                 if gives_float(opcode)

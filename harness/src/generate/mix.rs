@@ -43,8 +43,10 @@ pub(super) enum Origin {
     /// A piece of a wider value.
     Piece,
     Computed,
-    /// A frame index.
+    /// A frame index or a symbol.
     Address,
+    /// A 16-bit result with its high half cleared.
+    Extended,
 }
 
 const GROUPS: [(u32, Group); 16] = [
@@ -101,6 +103,8 @@ pub(super) struct Mix {
     /// SCC, or VCC, is live across a step.
     pub(super) live_scc: u32,
     pub(super) live_vcc: u32,
+    /// A value comes from where such values usually do, whatever `origins` says.
+    pub(super) idioms: u32,
     /// A source is an immediate.
     pub(super) immediates: u32,
     /// A source repeats the one before it.
@@ -125,6 +129,7 @@ fn vary<T, const N: usize>(dice: &mut Dice, mut choices: [(u32, T); N]) -> [(u32
 impl Mix {
     pub(super) fn draw(dice: &mut Dice, setup: &Setup) -> Self {
         let lowers_frame = u32::from(setup.runs("prologepilog"));
+        let addresses = dice.pick(&[0, 0, 2, 10]);
         let far = 8 * u32::from(setup.runs("branch-relaxation"));
         let [
             compute,
@@ -139,12 +144,12 @@ impl Mix {
             Form::Ssa => [40, 9, 6, 1, 0, 1, 1, 0],
             Form::Tuples => [20, 24, 5, 0, 0, 0, 0, 0],
             Form::Frame => [
-                4,
+                5,
                 1,
-                5 + 4 * far,
+                4 + 4 * far,
                 0,
                 14,
-                14 * lowers_frame,
+                addresses * lowers_frame,
                 3 * lowers_frame,
                 1,
             ],
@@ -208,7 +213,7 @@ impl Mix {
             length: if physical {
                 dice.between(5, 14)
             } else {
-                dice.between(3, 8)
+                dice.between(2, 7)
             },
             steps,
             groups: vary(dice, GROUPS),
@@ -216,15 +221,20 @@ impl Mix {
             kills: dice.chance(70),
             deads: !dice.chance(10),
             live_scc: dice.pick(if physical {
-                &[0, 20, 60, 90]
+                &[0, 0, 20, 70]
             } else {
                 &[0, 0, 0, 30]
             }),
             live_vcc: dice.pick(&[0, 0, 0, 25]),
+            idioms: if setup.form == Form::Ssa {
+                dice.pick(&[0, 30, 60])
+            } else {
+                0
+            },
             immediates: dice.pick(&[10, 20, 40]),
             repeats: dice.pick(&[5, 15, 50]),
             modifiers: dice.pick(&[0, 15, 35]),
-            clamps: dice.pick(&[0, 20, 60]),
+            clamps: dice.pick(&[0, 10, 50]),
             scalars: dice.pick(&[15, 35, 60]),
             accumulators: if setup.subtarget.has_agprs() {
                 dice.pick(&[5, 30, 60])

@@ -14,6 +14,8 @@ mod instruction;
 mod mix;
 mod mutate;
 mod registers;
+#[cfg(test)]
+mod releases;
 mod repair;
 mod setup;
 mod spills;

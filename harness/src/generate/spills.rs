@@ -1,8 +1,8 @@
 //! The steps that name stack objects: spills, restores, addresses, loads and stores.
 
 use laneproof_mir::{
-    Bank, Features, FrameIndex, ObjectKind, OpName, Opcode, PhysReg, RegOperand, StackId,
-    StackObject, op,
+    Bank, Features, FrameIndex, ObjectKind, OpName, Opcode, Operand, PhysReg, RegOperand, StackId,
+    StackObject, Symbol, op,
 };
 
 use super::builder::Builder;
@@ -69,22 +69,7 @@ impl Builder<'_> {
         let opcode = Opcode::from_name(&format!("SI_SPILL_{family}{bits}_{name}"))?;
         let instr = self.build(opcode).arg(reg).arg(slot);
         if family == "S" {
-            let mut instr = instr.finish();
-            instr
-                .operands
-                .retain(|operand| operand.as_phys() != Some(PhysReg::SP_REG));
-            if instr
-                .operands
-                .iter()
-                .all(|operand| operand.as_phys() != Some(SP))
-            {
-                instr.operands.push(
-                    RegOperand::new(SP)
-                        .with(laneproof_mir::RegFlags::IMPLICIT)
-                        .into(),
-                );
-            }
-            self.emit(instr);
+            self.emit(instr.implicit(SP));
             // With no SGPR to hold EXEC the lowering inverts it, and cannot keep SCC.
             if self.stack.short_of_sgprs && self.setup.runs("prologepilog") {
                 self.flags.retain(|&flag| flag != PhysReg::SCC);
@@ -256,11 +241,22 @@ impl Builder<'_> {
         if self.dice.chance(50) {
             return self.with_address(Some(want))?;
         }
+        if self.dice.chance(20) {
+            let (name, target_flags) = ("g".to_owned(), "amdgpu-abs32-lo".to_owned());
+            return self.move_address(
+                want,
+                Symbol {
+                    name,
+                    target_flags,
+                    ..Symbol::default()
+                },
+            );
+        }
         let object = self.any_object();
         self.move_address(want, object)
     }
 
-    fn move_address(&mut self, want: Want, object: FrameIndex) -> Option<RegOperand> {
+    fn move_address(&mut self, want: Want, object: impl Into<Operand>) -> Option<RegOperand> {
         let opcode = if want.bank == Bank::Sgpr {
             op::S_MOV_B32
         } else {
@@ -295,7 +291,7 @@ impl Builder<'_> {
                     .operand(opcode.operand_index(name)?)?
                     .class(self.subtarget)?;
                 let want = Want::new(if scalar { Bank::Sgpr } else { Bank::Vgpr }, 2).within(class);
-                laneproof_mir::Operand::from(self.move_address(want, object)?)
+                Operand::from(self.move_address(want, object)?)
             };
             let data = stored.or_else(|| self.write(data))?;
             let instr = self

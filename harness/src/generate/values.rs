@@ -2,11 +2,12 @@
 //! copies, tuples, pieces and other instructions. These chains are what the folds look through.
 
 use laneproof_mir::{
-    Bank, Features, Opcode, Operand, PhysReg, Reg, RegFlags, RegOperand, SubReg, ValueType, op,
+    Bank, Features, OpName, Opcode, Operand, PhysReg, Reg, RegClass, RegFlags, RegOperand, SubReg,
+    ValueType, op,
 };
 
 use super::builder::Builder;
-use super::constants::{constant, integer_type};
+use super::constants::{constant, integer_type, is_float};
 use super::mix::{MAX_DEPTH, Origin};
 use super::registers::Want;
 use super::setup::Form;
@@ -14,7 +15,12 @@ use super::setup::Form;
 impl Builder<'_> {
     /// A register that holds a wanted value.
     pub(super) fn read(&mut self, want: Want) -> Option<RegOperand> {
-        let origin = self.dice.weighted(&self.mix.origins);
+        let usual = self
+            .dice
+            .chance(self.mix.idioms)
+            .then(|| self.usual_origin(want))
+            .flatten();
+        let origin = usual.unwrap_or_else(|| self.dice.weighted(&self.mix.origins));
         // Long chains end sooner the longer they are.
         let deep = self.depth >= MAX_DEPTH || self.dice.chance(12 * self.depth);
         self.depth += 1;
@@ -28,12 +34,40 @@ impl Builder<'_> {
             Origin::Constant | Origin::Sequence if want.size > 2 => self.sequence(want),
             Origin::Constant | Origin::Sequence | Origin::Piece => self.piece(want),
             Origin::Computed => self.computed(want),
+            Origin::Extended => self.extended(want),
         };
         self.depth -= 1;
         match value {
             Some(value) => Some(self.used(value)),
             None => self.plain(want),
         }
+    }
+
+    /// Where such a value comes from in code that instruction selection wrote.
+    fn usual_origin(&mut self, want: Want) -> Option<Origin> {
+        let crosses_banks = want.bank.is_vector() && self.dice.chance(self.mix.accumulators);
+        Some(match want.shape() {
+            (_, 5..) if !self.dice.chance(35) => Origin::Sequence,
+            (Bank::Agpr, _) => self.dice.pick(&[Origin::Copy, Origin::Constant]),
+            (Bank::Vgpr, _) if want.ty.is_some_and(is_float) => Origin::Computed,
+            _ if crosses_banks => Origin::Copy,
+            (Bank::Vgpr, 2) if self.dice.chance(5) => Origin::Extended,
+            _ => return None,
+        })
+    }
+
+    /// A 16-bit result, zero-extended.
+    fn extended(&mut self, want: Want) -> Option<RegOperand> {
+        let half = self.computed(Want::dword(Bank::Vgpr).typed(Some(ValueType::F16)))?;
+        let half = self.used(half);
+        let result = self.write(self.narrowed(want, Some(RegClass::VGPR_32))?)?;
+        self.emit(
+            self.build(op::V_AND_B32_e32)
+                .def(result)
+                .imm(0xffff)
+                .arg(half),
+        );
+        Some(result)
     }
 
     /// A value that costs at most one instruction, which writes neither SCC nor VCC.
@@ -79,20 +113,12 @@ impl Builder<'_> {
             .operand(0)
             .and_then(|result| result.class(self.subtarget));
         let result = self.write(self.narrowed(want, own)?)?;
-        self.emit(
-            self.build(opcode)
-                .def(result)
-                .set(laneproof_mir::OpName::Src0, source),
-        );
+        self.emit(self.build(opcode).def(result).set(OpName::Src0, source));
         Some(result)
     }
 
     /// A want whose register is in one more class.
-    pub(super) fn narrowed(
-        &self,
-        want: Want,
-        class: Option<laneproof_mir::RegClass>,
-    ) -> Option<Want> {
+    pub(super) fn narrowed(&self, want: Want, class: Option<RegClass>) -> Option<Want> {
         Some(match (want.class, class) {
             (Some(first), Some(second)) => want.within(first.common_subclass(second)?),
             (first, second) => Want {

@@ -194,6 +194,8 @@ fn is_implemented(opcode: Opcode, subtarget: &Subtarget, release: Release) -> bo
     let halves = release.major() >= 21 && needs(Features::TRUE16);
     opcode.exists_on(subtarget)
         && match (stem(opcode), result_type(opcode)) {
+            _ if opcode.is(OpFlags::SDWA) && !needs(Features::SDWA) => false,
+            _ if opcode.is(OpFlags::DPP) && (!needs(Features::DPP) || name.contains("64")) => false,
             _ if name.contains("_t16") => halves && subtarget.uses_true16(),
             _ if name.contains("_fake16") => halves && !subtarget.uses_true16(),
             _ if name.contains("_w32") => subtarget.is_wave32(),
@@ -211,6 +213,16 @@ fn is_implemented(opcode: Opcode, subtarget: &Subtarget, release: Release) -> bo
         }
 }
 
+/// The opcodes that a subtarget has, whether or not the release can read them.
+pub(super) fn candidates(subtarget: &Subtarget, release: Release) -> impl Iterator<Item = Opcode> {
+    static REGULAR: LazyLock<Vec<Opcode>> =
+        LazyLock::new(|| Opcode::all().filter(|&opcode| is_regular(opcode)).collect());
+    REGULAR
+        .iter()
+        .copied()
+        .filter(move |&opcode| is_implemented(opcode, subtarget, release))
+}
+
 /// For each opcode that some release cannot read as release 22 writes it, the first that can.
 static FIRST_RELEASE: LazyLock<FxHashMap<Opcode, u32>> = LazyLock::new(|| {
     let rows = include_str!("releases.txt").lines().filter_map(|line| {
@@ -221,10 +233,9 @@ static FIRST_RELEASE: LazyLock<FxHashMap<Opcode, u32>> = LazyLock::new(|| {
 });
 
 pub(super) fn is_in_release(opcode: Opcode, release: Release) -> bool {
-    release >= Release::LATEST
-        || FIRST_RELEASE
-            .get(&opcode)
-            .is_none_or(|&first| first <= release.major())
+    FIRST_RELEASE
+        .get(&opcode)
+        .is_none_or(|&first| first <= release.major())
 }
 
 /// The bank and the number of 16-bit units of a value.
@@ -252,8 +263,6 @@ impl Vocabulary {
     }
 
     fn new(subtarget: &Subtarget, release: Release) -> Self {
-        static REGULAR: LazyLock<Vec<Opcode>> =
-            LazyLock::new(|| Opcode::all().filter(|&opcode| is_regular(opcode)).collect());
         let mut vocabulary = Self::default();
         for bank in BANKS
             .into_iter()
@@ -266,10 +275,10 @@ impl Vocabulary {
                     .extend(classes.map(|classes| ((bank, size), classes)));
             }
         }
-        for &opcode in &*REGULAR {
-            if is_implemented(opcode, subtarget, release) && is_in_release(opcode, release) {
-                vocabulary.add(opcode, subtarget);
-            }
+        for opcode in
+            candidates(subtarget, release).filter(|&opcode| is_in_release(opcode, release))
+        {
+            vocabulary.add(opcode, subtarget);
         }
         vocabulary
     }
@@ -282,6 +291,12 @@ impl Vocabulary {
         } else {
             1
         };
+        let weight = weight
+            * if group == Group::Float && opcode.is(OpFlags::VOP3) {
+                3
+            } else {
+                1
+            };
         let copies = || std::iter::repeat_n(opcode, weight);
         self.groups.entry(group).or_default().extend(copies());
         let result = opcode.operand(0).filter(|_| opcode.def_count() > 0);

@@ -91,6 +91,18 @@ impl Llc {
         }
     }
 
+    /// Runs one process, and gives the first function that llc fails on. The others are not compiled.
+    pub(crate) fn first_failure(
+        &self,
+        batch: &Batch,
+        config: &Config,
+    ) -> Result<Option<(usize, Failure)>, Error> {
+        let setback = self
+            .attempt(batch, &batch.wanted, config, &mut Vec::new())?
+            .err();
+        Ok(setback.and_then(|setback| Some((batch.wanted[setback.culprit?], setback.failure))))
+    }
+
     /// Runs one process. `widened` collects the opcodes whose `$vcc_lo` this llc cannot read.
     fn attempt(
         &self,

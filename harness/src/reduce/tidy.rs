@@ -1,8 +1,8 @@
 //! Makes an edited function valid and well defined again.
 
 use laneproof_mir::{
-    Bank, BlockId, Cfg, Function, Instr, OpFlags, Operand, PhysReg, Reg, RegFlags, UnitSet,
-    VirtReg, op,
+    Bank, BlockId, Cfg, FrameIndex, Function, Instr, OpFlags, Operand, PhysReg, Reg, RegFlags,
+    UnitSet, VirtReg, op,
 };
 
 use crate::generate::repair;
@@ -26,6 +26,7 @@ pub(crate) fn tidy(function: &mut Function, holes: &UnitSet) {
     prune(function);
     supply_arguments(function);
     renumber(function);
+    renumber_objects(function);
     repair(function, holes);
     let Some(entry) = function.blocks.first() else {
         return;
@@ -210,4 +211,46 @@ fn renumber(function: &mut Function) {
         .liveins
         .iter_mut()
         .for_each(|(_, copy)| *copy = None);
+}
+
+/// Closes the gaps in the numbers of the stack objects.
+fn renumber_objects(function: &mut Function) {
+    let old: Vec<_> = function
+        .frame
+        .objects
+        .range(FrameIndex::Stack(0)..)
+        .map(|(&index, _)| index)
+        .collect();
+    for (old, new) in old
+        .into_iter()
+        .zip((0..).map(FrameIndex::Stack))
+        .filter(|(old, new)| old != new)
+    {
+        let object = function.frame.objects.remove(&old);
+        function
+            .frame
+            .objects
+            .extend(object.map(|object| (new, object)));
+        function
+            .info
+            .scavenge_fi
+            .iter_mut()
+            .filter(|index| **index == old)
+            .for_each(|index| *index = new);
+        for instr in function.instrs_mut() {
+            instr
+                .operands
+                .iter_mut()
+                .filter(|operand| operand.as_frame_index() == Some(old))
+                .for_each(|operand| *operand = new.into());
+            if let Some(memory) = &mut instr.memory {
+                let renamed = [",", ")", ".", " "]
+                    .iter()
+                    .fold(memory.to_string(), |text, end| {
+                        text.replace(&format!("{old}{end}"), &format!("{new}{end}"))
+                    });
+                *memory = renamed.into();
+            }
+        }
+    }
 }
