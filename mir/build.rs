@@ -3,7 +3,7 @@
 //! The 26,000 opcode rows become byte blobs, which cost the compiler nothing either. Only the few hundred distinct
 //! operand descriptions, flag sets and classes become Rust source.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 use std::path::PathBuf;
 use std::{env, fs};
@@ -11,7 +11,7 @@ use std::{env, fs};
 #[path = "src/target/layout.rs"]
 mod layout;
 
-use layout::{Field, NONE, SLOTS, name_hash};
+use layout::{ABSENT, Field, NONE, SLOTS, UNCHANGED, name_hash};
 
 fn rows(name: &str) -> Vec<Vec<String>> {
     let path = format!("table/{name}.txt");
@@ -174,7 +174,55 @@ fn availability() -> String {
     )
 }
 
+/// Returns the row of `HISTORY` for each name that has one. Row 0 is that of everything else.
+fn history() -> BTreeMap<String, u16> {
+    let changes = rows("history");
+    let releases = changes.iter().map(|row| usize::from(number(&row[0])));
+    let (oldest, newest) = (
+        releases.clone().min().unwrap_or(0),
+        releases.max().unwrap_or(0),
+    );
+    let unchanged = vec![UNCHANGED; newest + 1 - oldest];
+    let mut counts: BTreeMap<String, Vec<u8>> = BTreeMap::new();
+    for release in (oldest..=newest).rev() {
+        for row in changes
+            .iter()
+            .filter(|row| usize::from(number(&row[0])) == release)
+        {
+            let entry = counts
+                .entry(row[1].clone())
+                .or_insert_with(|| unchanged.clone());
+            entry[..=release - oldest].fill(row[2].parse().unwrap_or(ABSENT));
+        }
+    }
+    let (mut table, mut numbers, mut arms) = (vec![unchanged], BTreeMap::new(), String::new());
+    for (name, entry) in counts {
+        let row = table
+            .iter()
+            .position(|other| *other == entry)
+            .unwrap_or_else(|| {
+                table.push(entry);
+                table.len() - 1
+            });
+        if name.starts_with(char::is_lowercase) {
+            writeln!(arms, "{name:?} => {row},").unwrap();
+        }
+        numbers.insert(name, narrow(row));
+    }
+    let lookup =
+        format!("fn row_of_name(name: &str) -> usize {{ match name {{ {arms} _ => 0 }} }}");
+    emit(
+        "history.rs",
+        format!(
+            "static HISTORY: &[[u8; {}]] = &{table:?}; {lookup}",
+            table[0].len()
+        ),
+    );
+    numbers
+}
+
 fn opcodes() {
+    let history = history();
     let (operands, signature_starts) = operands();
     let rows = rows("opcodes");
     let indices: HashMap<&str, usize> = rows
@@ -193,6 +241,7 @@ fn opcodes() {
         fields[Field::Signature as usize] = signature_starts[usize::from(number(&row[1]))];
         fields[Field::Traits as usize] = number(&row[2]);
         fields[Field::Availability as usize] = number(&row[3]);
+        fields[Field::History as usize] = history.get(name).copied().unwrap_or(0);
         for (kind, partner) in row[4..].iter().filter_map(|word| word.split_once('=')) {
             let field = match kind {
                 "e32" => Field::E32,

@@ -5,7 +5,7 @@ use crate::Release;
 /// The first release of each key that is newer than LLVM 13.
 fn first_release(key: &str) -> u32 {
     match key {
-        "failsVerification" | "tracksDebugUserValues" | "hasTailCall" => 14,
+        "failsVerification" | "tracksDebugUserValues" => 14,
         "callsEHReturn"
         | "callsUnwindInit"
         | "hasEHCatchret"

@@ -137,7 +137,7 @@ pub struct VirtRegInfo {
     pub preferred: Option<Reg>,
     /// Whether it has the flag `WWM_REG`, so that its inactive lanes matter.
     pub wwm: bool,
-    /// For a generic register, its bank and type as written: `_(s32)`.
+    /// What GlobalISel says of it: a type such as `(s32)`, after the bank if there is no class.
     pub generic: Option<Arc<str>>,
 }
 

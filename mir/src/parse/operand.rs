@@ -161,7 +161,7 @@ impl BodyReader<'_, '_> {
         Err(self.cursor.error_at(start, message))
     }
 
-    /// Reads `(tied-def N)` or a type such as `(s32)`, which matters only for a generic register.
+    /// Reads `(tied-def N)` or a type such as `(s32)`.
     fn tie_or_type(&mut self, operand: &mut RegOperand) -> Result<()> {
         if self.cursor.eat("tied-def") {
             let def = u8::try_from(self.cursor.integer()?);
@@ -171,17 +171,12 @@ impl BodyReader<'_, '_> {
             })?);
         } else {
             let ty = self.cursor.balanced(b")")?;
-            if let Some(info) = operand
-                .reg
-                .virt()
-                .map(|reg| self.vreg_info(reg))
-                .filter(|info| info.class.is_none())
-            {
+            if let Some(info) = operand.reg.virt().map(|reg| self.vreg_info(reg)) {
                 let bank = info
                     .generic
                     .as_deref()
                     .and_then(|generic| generic.split('(').next())
-                    .unwrap_or("_");
+                    .unwrap_or(if info.class.is_some() { "" } else { "_" });
                 info.generic = Some(format!("{bank}({ty})").into());
             }
         }
@@ -339,7 +334,7 @@ impl BodyReader<'_, '_> {
             b'-' | b'0'..=b'9' => self.cursor.integer().map(Operand::Imm),
             b'%' => self.percent_operand(),
             b'@' | b'&' => self.symbol(""),
-            b'!' | b'<' => self.other(self.cursor.at),
+            b'!' | b'<' | b'.' => self.other(self.cursor.at),
             _ => self.word_operand(),
         }
     }

@@ -65,8 +65,13 @@ fn write_reg(
     // A register that is never defined still needs its class written somewhere.
     if let Some(info) = info.filter(|_| operand.is_def() || operand.is_undef()) {
         match (&info.generic, info.class) {
-            (Some(generic), _) => write!(f, ":{generic}")?,
-            (None, Some(class)) => write!(f, ":{class}")?,
+            (Some(generic), None) => write!(f, ":{generic}")?,
+            (generic, Some(class)) => {
+                let ty = generic
+                    .as_deref()
+                    .and_then(|generic| Some(&generic[generic.find('(')?..]));
+                write!(f, ":{class}{}", ty.unwrap_or(""))?;
+            }
             (None, None) => {}
         }
     }

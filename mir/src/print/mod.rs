@@ -46,17 +46,7 @@ impl Function {
 
     /// Checks that the release has the function's processor, opcodes, classes and keys.
     pub fn check_writable(&self, release: Release) -> Result<(), Unwritable> {
-        let is_nameless = |operand: &Operand| matches!(operand, Operand::Other(text) if text.contains("<mcsymbol >"));
-        if self
-            .instrs()
-            .any(|(_, instr)| instr.operands.iter().any(is_nameless))
-        {
-            return Err(Unwritable {
-                release,
-                what: "a symbol without a name".to_owned(),
-            });
-        }
-        Ok(())
+        dialect::lacking(self, release).map_or(Ok(()), |what| Err(Unwritable { release, what }))
     }
 }
 
@@ -101,7 +91,7 @@ fn write_file(
         let function = if ir.is_some() {
             std::borrow::Cow::Borrowed(function)
         } else {
-            stubs::detach(function)
+            stubs::detach(function, release)
         };
         out.push_str("---\n");
         header::write(out, &function, release)?;

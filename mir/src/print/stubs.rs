@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write};
 
 use crate::parse::ir::{WORD_ATTRIBUTES, split_name, unquote};
-use crate::{CallingConv, Function, Instr, Operand};
+use crate::{CallingConv, Function, Instr, Operand, Release};
 
 /// A string with IR's quotes and escapes.
 struct IrString<'a>(&'a str);
@@ -68,7 +68,10 @@ pub(super) fn write(out: &mut String, functions: &[Function]) -> fmt::Result {
         } else {
             ""
         };
-        writeln!(out, "void @{name}({parameters}) #{group} {{ unreachable }}")?;
+        writeln!(
+            out,
+            "void @{name}({parameters}) #{group} {{ entry: unreachable }}"
+        )?;
         for operand in function.instrs().flat_map(|(_, instr)| &instr.operands) {
             if let Operand::Symbol(symbol) = operand
                 && !symbol.external
@@ -117,8 +120,16 @@ fn refers_to_ir(instr: &Instr) -> bool {
         || instr.operands.iter().any(is_metadata)
 }
 
+/// Whether the IR constant up to the next backquote needs nothing from a module. Older releases spell pointers otherwise.
+fn stands_alone(text: &str, release: Release) -> bool {
+    text.split('`')
+        .next()
+        .is_some_and(|constant| !constant.contains(['@', '%', '*']))
+        && release.major() >= 17
+}
+
 /// Memory operands without their IR values, metadata and object names.
-fn detach_memory(mut text: &str) -> String {
+fn detach_memory(mut text: &str, release: Release) -> String {
     let mut result = String::new();
     while let Some(next) = text.chars().next() {
         let value = [" from ", " into ", " on "]
@@ -126,7 +137,10 @@ fn detach_memory(mut text: &str) -> String {
             .find_map(|word| text.strip_prefix(word));
         let value = value.filter(|value| {
             value.starts_with("%ir.")
-                || value.starts_with(['@', '`'])
+                || value.starts_with('@')
+                || value
+                    .strip_prefix('`')
+                    .is_some_and(|rest| !stands_alone(rest, release))
                 || value.starts_with("call-entry")
         });
         if let Some(dropped) = value.or_else(|| text.strip_prefix(", !")) {
@@ -155,7 +169,7 @@ fn detach_memory(mut text: &str) -> String {
 }
 
 /// The function without anything that names a part of its IR.
-pub(super) fn detach(function: &Function) -> Cow<'_, Function> {
+pub(super) fn detach(function: &Function, release: Release) -> Cow<'_, Function> {
     let is_ir_key = |(key, _): &(String, String)| IR_KEYS.contains(&key.as_str());
     let is_attached = function.extra.iter().any(is_ir_key)
         || function
@@ -164,7 +178,7 @@ pub(super) fn detach(function: &Function) -> Cow<'_, Function> {
             .values()
             .any(|object| !object.name.is_empty() || object.extra.iter().any(is_ir_key))
         || function.blocks.iter().any(|block| {
-            !block.name.is_empty()
+            !["", "entry"].contains(&block.name.as_str())
                 || !block.attributes.is_empty()
                 || block.instrs.iter().any(refers_to_ir)
         });
@@ -178,7 +192,9 @@ pub(super) fn detach(function: &Function) -> Cow<'_, Function> {
         object.extra.retain(|entry| !is_ir_key(entry));
     }
     for block in &mut function.blocks {
-        block.name.clear();
+        if block.name != "entry" {
+            block.name.clear();
+        }
         block
             .attributes
             .retain(|attribute| !attribute.contains("ir-block"));
@@ -191,7 +207,7 @@ pub(super) fn detach(function: &Function) -> Cow<'_, Function> {
             instr.memory = instr
                 .memory
                 .as_deref()
-                .map(|text| detach_memory(text).into());
+                .map(|text| detach_memory(text, release).into());
         }
     }
     Cow::Owned(function)

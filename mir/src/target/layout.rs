@@ -9,6 +9,7 @@ pub(crate) enum Field {
     Signature,
     Traits,
     Availability,
+    History,
     E32,
     E64,
     Swapped,
@@ -35,3 +36,9 @@ pub(crate) fn name_hash(name: &[u8]) -> usize {
     });
     (hash >> 48) as usize
 }
+
+/// In a release's history: it lacks the opcode, class or processor.
+pub(crate) const ABSENT: u8 = u8::MAX;
+
+/// In a release's history: it has the same as the table.
+pub(crate) const UNCHANGED: u8 = u8::MAX - 1;

@@ -1,6 +1,7 @@
 //! Facts about the AMDGPU target: registers, classes, opcodes and subtargets.
 
 mod class;
+mod history;
 mod immediate;
 mod layout;
 mod limits;

@@ -253,6 +253,15 @@ impl Opcode {
             .is_some_and(|row| AVAILABILITY[row] >> subtarget.processor_index() & 1 == 1)
     }
 
+    pub(super) fn history_row(self) -> Option<usize> {
+        self.field(Field::History)
+    }
+
+    /// Whether some release lacks the opcode or gives it other operands.
+    pub(crate) fn has_changed(self) -> bool {
+        self.history_row().is_some_and(|row| row != 0)
+    }
+
     /// Whether this is one of the `DBG_` opcodes, which do not affect the program.
     pub fn is_debug(self) -> bool {
         matches!(
