@@ -4,6 +4,8 @@
 //! and the prover cannot disagree about it. All forms of one operation make the same calls on the
 //! domain, which lets the prover recognise them as equal without a solver.
 
+#[cfg(test)]
+mod against_lli;
 mod decode;
 mod domain;
 mod float;

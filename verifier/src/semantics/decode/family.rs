@@ -55,6 +55,28 @@ pub(super) fn plan(opcode: Opcode, subtarget: &Subtarget) -> Rc<Plan> {
     })
 }
 
+/// For an arithmetic opcode with a model: its stem, and a text that is the same for all opcodes that
+/// compute the same function of their sources.
+#[cfg(test)]
+pub(in crate::semantics) fn modelled(opcode: Opcode) -> Option<(String, String)> {
+    let Plan { family, stem, .. } = Plan::new(opcode, &Subtarget::new("", "gfx900", "").ok()?);
+    let (Family::Arithmetic(row) | Family::Packed(row, _) | Family::SaveExec { row, .. }) = family
+    else {
+        return None;
+    };
+    (!row.op.is_opaque()).then(|| {
+        (
+            stem,
+            format!(
+                "{:?} {} {:?}",
+                row.op.kind,
+                row.op.neg,
+                row.sources.iter().max()
+            ),
+        )
+    })
+}
+
 /// Whether an operand only repeats what the source modifiers say, and is not kept in step with them.
 pub(super) fn is_echo(name: Option<OpName>) -> bool {
     matches!(

@@ -21,6 +21,8 @@ use smallvec::SmallVec;
 
 use self::control::Phis;
 use self::family::Family;
+#[cfg(test)]
+pub(super) use self::family::modelled;
 use self::memory::Slot;
 use super::lane::LaneOp;
 use crate::program::{
