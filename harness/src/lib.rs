@@ -5,4 +5,6 @@ pub mod check;
 pub mod corpus;
 pub mod generate;
 pub mod llc;
+#[doc(hidden)]
+pub mod mutants;
 pub mod reduce;

@@ -19,10 +19,26 @@ struct Judge<'a> {
     after: &'a Function,
     options: &'a Options,
     deadline: Instant,
+    /// Without the interpreter nothing is refuted, so every kind of proof is tried.
+    interprets: bool,
 }
 
 /// Compares the values of two functions whose flags and instructions are in order.
 pub(crate) fn compare_values(before: &Function, after: &Function, options: &Options) -> Verdict {
+    decide(before, after, options, true)
+}
+
+/// Whether the prover alone, with no flag check and no interpreter before it, accepts the values.
+/// This is for testing the prover; [`verify`](crate::verify) gives verdicts.
+#[doc(hidden)]
+pub fn prover_accepts(before: &Function, after: &Function, options: &Options) -> bool {
+    matches!(
+        decide(before, after, options, false),
+        Verdict::Proved | Verdict::Vacuous
+    )
+}
+
+fn decide(before: &Function, after: &Function, options: &Options, interprets: bool) -> Verdict {
     let now = Instant::now();
     let deadline = now
         .checked_add(options.timeout)
@@ -32,6 +48,7 @@ pub(crate) fn compare_values(before: &Function, after: &Function, options: &Opti
         after,
         options,
         deadline,
+        interprets,
     })
     .judge()
     {
@@ -70,6 +87,9 @@ impl Judge<'_> {
     }
 
     fn search(&self, pair: &Pair, hints: &[WaveState], states: u32) -> Finding {
+        if !self.interprets {
+            return Finding::Nothing;
+        }
         let effort = interpreter::Effort {
             states,
             seed: self.options.seed,

@@ -15,6 +15,7 @@ mod verdict;
 
 use laneproof_mir::Function;
 
+pub use decide::prover_accepts;
 pub use interpret::{find_difference, run, run_both};
 pub use interpreter::{
     Counterexample, Discrepancy, Ending, FloatFormat, InitialValue, Observation, RegisterValue,

@@ -2,14 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use laneproof_mir::{Features, Opcode, Subtarget};
+
 use crate::semantics::{Format, Symbol, Width, ones};
 
 const BRANCH: &str = "br i1 %t, label %then, label %join
 then:
 call void asm sideeffect \"\", \"\"()
+%both = xor i64 %a.0, %b.0
+%low = trunc i64 %both to i32
+%odd = or i32 %low, 16
 br label %join
 join:
-%r = phi i32 [7, %then], [9, %entry]";
+%r = phi i32 [%odd, %then], [9, %entry]";
 
 /// Where a function runs. A uniform one takes its arguments in SGPRs, which leads llc to the scalar unit.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -123,6 +128,7 @@ pub(super) struct Case {
     argument: Type,
     pub(super) result: Type,
     flushes: bool,
+    needs: Option<Opcode>,
     body: String,
 }
 
@@ -205,8 +211,19 @@ impl Case {
             argument,
             result,
             flushes: chosen.contains_key("FLUSH"),
+            needs: chosen
+                .get("NEEDS")
+                .map(|name| Opcode::from_name(name).unwrap()),
             body,
         }
+    }
+
+    /// Whether the subtarget can run the case as the host does. Without 16-bit instructions, llc
+    /// keeps more precision between half operations.
+    pub(super) fn suits(&self, subtarget: &Subtarget) -> bool {
+        let rounds_alike =
+            self.argument.format != Some(Format::F16) || subtarget.has(Features::INSTS_16_BIT);
+        rounds_alike && self.needs.is_none_or(|opcode| opcode.exists_on(subtarget))
     }
 
     /// The three arguments of run `number`.

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use laneproof_mir::{Function, Opcode, ParseOptions};
+use laneproof_mir::{Function, Opcode, ParseOptions, Subtarget};
 
 use self::cases::{Case, Place};
 use super::decode::modelled;
@@ -129,9 +129,10 @@ struct Tally {
 
 impl Tally {
     fn compare_on(&mut self, cases: &[Case], expected: &[Vec<u64>], target: &[&str]) {
+        let subtarget = Subtarget::new("", target[0].trim_start_matches("-mcpu="), "").unwrap();
+        let suitable = || (0..cases.len()).filter(|&index| cases[index].suits(&subtarget));
         let variants = || {
-            (0..cases.len())
-                .flat_map(|index| [Place::Lanes, Place::Uniform].map(|place| (index, place)))
+            suitable().flat_map(|index| [Place::Lanes, Place::Uniform].map(|place| (index, place)))
         };
         let name = |index, place| format!("f{index}{place:?}");
         let module: String = variants()

@@ -93,7 +93,7 @@ impl Decoder<'_> {
             return self.deposit(value, field);
         }
         let to = match row.result {
-            16 => self.half_result(plan, row, is_vector)?,
+            16 => self.half_result(plan, is_vector)?,
             width => self.def_as(0, u16::from(width / 16), is_vector)?,
         };
         let results: SmallVec<[Dest; 2]> = [Dest::Reg(to)].into_iter().chain(flag).collect();
@@ -389,19 +389,14 @@ impl Decoder<'_> {
 
     /// Where a 16-bit result goes. Unless the target zeroes the other half of a 32-bit register, that
     /// becomes undefined: the hardware keeps it, but the compiler treats the whole register as written.
-    fn half_result(&mut self, plan: &Plan, row: &Row, is_vector: bool) -> Decoded<Place> {
+    fn half_result(&mut self, plan: &Plan, is_vector: bool) -> Decoded<Place> {
         let (instr, def) = (self.instr(), self.def(0)?);
         if def.units() == 1 {
             return self.def_as(0, 1, is_vector);
         }
         let whole = self.def_as(0, 2, is_vector)?;
         let has_op_sel = instr.is(OpFlags::VOP3_OPSEL);
-        let zeroes = match self.subtarget.generation() {
-            _ if !is_vector => true,
-            Generation::Gfx9 => !has_op_sel && row.sources.len() < 3,
-            generation => generation < Generation::Gfx9,
-        };
-        if zeroes {
+        if !is_vector || self.subtarget.generation() <= Generation::Gfx9 && !has_op_sel {
             return Ok(whole);
         }
         let high = u16::from(has_op_sel && self.modifiers(plan.sources[0])? & OP_SEL_HI != 0);

@@ -7,6 +7,10 @@ use crate::semantics::float::{FloatKind, FloatOp, Format};
 use crate::semantics::lane::Kind;
 
 pub(super) fn row(root: &str, ty: Type) -> Option<Row> {
+    // No manual at hand says how bfloat16 arithmetic rounds and flushes. A clamp needs only the maximum.
+    if ty == Type::Float(Format::BF16) && !matches!(root, "MAX" | "MAX_NUM") {
+        return None;
+    }
     if let Some(row) = root
         .strip_prefix("CVT_")
         .and_then(Type::parse)

@@ -193,6 +193,10 @@ fn commutes(stem: &str) -> bool {
         "MAD_MIXLO",
         "MAD_MIXHI",
         "PK_FMAC",
+        "ADD_BF16",
+        "MUL_BF16",
+        "FMA_BF16",
+        "MIN_NUM_BF16",
     ];
     let rest = stem.get(2..).unwrap_or_default();
     ROOTS.iter().any(|root| {

@@ -1,0 +1,203 @@
+//! Single faults to plant in a correct output.
+
+use laneproof_mir::{
+    Function, Instr, InstrRef, OpFlags, OpName, Opcode, OperandType, Reg, RegFlags, op,
+};
+use rand::Rng;
+use rand::seq::{IndexedRandom, IteratorRandom};
+
+/// How many instructions are tried before a function is taken to have no place for a fault.
+const ATTEMPTS: usize = 64;
+
+/// A kind of fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Damage {
+    /// Another register of the same bank and size, or another piece of the same register.
+    Operand,
+    /// Another constant, modifier or clamp bit.
+    Constant,
+    /// Another offset in a memory instruction.
+    Offset,
+    /// Another lane in a lane read or write.
+    Lane,
+    /// Another opcode with the same operands.
+    Opcode,
+    /// An instruction exchanged with the next, or two sources with each other.
+    Order,
+    /// An instruction left out.
+    Drop,
+    /// An added `undef`, the one flag that changes values.
+    Flag,
+}
+
+impl Damage {
+    /// Every kind.
+    pub const ALL: [Self; 8] = [
+        Self::Operand,
+        Self::Constant,
+        Self::Offset,
+        Self::Lane,
+        Self::Opcode,
+        Self::Order,
+        Self::Drop,
+        Self::Flag,
+    ];
+
+    /// `function` with one fault of this kind, and the instruction that has it.
+    pub(super) fn plant(
+        self,
+        function: &Function,
+        random: &mut impl Rng,
+    ) -> Option<(Function, InstrRef)> {
+        let sites: Vec<InstrRef> = function
+            .instrs()
+            .filter(|(_, instr)| self.suits(instr))
+            .map(|(at, _)| at)
+            .collect();
+        let mut mutant = function.clone();
+        let at = (0..ATTEMPTS).find_map(|_| {
+            let &at = sites.choose(random)?;
+            self.apply(&mut mutant, at, random).map(|()| at)
+        })?;
+        (mutant != *function).then_some((mutant, at))
+    }
+
+    fn suits(self, instr: &Instr) -> bool {
+        let is_fixed = instr.is(OpFlags::TERMINATOR)
+            || matches!(instr.opcode, op::PHI | op::BUNDLE)
+            || instr.bundled;
+        match self {
+            _ if instr.opcode.is_debug() => false,
+            Self::Offset => instr.imm(OpName::Offset).is_some(),
+            Self::Lane => matches!(
+                instr.opcode,
+                op::V_READLANE_B32
+                    | op::V_WRITELANE_B32
+                    | op::SI_SPILL_S32_TO_VGPR
+                    | op::SI_RESTORE_S32_FROM_VGPR
+            ),
+            Self::Constant => {
+                instr.opcode != op::INLINEASM
+                    && instr
+                        .operands
+                        .iter()
+                        .any(|operand| operand.as_imm().is_some())
+            }
+            Self::Order | Self::Drop => !is_fixed,
+            Self::Operand | Self::Opcode | Self::Flag => true,
+        }
+    }
+
+    /// Leaves the function as it was if it gives `None`.
+    fn apply(self, function: &mut Function, at: InstrRef, random: &mut impl Rng) -> Option<()> {
+        let instr = &function[at];
+        let position = |name| {
+            instr
+                .opcode
+                .operand_index(name)
+                .filter(|&index| index < instr.operands.len())
+        };
+        match self {
+            Self::Operand => return replace_register(function, at, random),
+            Self::Constant => {
+                let index = (0..instr.operands.len())
+                    .filter(|&index| is_constant(instr, index))
+                    .choose(random)?;
+                let old = instr.operands[index].as_imm()?;
+                let new = match instr.opcode.operand(index)?.ty {
+                    OperandType::Source(..) | OperandType::Constant(_) if random.random() => {
+                        old ^ 1 << random.random_range(0..32)
+                    }
+                    OperandType::Mods => old ^ 1 << random.random_range(0..4),
+                    _ => old ^ 1,
+                };
+                function[at].operands[index] = new.into();
+            }
+            Self::Offset | Self::Lane => {
+                let (index, steps) = match self {
+                    Self::Lane => (2, &[-1, 1, 1, 2, 32][..]),
+                    _ => (position(OpName::Offset)?, &[-4, 4, -4, 4, 1, 2, 8, 16][..]),
+                };
+                let new = instr
+                    .operands
+                    .get(index)?
+                    .as_imm()?
+                    .checked_add(*steps.choose(random)?)
+                    .filter(|&new| new >= 0)?;
+                function[at].operands[index] = new.into();
+            }
+            Self::Opcode => function[at].opcode = sibling(instr.opcode, function, random)?,
+            Self::Order => match position(OpName::Src0)
+                .zip(position(OpName::Src1))
+                .filter(|_| random.random())
+            {
+                Some((first, second)) => function[at].operands.swap(first, second),
+                None => {
+                    let instrs = &mut function[at.block].instrs;
+                    instrs.get(at.index + 1).filter(|next| self.suits(next))?;
+                    instrs.swap(at.index, at.index + 1);
+                }
+            },
+            Self::Drop => drop(function[at.block].instrs.remove(at.index)),
+            Self::Flag => {
+                let operand = function[at].regs_mut().choose(random)?;
+                (!operand.is_undef() && (operand.is_use() || operand.sub.is_some()))
+                    .then_some(())?;
+                operand.flags |= RegFlags::UNDEF;
+            }
+        }
+        Some(())
+    }
+}
+
+fn is_constant(instr: &Instr, index: usize) -> bool {
+    instr.operands[index].as_imm().is_some()
+        && instr.opcode.operand(index).is_some_and(|info| {
+            info.ty != OperandType::Imm
+                || matches!(
+                    info.name,
+                    Some(OpName::Clamp | OpName::Omod | OpName::Simm16 | OpName::Src0)
+                )
+        })
+}
+
+fn replace_register(function: &mut Function, at: InstrRef, random: &mut impl Rng) -> Option<()> {
+    let index = random.random_range(0..function[at].explicit_operands().len().max(1));
+    let old = *function[at].operands.get(index)?.as_reg()?;
+    let shape = |reg: Reg, size| (reg.virt().is_some(), function.is_vector(reg), size);
+    let instrs = &function[at.block].instrs;
+    let nearby = instrs[at.index.saturating_sub(8)..instrs.len().min(at.index + 3)]
+        .iter()
+        .flat_map(Instr::regs);
+    let alike = nearby.filter(|new| {
+        (new.reg, new.sub) != (old.reg, old.sub)
+            && shape(new.reg, function.operand_size(new))
+                == shape(old.reg, function.operand_size(&old))
+    });
+    let new = *alike.choose(random)?;
+    let operand = function[at].operands[index].as_reg_mut()?;
+    (operand.reg, operand.sub) = (new.reg, new.sub);
+    Some(())
+}
+
+/// An opcode near `old` in the table, where those of one family stand together, that takes the same operands.
+fn sibling(old: Opcode, function: &Function, random: &mut impl Rng) -> Option<Opcode> {
+    let reach = *[40, 4000].choose(random)?;
+    let nearby = Opcode::all()
+        .skip(old.index().saturating_sub(reach))
+        .take(2 * reach);
+    let kind = OpFlags::TERMINATOR
+        | OpFlags::BARRIER
+        | OpFlags::RETURN
+        | OpFlags::VALU
+        | OpFlags::SALU
+        | OpFlags::VARIADIC;
+    let alike = nearby.filter(|&new| {
+        new != old
+            && new.flags() & kind == old.flags() & kind
+            && (new.def_count(), new.implicit_defs()) == (old.def_count(), old.implicit_defs())
+            && new.operands().eq(old.operands())
+            && new.exists_on(&function.subtarget)
+    });
+    alike.choose(random)
+}

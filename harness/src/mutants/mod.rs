@@ -1,0 +1,179 @@
+//! Tests the prover against the interpreter.
+//!
+//! A fault is planted in a correct output. Whenever the interpreter then shows a difference, the
+//! prover must not accept the pair. The prover works alone here, so neither a flag check nor an
+//! early counterexample can cover for it.
+
+mod damage;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use laneproof_engine::Stats;
+use laneproof_mir::{Function, Module};
+use laneproof_verifier::{Contract, Options, find_difference, prover_accepts};
+use rand::{RngCore, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+pub use damage::Damage;
+
+use crate::check::Compiler;
+use crate::generate::{CASE_BYTES, SETUP_BYTES, Scope};
+
+/// The random states on which each mutant runs: one of each kind that the interpreter draws.
+const STATES: u32 = 4;
+
+/// What became of the mutants of one kind.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    /// All of them.
+    pub planted: u64,
+    /// Those on which the interpreter showed a difference.
+    pub differing: u64,
+    /// Of these, those whose counterexample names the damaged instruction.
+    pub located: u64,
+}
+
+/// The results of a mutation test.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    /// By kind of fault.
+    pub counts: BTreeMap<Damage, Counts>,
+    /// For each differing mutant that the prover accepted: the difference, the input and the mutant.
+    pub escapes: Vec<[String; 3]>,
+}
+
+impl Tally {
+    /// Plants one fault of each kind in the engine's output for generated case `number`.
+    pub fn of_generated(seed: u64, number: u64, timeout: Duration) -> Self {
+        let mut random = stream(seed, number);
+        let mut bytes = [0; SETUP_BYTES + CASE_BYTES];
+        random.fill_bytes(&mut bytes);
+        let Ok((setup, before)) = Scope::default().case(&bytes) else {
+            return Self::default();
+        };
+        let (config, module) = (setup.config(), Module::new(vec![before]));
+        let outputs = Compiler::Engine.compile(&module, config, &mut Stats::default());
+        let Some(Ok(after)) = outputs.ok().and_then(|mut outputs| outputs.pop()) else {
+            return Self::default();
+        };
+        let mut tally = Self::of_pair(
+            &module.functions[0],
+            &after,
+            &config.passes,
+            random.next_u64(),
+            timeout,
+        );
+        tally
+            .escapes
+            .iter_mut()
+            .for_each(|[_, input, _]| *input = format!("{}\n{input}", config.run_line()));
+        tally
+    }
+
+    /// Plants one fault of each kind in `after`, which `passes` made of `before`.
+    pub fn of_pair(
+        before: &Function,
+        after: &Function,
+        passes: &[String],
+        seed: u64,
+        timeout: Duration,
+    ) -> Self {
+        let (mut tally, mut random, mut options) =
+            (Self::default(), stream(seed, 0), Options::default());
+        options.contract = Contract::of_passes(passes);
+        (options.seed, options.timeout) = (seed, timeout);
+        for damage in Damage::ALL {
+            let Some((mutant, at)) = damage.plant(after, &mut random) else {
+                continue;
+            };
+            let counts = tally.counts.entry(damage).or_default();
+            counts.planted += 1;
+            options.states = STATES;
+            let Ok(Some(difference)) = find_difference(before, &mutant, &options, &[]) else {
+                continue;
+            };
+            counts.differing += 1;
+            counts.located += u64::from(difference.culprit == Some(at));
+            options.states = 0;
+            if prover_accepts(before, &mutant, &options) {
+                tally.escapes.push([
+                    format!("{damage:?} at {at:?}: {difference}"),
+                    before.to_string(),
+                    mutant.to_string(),
+                ]);
+            }
+        }
+        tally
+    }
+
+    /// The number of mutants on which the interpreter showed a difference.
+    pub fn differing(&self) -> u64 {
+        self.counts.values().map(|counts| counts.differing).sum()
+    }
+
+    /// Both tallies together.
+    #[must_use]
+    pub fn merge(mut self, other: Self) -> Self {
+        for (damage, more) in other.counts {
+            let counts = self.counts.entry(damage).or_default();
+            counts.planted += more.planted;
+            counts.differing += more.differing;
+            counts.located += more.located;
+        }
+        self.escapes.extend(other.escapes);
+        self
+    }
+}
+
+fn stream(seed: u64, number: u64) -> ChaCha8Rng {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    random.set_stream(number);
+    random
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "fault      planted differing   located")?;
+        for (
+            damage,
+            Counts {
+                planted,
+                differing,
+                located,
+            },
+        ) in &self.counts
+        {
+            writeln!(
+                f,
+                "{:8} {planted:9} {differing:9} {located:9}",
+                format!("{damage:?}").to_lowercase()
+            )?;
+        }
+        write!(
+            f,
+            "{} mutants with a difference, {} of them proved",
+            self.differing(),
+            self.escapes.len()
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_mutant_with_a_difference_is_proved() {
+        let cases = (0..40).map(|number| Tally::of_generated(1, number, Duration::from_secs(2)));
+        let tally = cases.fold(Tally::default(), Tally::merge);
+        assert!(tally.escapes.is_empty(), "{}", tally.escapes[0].join("\n"));
+        assert!(
+            Damage::ALL
+                .iter()
+                .all(|damage| tally.counts[damage].differing > 0),
+            "{tally}"
+        );
+    }
+}
