@@ -162,7 +162,7 @@ impl Checker {
     ) -> Result<Result<Module, Box<Outcome>>, Error> {
         self.plan(input, &mut Vec::new())?;
         let (mut module, config) = self.load(input)?;
-        let engine = Engine::new(&config)?;
+        let engine = Engine::new(&config, self.release)?;
         for function in module
             .functions
             .iter_mut()
@@ -279,7 +279,7 @@ impl Checker {
 
 impl Job<'_> {
     fn check_with_engine(&self, text: &str) -> Result<Vec<Outcome>, Error> {
-        let engine = Engine::new(&self.config)?;
+        let engine = Engine::new(&self.config, self.checker.release)?;
         let functions = match read(text, &self.checker.parse_options(&self.config)) {
             Ok(parsed) => parsed,
             Err(error) => {
@@ -310,6 +310,14 @@ impl Job<'_> {
         if let (Err(error), []) = (&written, &documents.functions[..]) {
             return Ok(vec![
                 self.outcome(String::new(), Err(invalid(self.file, error))),
+            ]);
+        }
+        // The driver finds functions by their `name:` lines. It must not pass over one that has none.
+        let parsed = written.as_ref().map_or(0, Vec::len);
+        if parsed > documents.functions.len() {
+            let why = "a function's `name:` does not start a line; write its document in YAML's block style";
+            return Ok(vec![
+                self.outcome(String::new(), Err(Failure::Refused(why.to_owned()))),
             ]);
         }
         let names: Vec<_> = documents

@@ -48,7 +48,7 @@ impl Compiler {
     ) -> Result<Vec<Result<Function, Failure>>, Error> {
         match self {
             Self::Engine => {
-                let engine = Engine::new(config)?;
+                let engine = Engine::new(config, None)?;
                 Ok(module
                     .functions
                     .iter()
@@ -138,7 +138,7 @@ pub(super) struct Engine {
 }
 
 impl Engine {
-    pub(super) fn new(config: &Config) -> Result<Self, Error> {
+    pub(super) fn new(config: &Config, release: Option<Release>) -> Result<Self, Error> {
         let passes = config
             .passes
             .iter()
@@ -147,6 +147,7 @@ impl Engine {
         let passes =
             passes.map_err(|error| Error::Usage(format!("{error}. For other passes use --llc")))?;
         let mut options = engine::Options::default();
+        options.release = release.unwrap_or_default();
         for flag in &config.flags {
             options
                 .apply_flag(flag)

@@ -79,7 +79,7 @@ impl Checker {
             });
         }
         if is_engine {
-            Engine::new(config)
+            Engine::new(config, self.release)
                 .err()
                 .or_else(|| check_target(config).err())
         } else {

@@ -48,6 +48,10 @@ impl<'a> Documents<'a> {
             if let Some(document) = functions.last_mut().filter(|_| open) {
                 (document.lines.end, document.bytes.end) = (number + 1, end);
             }
+            // After an end marker, the next document needs no start marker.
+            if line.starts_with("...") {
+                (start, open, in_ir, indent) = ((end, number + 1), false, false, None);
+            }
             offset = end;
         }
         Self { text, functions }
@@ -132,6 +136,17 @@ mod tests {
             (documents.at_line(2), documents.at_line(11)),
             (None, Some(1))
         );
+    }
+
+    #[test]
+    fn a_document_may_lack_its_start_marker() {
+        let documents = Documents::new("--- |\n  ir\n...\nname: f\n...\nname: g\n");
+        let lines: Vec<_> = documents
+            .functions
+            .iter()
+            .map(|d| d.lines.clone())
+            .collect();
+        assert_eq!(lines, [4..6, 6..7]);
     }
 
     #[test]

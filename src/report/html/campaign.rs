@@ -102,11 +102,11 @@ fn write_paths(body: &mut String, summary: &Summary) {
     *body += "</table></details>\n";
 }
 
-/// Paths reached over the cases run. Most are reached at once, so the axis is logarithmic.
+/// Paths reached over the cases run.
 fn write_chart(body: &mut String, summary: &Summary) {
     let [left, top, width, height] = PLOT;
-    let (bottom, all, cases) = (top + height, Path::ALL.len(), summary.cases().max(10));
-    let x = |case: u64| left + width * (case.max(1) as f64).log10() / (cases as f64).log10();
+    let (bottom, all, cases) = (top + height, Path::ALL.len(), summary.cases().max(1));
+    let x = |case: u64| left + width * case as f64 / cases as f64;
     let y = |paths: usize| bottom - height * paths as f64 / all as f64;
     *body += "<svg class=\"chart\" viewBox=\"0 0 770 240\" role=\"img\" aria-label=\"paths reached over the cases run\">\n";
     for paths in [0, all / 2, all] {
@@ -118,7 +118,7 @@ fn write_chart(body: &mut String, summary: &Summary) {
             y + 4.0
         );
     }
-    for case in (0..=cases.ilog10()).map(|power| 10u64.pow(power)) {
+    for case in [0, cases / 2, cases] {
         _ = writeln!(
             body,
             "<text x=\"{:.1}\" y=\"{}\" text-anchor=\"middle\">{case}</text>",
