@@ -3,7 +3,7 @@
 use laneproof_mir::{Bank, Function, Operand, PhysReg, Release, UnitSet};
 
 use super::dead::{undefine, write_counts};
-use super::frame::{Layout, is_bottom_of_stack};
+use super::frame::{Layout, is_bottom_of_stack, is_chain};
 use super::setup::renamed_registers;
 use super::{Decoded, Obstacle};
 use crate::Options;
@@ -281,7 +281,7 @@ fn promises(input: &Decoded, output: &Decoded, layout: &Layout, release: Release
                 && theirs[loc.index()] > ours[loc.index()];
             let is_whole_wave = whole_wave.overlaps(reg) || takes_spills;
             let nobody_needs_it = info.is_entry_function
-                || (info.is_chain_function
+                || (is_chain(before)
                     && (info.has_init_whole_wave
                         || (reg.bank() == Bank::Vgpr && reg.index() < FIRST_CHAIN_ARGUMENT)));
             // Only `prologepilog` saves the VGPRs that hold spills.
@@ -316,7 +316,19 @@ fn promises(input: &Decoded, output: &Decoded, layout: &Layout, release: Release
                 );
             }
         } else if callee_saved.overlaps(reg) {
-            promise(Role::Kept(loc), Lanes::All, contract.saves_sgprs);
+            // `prologepilog` moves this one to a register that needs no saving, or saves it.
+            let copies_exec = info
+                .sgpr_for_exec_copy
+                .is_some_and(|copy| copy.overlaps(reg));
+            promise(
+                Role::Kept(loc),
+                Lanes::All,
+                if copies_exec {
+                    contract.lays_out_frame
+                } else {
+                    contract.saves_sgprs
+                },
+            );
         } else if info.scratch_rsrc_reg.overlaps(reg) && !before.subtarget.uses_flat_scratch() {
             promise(Role::Kept(loc), Lanes::All, false);
         }

@@ -175,6 +175,12 @@ pub(super) fn forget(input: &mut Decoded, output: &Decoded, precision: Precision
     if candidates.is_empty() {
         return;
     }
+    // This one is the compiler's to use anywhere, even if the input shows it to an event.
+    let spare = function
+        .info
+        .vgpr_for_agpr_copy
+        .map(|reg| Place::from(reg).loc());
+    let spare = spare.filter(|loc| wanted[loc.index()] && theirs[loc.index()] > ours[loc.index()]);
     let (predecessors, exec) = (program.predecessors(), program.locations.exec());
     let liveness = Liveness::new(program, &predecessors, &wanted);
     for block in &mut program.blocks {
@@ -214,7 +220,9 @@ pub(super) fn forget(input: &mut Decoded, output: &Decoded, precision: Precision
                 });
             }
             let changes_exec = step.writes(exec);
+            let shows_spare = spare.filter(|_| matches!(step, Step::Event(_)));
             reversed.push((origin, step));
+            reversed.extend(shows_spare.map(|loc| (None, Step::Forget(vec![loc]))));
             reversed.extend(changes_exec.then(|| dead(&live)).flatten());
         }
         reversed.reverse();

@@ -26,7 +26,12 @@ pub(super) struct Layout<'a> {
 
 /// Kernels, shaders and chain functions have no caller's frame below theirs.
 pub(super) fn is_bottom_of_stack(function: &Function) -> bool {
-    function.info.is_entry_function || function.info.is_chain_function
+    function.info.is_entry_function || is_chain(function)
+}
+
+/// llc goes by the convention, whatever `isChainFunction` says.
+pub(super) fn is_chain(function: &Function) -> bool {
+    function.info.is_chain_function || function.calling_conv.is_chain()
 }
 
 fn is_in_memory(object: &StackObject) -> bool {

@@ -62,6 +62,8 @@ pub(super) fn bind(
     if !layout.contract.lays_out_frame {
         return Ok(own.map(Place::from));
     }
+    keep_frame_registers(input, layout);
+    keep_frame_registers(output, layout);
     let scaled = |to: PhysReg, anchor, offset| {
         compute(
             BinaryOp::Mul,
@@ -123,6 +125,36 @@ pub(super) fn bind(
         }
         .into()
     }))
+}
+
+/// Tests exhaust the SGPRs with an `S_NOP` that defines them all. It cannot mean those that locate the frame.
+fn keep_frame_registers(side: &mut Decoded, layout: &Layout) {
+    let info = &side.function.info;
+    let frame_pointer = layout.sets_frame_pointer.then_some(info.frame_offset_reg);
+    let descriptor =
+        (!side.function.subtarget.uses_flat_scratch()).then_some(info.scratch_rsrc_reg);
+    let pinned: Vec<Place> = [Some(info.stack_ptr_offset_reg), frame_pointer, descriptor]
+        .into_iter()
+        .flatten()
+        .map(Place::from)
+        .collect();
+    let is_pinned = |place: &Place| pinned.iter().any(|pinned| pinned.overlaps(*place));
+    for (_, step) in side
+        .program
+        .blocks
+        .iter_mut()
+        .flat_map(|block| &mut block.steps)
+    {
+        if let Step::Event(event) = step
+            && event.results.iter().any(|(place, _)| is_pinned(place))
+        {
+            let dwords = event
+                .results
+                .iter()
+                .flat_map(|&(place, lanes)| place.dwords().map(move |dword| (dword, lanes)));
+            event.results = dwords.filter(|(dword, _)| !is_pinned(dword)).collect();
+        }
+    }
 }
 
 /// The whole-wave registers that moved: the highest goes to the lowest free one.
