@@ -5,7 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::liveness::{Liveness, units};
 use super::{Decoded, Precision};
-use crate::program::{Label, Lanes, Loc, Meaning, Origin, Place, Program, Source, Step, Touch};
+use crate::program::{
+    EventKind, Label, Lanes, Loc, Meaning, Origin, Place, Program, Source, Step, Touch,
+};
 
 pub(super) fn undefine(to: Place) -> Step {
     Step::Move {
@@ -148,17 +150,31 @@ pub(super) fn write_counts(program: &Program) -> Vec<u32> {
 
 /// A dead vector register is free in the active lanes. That can show only once EXEC changes, and a
 /// join must know of it, so the input forgets its dead registers at those two places.
-pub(super) fn forget(input: &mut Decoded, output: &Decoded, precision: Precision) {
+pub(super) fn forget(
+    input: &mut Decoded,
+    output: &Decoded,
+    precision: Precision,
+    release: Release,
+) {
     let (function, program) = (input.function, &mut input.program);
     let (ours, theirs) = (write_counts(program), write_counts(&output.program));
     let whole_wave: UnitSet = function.info.wwm_reserved_regs.iter().copied().collect();
+    let callee_saved = function.callee_saved(release);
+    let returns = |(_, step): &&(Origin, Step)| matches!(step, Step::Event(event) if event.kind == EventKind::Return);
+    let ends = program
+        .blocks
+        .iter()
+        .filter_map(|block| block.steps.last())
+        .filter(returns)
+        .count() as u32;
     let may_coalesce = precision == Precision::Exact && !output.function.is_ssa();
     let is_shared = |loc: Loc| match (program.locations.meaning(loc), loc.physical()) {
         (_, Some(reg)) => {
-            let least = if precision == Precision::Exact {
-                0
-            } else {
-                ours[loc.index()]
+            let least = match precision {
+                Precision::Exact => 0,
+                // An epilogue's reload is no use of the register as a temporary.
+                Precision::Quick if callee_saved.overlaps(reg) => ours[loc.index()] + ends,
+                Precision::Quick => ours[loc.index()],
             };
             theirs[loc.index()] > least && !whole_wave.overlaps(reg)
         }

@@ -105,7 +105,7 @@ pub(crate) fn build(
     }
     let descriptor = setup::bind(&mut input, &mut output, &layout)?;
     convention::apply(&mut input, &mut output, &layout, options)?;
-    dead::forget(&mut input, &output, precision);
+    dead::forget(&mut input, &output, precision, options.release);
     for program in [&mut input.program, &mut output.program] {
         dead::reset_in_loops(program);
     }

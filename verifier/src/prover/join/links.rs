@@ -147,7 +147,7 @@ impl Join<'_, '_> {
         found
     }
 
-    /// The rows on which the same value was written last, on the edge where that says most.
+    /// The rows on which the same value was written last on some edge, the rarest values first.
     fn with_same_newest(&mut self, row: &Row, index: &mut Index) -> Found {
         let terms = &self.goals.terms;
         let newest = |row: &Row| -> Signature {
@@ -176,10 +176,9 @@ impl Join<'_, '_> {
             .into_iter()
             .enumerate()
             .filter(|&(_, term)| term != Term::NONE);
-        let fewest = keys
-            .filter_map(|key| by_newest.get(&key))
-            .min_by_key(|found| found.len());
-        fewest
+        let mut lists: SmallVec<[&Found; 4]> = keys.filter_map(|key| by_newest.get(&key)).collect();
+        lists.sort_by_key(|found| found.len());
+        lists
             .into_iter()
             .flatten()
             .copied()
