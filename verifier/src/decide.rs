@@ -1,6 +1,6 @@
 //! Takes a pair from the cheapest argument to the dearest.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use laneproof_mir::Function;
 
@@ -13,6 +13,8 @@ use crate::{Doubt, Options, Refutation, Unknown, Verdict, WaveState, interpreter
 /// The random states tried once a proof has failed: before trying harder, and before giving up.
 const FIRST_STATES: u32 = 24;
 const LAST_STATES: u32 = 400;
+/// Even after a time-out, this long is spent on finding the instruction to look at.
+const TIME_TO_POINT: Duration = Duration::from_secs(1);
 
 struct Judge<'a> {
     before: &'a Function,
@@ -42,7 +44,7 @@ fn decide(before: &Function, after: &Function, options: &Options, interprets: bo
     let now = Instant::now();
     let deadline = now
         .checked_add(options.timeout)
-        .unwrap_or(now + std::time::Duration::from_secs(u32::MAX.into()));
+        .unwrap_or(now + Duration::from_secs(u32::MAX.into()));
     match (Judge {
         before,
         after,
@@ -145,7 +147,16 @@ impl Judge<'_> {
                 }
             }
         }
-        let doubt = doubt.expect("the thorough attempt is never skipped");
+        let mut doubt = doubt.expect("the thorough attempt is never skipped");
+        if exact.is_aligned && doubt.doubt != Doubt::Unsupported {
+            let deadline = self.deadline.max(Instant::now() + TIME_TO_POINT);
+            doubt.at = prover::first_divergence(
+                &self.build(Precision::Quick)?.pair,
+                self.options,
+                deadline,
+            )
+            .or(doubt.at);
+        }
         Ok(match self.search(&exact.pair, &hints, LAST_STATES) {
             Finding::Difference(found) => Verdict::Refuted(Refutation::Value(found)),
             Finding::Inconclusive(why) => Verdict::Unknown(Unknown {

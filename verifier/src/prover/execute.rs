@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::divergence::Watch;
 use super::goals::Goals;
 use super::observe::{Demand, Observation, Read, Trace};
 use super::state::State;
@@ -98,6 +99,7 @@ pub(super) fn run(
     side: Side,
     block: Label,
     state: State,
+    mut watch: Option<&mut Watch>,
 ) -> (State, Trace) {
     let exec = setting.exec(&mut goals.terms, &state).bits;
     let active = goals.terms.lane_bit(exec, Half::Both);
@@ -116,7 +118,10 @@ pub(super) fn run(
     let code = &setting.program(side).blocks[block.index()];
     for (origin, step) in &code.steps {
         machine.origin = *origin;
-        machine.step(step);
+        match &mut watch {
+            Some(watch) => machine.step_watched(step, watch),
+            None => machine.step(step),
+        }
     }
     if let Exit::Branch {
         origin,
@@ -369,7 +374,7 @@ impl Machine<'_, '_> {
         )
     }
 
-    fn step(&mut self, step: &Step) {
+    pub(super) fn step(&mut self, step: &Step) {
         match step {
             &Step::Move { to, from, lanes } => {
                 let lanes = self.lanes(lanes);

@@ -11,6 +11,7 @@
 //! Everything else is a heuristic whose failure costs a proof, never a wrong one.
 
 mod compute;
+mod divergence;
 mod execute;
 mod goals;
 mod join;
@@ -30,8 +31,9 @@ use std::time::Instant;
 use laneproof_mir::InstrRef;
 use rustc_hash::FxHashMap;
 
+use divergence::Watch;
 use goals::{Goals, Model};
-use observe::{Obligation, Subject};
+use observe::{Obligation, Obligations, Subject};
 use scratch::Cells;
 use shape::{Flow, Lifetimes};
 pub use solver::z3_version;
@@ -138,52 +140,79 @@ impl<'a> Setting<'a> {
     }
 }
 
-/// Both programs must have the same control flow, with labels in reverse post-order.
-pub(crate) fn prove(pair: &Pair, effort: Effort, options: &Options, deadline: Instant) -> Proof {
-    let steps: usize = [&pair.input, &pair.output]
-        .iter()
-        .flat_map(|program| &program.blocks)
-        .map(|block| block.steps.len())
-        .sum();
+/// Sets up an attempt, on a stack that is deep enough for it.
+fn attempt<T>(
+    pair: &Pair,
+    effort: Effort,
+    options: &Options,
+    deadline: Instant,
+    work: impl FnOnce(&mut Goals, &Setting) -> T,
+) -> T {
+    let blocks = pair.input.blocks.iter().chain(&pair.output.blocks);
+    let steps: usize = blocks.map(|block| block.steps.len()).sum();
     let stack = STACK_BASE + steps * STACK_PER_STEP;
     stacker::maybe_grow(stack, stack, || {
-        let setting = Setting::new(pair, effort);
-        let terms = Terms::new(
-            pair.input.locations.wave_size() as u8,
-            !options.solver_only,
-            2 * steps + 64,
-        );
-        let mut goals = Goals::new(terms, deadline, options.emit_smt.as_deref());
-        let walked = walk::walk(&mut goals, &setting);
+        let wave = pair.input.locations.wave_size() as u8;
+        let terms = Terms::new(wave, !options.solver_only, steps + 64);
+        work(
+            &mut Goals::new(terms, deadline, options.emit_smt.as_deref()),
+            &Setting::new(pair, effort),
+        )
+    })
+}
+
+/// Both programs must have the same control flow, with labels in reverse post-order.
+pub(crate) fn prove(pair: &Pair, effort: Effort, options: &Options, deadline: Instant) -> Proof {
+    attempt(pair, effort, options, deadline, |goals, setting| {
+        let walked = walk::walk(goals, setting, None);
         let undefined_branch = walked.as_ref().is_ok_and(|walked| walked.undefined_branch);
-        let outcome = walked.and_then(|walked| {
-            goals.models.clear();
-            for obligation in walked.blocks.iter().flat_map(|block| &block.open) {
-                goals.gave_up = false;
-                if !goals.refines(obligation.given, obligation.input, obligation.output, true) {
-                    return Err(explain(&goals, pair, obligation));
-                }
-            }
-            match goals.emit_error.take() {
-                Some(error) => Err(Unknown::new(
-                    Doubt::Unsupported,
-                    format!("a query could not be written: {error}"),
-                )),
-                None => Ok(walked.blocks.iter().any(|block| block.compares_values)),
-            }
-        });
-        match outcome {
+        goals.models.clear();
+        match walked.and_then(|walked| discharge(goals, pair, &walked.blocks)) {
             Ok(compares_values) => Proof::Found { compares_values },
-            Err(why) => Proof::Missing {
-                why,
-                hints: goals
+            Err(why) => {
+                let hints = goals
                     .models
                     .iter()
                     .map(|model| hint(model, options.seed))
-                    .collect(),
-                undefined_branch,
-            },
+                    .collect();
+                Proof::Missing {
+                    why,
+                    hints,
+                    undefined_branch,
+                }
+            }
         }
+    })
+}
+
+/// Tells whether any value was compared.
+fn discharge(goals: &mut Goals, pair: &Pair, blocks: &[Obligations]) -> Result<bool, Unknown> {
+    for obligation in blocks.iter().flat_map(|block| &block.open) {
+        goals.gave_up = false;
+        if !goals.refines(obligation.given, obligation.input, obligation.output, true) {
+            return Err(explain(goals, pair, obligation));
+        }
+    }
+    match goals.emit_error.take() {
+        Some(error) => Err(Unknown::new(
+            Doubt::Unsupported,
+            format!("a query could not be written: {error}"),
+        )),
+        None => Ok(blocks.iter().any(|block| block.compares_values)),
+    }
+}
+
+/// The instruction at which the output first parts from the input. The pair must be as for [`prove`].
+pub(crate) fn first_divergence(
+    pair: &Pair,
+    options: &Options,
+    deadline: Instant,
+) -> Option<InstrRef> {
+    attempt(pair, Effort::Quick, options, deadline, |goals, setting| {
+        let mut watch = Watch::default();
+        // What was found before the walk gave up is as good.
+        let _ = walk::walk(goals, setting, Some(&mut watch));
+        watch.found
     })
 }
 

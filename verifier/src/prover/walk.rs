@@ -7,6 +7,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::divergence::Watch;
 use super::goals::Goals;
 use super::join::{Join, Lessons};
 use super::observe::Obligations;
@@ -46,9 +47,14 @@ struct Walk<'a, 'g> {
     setting: &'a Setting<'a>,
     blocks: Vec<Progress>,
     produced: FxHashMap<Term, Term>,
+    watch: Option<&'a mut Watch>,
 }
 
-pub(super) fn walk(goals: &mut Goals, setting: &Setting) -> Result<Walked, Unknown> {
+pub(super) fn walk(
+    goals: &mut Goals,
+    setting: &Setting,
+    watch: Option<&mut Watch>,
+) -> Result<Walked, Unknown> {
     let mut blocks: Vec<Progress> = setting
         .pair
         .input
@@ -66,6 +72,7 @@ pub(super) fn walk(goals: &mut Goals, setting: &Setting) -> Result<Walked, Unkno
         setting,
         blocks,
         produced: FxHashMap::default(),
+        watch,
     };
     let mut next = 0;
     while next < walk.blocks.len() {
@@ -174,8 +181,23 @@ impl Walk<'_, '_> {
             .clone()
             .expect("a block is entered before it runs");
         // The output goes first, so that the input can follow its choices.
-        let (output, theirs) = execute::run(self.goals, self.setting, Side::Output, block, output);
-        let (input, ours) = execute::run(self.goals, self.setting, Side::Input, block, input);
+        let (output, theirs) = execute::run(
+            self.goals,
+            self.setting,
+            Side::Output,
+            block,
+            output,
+            self.watch.as_deref_mut(),
+        );
+        let (input, ours) = execute::run(
+            self.goals,
+            self.setting,
+            Side::Input,
+            block,
+            input,
+            self.watch.as_deref_mut(),
+        );
+        self.watch.iter_mut().for_each(|watch| watch.compare());
         for value in theirs.produced.iter().rev() {
             self.produced.entry(value.bits).or_insert(value.defined);
         }
