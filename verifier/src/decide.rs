@@ -95,7 +95,10 @@ impl Judge<'_> {
         let effort = interpreter::Effort {
             states,
             seed: self.options.seed,
-            deadline: Some(self.deadline),
+            // A run of a real kernel is long, and other attempts may follow.
+            deadline: Some(
+                Instant::now() + self.deadline.saturating_duration_since(Instant::now()) / 4,
+            ),
         };
         interpreter::search(pair, self.before, self.after, hints, effort)
     }

@@ -245,7 +245,12 @@ impl<'a> Layout<'a> {
         let (mut furthest, mut furthest_placed) =
             (None::<(FrameIndex, i64)>, None::<(FrameIndex, i64)>);
         for (&index, object) in objects {
-            let original = self.before.frame.object(index);
+            // A slot that went to lanes has vanished, and its number may have been given out again.
+            let original = self.before.frame.object(index).filter(|original| {
+                matches!(index, FrameIndex::Fixed(_))
+                    || (original.kind != ObjectKind::SpillSlot
+                        && original.stack_id == StackId::Default)
+            });
             let is_given = matches!(index, FrameIndex::Fixed(_)) && original.is_some();
             if let Some(original) = original.filter(|original| {
                 original.size > object.size || (is_given && original.offset != object.offset)

@@ -38,7 +38,9 @@ impl Watch {
     /// Compares what both sides did in the block that they have just run.
     pub(super) fn compare(&mut self) {
         let [mut lost, mut novel] = std::mem::take(&mut self.uses);
-        lost.retain(|ours| !self.results[Side::Output].contains(&ours.result));
+        lost.retain(|ours| {
+            ours.origin.is_some() && !self.results[Side::Output].contains(&ours.result)
+        });
         novel.retain(|theirs| !self.results[Side::Input].contains(&theirs.result));
         let blame = |theirs: &Use| {
             let shares = |ours: &Use, term| ours.operands.iter().any(|&(known, _)| known == term);

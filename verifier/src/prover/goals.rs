@@ -35,6 +35,8 @@ pub(super) struct Goals<'a> {
     pub(super) models: Vec<Model>,
     pub(super) gave_up: bool,
     pub(super) emit_error: Option<std::io::Error>,
+    /// Z3 is asked even about goals that no sample speaks for, as most guesses at a join are.
+    pub(super) insists: bool,
     deadline: Instant,
     emit: Option<&'a Path>,
     equalities: FxHashMap<(Term, Term, Term, bool), bool>,
@@ -48,6 +50,7 @@ pub(super) struct Goals<'a> {
 impl<'a> Goals<'a> {
     pub(super) fn new(terms: Terms, deadline: Instant, emit: Option<&'a Path>) -> Self {
         Self {
+            insists: !terms.simplifies(),
             terms,
             samples: Samples::default(),
             models: Vec::new(),
@@ -81,11 +84,6 @@ impl<'a> Goals<'a> {
         self.attempt(may_solve, |goals| {
             goals.refines_by_parts(given, input, output)
         })
-    }
-
-    /// Whether `goal` is set wherever the premise is.
-    pub(super) fn proves(&mut self, given: Term, goal: Term, may_solve: bool) -> bool {
-        self.terms.implies(given, goal) || self.attempt(may_solve, |goals| goals.holds(given, goal))
     }
 
     fn attempt(&mut self, may_solve: bool, goal: impl Fn(&mut Self) -> bool) -> bool {
@@ -211,7 +209,10 @@ impl<'a> Goals<'a> {
     }
 
     fn equal_at_top(&mut self, given: Term, a: Term, b: Term) -> bool {
-        if self.equal(given, a, b) {
+        let insists = std::mem::replace(&mut self.insists, !self.terms.simplifies());
+        let equal = self.equal(given, a, b);
+        self.insists = insists;
+        if equal {
             return true;
         }
         let goal = self.terms.eq(a, b);
@@ -386,7 +387,12 @@ impl<'a> Goals<'a> {
         if let Some(&known) = self.queries.get(&(given, goal)) {
             return known;
         }
-        if self.samples.contradict(&self.terms, given, goal) {
+        let is_promising =
+            |goals: &mut Self| goals.insists || goals.samples.support(&goals.terms, given, goal);
+        if self.samples.contradict(&self.terms, given, goal)
+            || !is_promising(self)
+            || self.out_of_time()
+        {
             return false;
         }
         let proved = self.solve_with_cuts(given, goal, sides);
@@ -401,7 +407,8 @@ impl<'a> Goals<'a> {
             if cut.is_empty() && depth != u32::MAX {
                 continue;
             }
-            let time = self.deadline.saturating_duration_since(Instant::now());
+            // One hard query must leave time to look for a counterexample.
+            let time = self.deadline.saturating_duration_since(Instant::now()) / 4;
             let Some(query) =
                 smtlib::query(&self.terms, given, goal, &cut).filter(|_| !time.is_zero())
             else {

@@ -187,6 +187,7 @@ pub(crate) fn prove(pair: &Pair, effort: Effort, options: &Options, deadline: In
 
 /// Tells whether any value was compared.
 fn discharge(goals: &mut Goals, pair: &Pair, blocks: &[Obligations]) -> Result<bool, Unknown> {
+    goals.insists = true;
     for obligation in blocks.iter().flat_map(|block| &block.open) {
         goals.gave_up = false;
         if !goals.refines(obligation.given, obligation.input, obligation.output, true) {

@@ -11,7 +11,7 @@ use super::term::{FuncId, Node, Term, Terms, Var};
 use crate::semantics::{BinaryOp, Domain, UnaryOp, Width};
 
 /// A query is abandoned at this many definitions: Z3 would not finish it.
-const MAX_DEFINITIONS: usize = 200_000;
+const MAX_DEFINITIONS: usize = 10_000;
 
 /// Satisfiable exactly if the goal can fail.
 pub(super) struct Query {

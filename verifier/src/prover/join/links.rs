@@ -4,7 +4,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Join, Row, Signature};
+use crate::program::Meaning;
 use crate::prover::Side;
+use crate::prover::state::Part;
 use crate::prover::term::Term;
 use crate::prover::value::Value;
 use crate::semantics::Domain;
@@ -28,9 +30,7 @@ impl<'a> Index<'a> {
         let mut by_bits = FxHashMap::<Signature, Found>::default();
         for (position, row) in rows.iter().enumerate() {
             let found = by_bits.entry(row.bits()).or_default();
-            if found.len() < CANDIDATES
-                && found.iter().all(|&other| rows[other].joined != row.joined)
-            {
+            if found.iter().all(|&other| rows[other].joined != row.joined) {
                 found.push(position);
             }
         }
@@ -110,7 +110,7 @@ impl Join<'_, '_> {
 
     fn is_per_lane(&self, input: &Row) -> bool {
         self.setting.is_vector(Side::Input, input.site.loc)
-            && !matches!(input.site.part, crate::prover::state::Part::Lane(_))
+            && !matches!(input.site.part, Part::Lane(_))
     }
 
     fn search(&mut self, row: &Row, namesake: Option<usize>, index: &mut Index) -> Found {
@@ -118,11 +118,29 @@ impl Join<'_, '_> {
         let same_bits = index
             .by_bits
             .get(&row.bits())
-            .into_iter()
-            .flatten()
-            .copied();
+            .map_or(&[][..], |found| found);
+        // A copy of a virtual register may be read in its stead, so that one needs all its links. Any other site
+        // does best with its twin alone: its terms then stay the output's.
+        let is_twin = |&at: &usize| outputs[at].values == row.values;
+        let twin = namesake.filter(is_twin).or_else(|| {
+            same_bits
+                .iter()
+                .copied()
+                .find(|&at| outputs[at].own.defined == row.own.defined)
+        });
+        let meaning = self.setting.pair.input.locations.meaning(row.site.loc);
+        let most = if twin.is_none() || matches!(meaning, Meaning::Virtual(_)) {
+            CANDIDATES
+        } else {
+            1
+        };
         let mut found = Found::new();
-        for at in namesake.into_iter().chain(same_bits) {
+        for at in twin
+            .into_iter()
+            .chain(namesake)
+            .chain(same_bits.iter().copied())
+            .take(most)
+        {
             let adds_something = found
                 .iter()
                 .all(|&known| outputs[known].joined != outputs[at].joined);

@@ -234,6 +234,10 @@ impl Terms {
         self.wave
     }
 
+    pub(super) fn simplifies(&self) -> bool {
+        self.simplifies
+    }
+
     fn entry(&self, term: Term) -> &Entry {
         &self.entries[term.index()]
     }

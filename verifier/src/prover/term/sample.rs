@@ -35,6 +35,11 @@ impl Samples {
         })
     }
 
+    /// Whether the samples speak for a goal: it is set in one where `given` is, or in all.
+    pub(in crate::prover) fn support(&mut self, terms: &Terms, given: Term, goal: Term) -> bool {
+        !self.contradict(terms, Term::TRUE, goal) || self.contradict(terms, given, Term::FALSE)
+    }
+
     /// The value of `term` in the samples that set `given`, if they agree on one.
     pub(in crate::prover) fn common_value(
         &mut self,
