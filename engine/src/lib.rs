@@ -1,4 +1,6 @@
 //! Spill lowering, operand folding and sub-register rewriting for AMDGPU machine IR.
+//!
+//! [`run`] applies one [`Pass`] to a function of [`laneproof_mir`]. `docs/engine.md` in the repository has an example.
 
 mod branch;
 mod emit;
@@ -42,3 +44,7 @@ pub fn run(
     }
     Ok(())
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/engine.md")]
+struct Manual;

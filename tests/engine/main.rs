@@ -133,8 +133,7 @@ fn every_path_fires(cases: &[Arc<Case>]) -> Result<(), Failed> {
         // A refusal is judged by the file's own test.
         case.transform(&mut stats).ok();
     }
-    let families = ["fold-", "partial-", "coalesce-"];
-    let paths = Path::ALL.iter().filter(|path| families.iter().any(|family| path.name().starts_with(family)));
+    let paths = Path::ALL.iter();
     let missed: Vec<_> = paths.filter(|&&path| stats.count(path) == 0).collect();
     if missed.is_empty() { Ok(()) } else { Err(format!("no file reaches {missed:?}").into()) }
 }

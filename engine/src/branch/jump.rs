@@ -69,7 +69,9 @@ pub(super) fn expand(
     let liveness = Liveness::new(function, &convention, convention.callee_saved.clone());
     let mut jumps = Vec::new();
     for &at in branches {
-        let site = liveness.sites(function, at.block, &[0]).remove(0);
+        let Some((_, site)) = liveness.walk(function, at.block, &[0]).next() else {
+            continue;
+        };
         let place = Place::of(&function[at.block], &function[at]);
         let mut jump = emit(&mut Emitter::new(context, &site, place, stats))?;
         inherit_location(&function[at], &mut jump.code);

@@ -23,9 +23,9 @@ impl Emitter<'_> {
         self.free.covers(reg)
     }
 
-    /// Whether `reg` is needed, and so can be read.
+    /// Whether `reg` is needed and can be read.
     pub(crate) fn holds_value(&self, reg: PhysReg) -> bool {
-        !self.is_free(reg)
+        !self.is_free(reg) && self.defined.overlaps(reg)
     }
 
     /// Takes `reg` if it is free.

@@ -21,12 +21,6 @@ pub(super) fn eliminate(
     instr: &Instr,
     needed: &UnitSet,
 ) -> Result<(), Error> {
-    if instr.is(OpFlags::TERMINATOR) {
-        return Err(Error::Unsupported(format!(
-            "a frame index in the terminator {}",
-            instr.opcode
-        )));
-    }
     // A result's register may hold an address until the instruction overwrites it.
     for operand in instr.regs() {
         match operand.reg.phys() {

@@ -10,11 +10,11 @@ mod plan;
 mod prologue;
 mod rename;
 
-use laneproof_mir::{BlockId, Function, Instr, Operand, PhysReg, RegFlags, UnitSet, op};
+use laneproof_mir::{BlockId, Function, Instr, InstrRef, Operand, PhysReg, RegFlags, UnitSet, op};
 
 use crate::emit::{Context, Emitter, Stack};
 use crate::error::{Place, require_single_entry};
-use crate::registers::{Convention, Liveness, Usage, add_live_in, is_entry};
+use crate::registers::{Convention, Liveness, Site, Usage, add_live_in, is_entry};
 use crate::spill::{self, OtherBank, Spill, inherit_location, returned_by};
 use crate::{Error, Options, Stats};
 use kernel::Setup;
@@ -181,77 +181,109 @@ struct Lowering<'a> {
     other_bank: &'a OtherBank,
 }
 
+/// What happens at a site.
+enum Task {
+    Prologue,
+    Replace,
+    /// With the registers that the return passes on.
+    Epilogue(Box<UnitSet>),
+}
+
 impl Lowering<'_> {
     /// The edits of one block, in order.
     fn block(&self, id: BlockId, stats: &mut Stats) -> Result<Vec<Edit>, Error> {
         let function = self.context.function;
         let block = &function[id];
-        let mut edits = Vec::new();
+        let end = block.first_terminator();
+        let mut tasks = Vec::new();
         if id == BlockId::ENTRY {
-            let code = self.boundary(id, 0, "the prologue", stats, |emitter| match self.setup {
-                Some(setup) => setup.emit(emitter, self.plan),
-                None => prologue::enter(emitter, self.plan),
-            })?;
-            if !code.code.is_empty() {
-                require_single_entry(function)?;
-            }
-            edits.push(code);
+            tasks.push((0, Task::Prologue));
         }
-        let positions: Vec<usize> = (0..block.instrs.len())
-            .filter(|&at| names_frame(&block.instrs[at]))
-            .collect();
-        if !positions.is_empty() {
-            for (site, &position) in self
-                .liveness
-                .sites(function, id, &positions)
-                .iter()
-                .zip(&positions)
-            {
-                let instr = &block.instrs[position];
-                let place = Place::of(block, instr);
-                let mut emitter = Emitter::new(self.context, site, place, stats);
+        for (position, instr) in block
+            .instrs
+            .iter()
+            .enumerate()
+            .filter(|(_, instr)| names_frame(instr))
+        {
+            if position >= end {
+                return Err(Error::Unsupported(format!(
+                    "a frame index in the terminator {}",
+                    instr.opcode
+                )));
+            }
+            tasks.push((position, Task::Replace));
+        }
+        if self.returns
+            && let Some(returned) = returned_by(function, id)
+        {
+            tasks.push((end, Task::Epilogue(Box::new(returned))));
+        }
+        let (positions, tasks): (Vec<_>, Vec<_>) = tasks.into_iter().unzip();
+        let mut walk = self.liveness.walk(function, id, &positions);
+        let mut edits = Vec::with_capacity(tasks.len());
+        for task in &tasks {
+            let Some((position, site)) = walk.next() else {
+                break;
+            };
+            let code = self.carry_out(
+                task,
+                InstrRef {
+                    block: id,
+                    index: position,
+                },
+                site,
+                stats,
+            )?;
+            let replaces = matches!(task, Task::Replace);
+            walk.emitted(&code, replaces);
+            edits.push(Edit {
+                position,
+                replaces,
+                code,
+            });
+        }
+        Ok(edits)
+    }
+
+    fn carry_out(
+        &self,
+        task: &Task,
+        at: InstrRef,
+        mut site: Site,
+        stats: &mut Stats,
+    ) -> Result<Vec<Instr>, Error> {
+        let function = self.context.function;
+        let place = match task {
+            Task::Prologue => Place::Part("the prologue"),
+            Task::Replace => Place::of(&function[at.block], &function[at]),
+            Task::Epilogue(_) => Place::Part("an epilogue"),
+        };
+        if !matches!(task, Task::Replace) {
+            // Here the callee-saved registers hold the caller's values.
+            site.needed_before.union_with(self.callee_saved);
+        }
+        let mut emitter = Emitter::new(self.context, &site, place, stats);
+        match task {
+            Task::Prologue => {
+                match self.setup {
+                    Some(setup) => setup.emit(&mut emitter, self.plan)?,
+                    None => prologue::enter(&mut emitter, self.plan)?,
+                }
+                if !emitter.code.is_empty() {
+                    require_single_entry(function)?;
+                }
+            }
+            Task::Replace => {
+                let instr = &function[at];
                 match Spill::decode(instr, place)? {
                     Some(spill) => spill::lower(&mut emitter, spill, self.other_bank)?,
                     None => index::eliminate(&mut emitter, instr, &site.needed_after)?,
                 }
                 inherit_location(instr, &mut emitter.code);
-                edits.push(Edit {
-                    position,
-                    replaces: true,
-                    code: emitter.code,
-                });
             }
+            Task::Epilogue(returned) => prologue::leave(&mut emitter, self.plan, returned)?,
         }
-        if self.returns
-            && let Some(returned) = returned_by(function, id)
-        {
-            let leave = |emitter: &mut Emitter| prologue::leave(emitter, self.plan, &returned);
-            edits.push(self.boundary(id, block.first_terminator(), "an epilogue", stats, leave)?);
-        }
-        Ok(edits)
-    }
-
-    /// A prologue or an epilogue, where the callee-saved registers hold the caller's values.
-    fn boundary(
-        &self,
-        block: BlockId,
-        position: usize,
-        part: &'static str,
-        stats: &mut Stats,
-        emit: impl FnOnce(&mut Emitter) -> Result<(), Error>,
-    ) -> Result<Edit, Error> {
-        let mut site = self
-            .liveness
-            .sites(self.context.function, block, &[position])
-            .remove(0);
-        site.needed_before.union_with(self.callee_saved);
-        let mut emitter = Emitter::new(self.context, &site, Place::Part(part), stats);
-        emit(&mut emitter)?;
-        Ok(Edit {
-            position,
-            replaces: false,
-            code: emitter.code,
-        })
+        Ok(emitter.code)
     }
 }
 

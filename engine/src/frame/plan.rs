@@ -171,6 +171,14 @@ impl Plan {
             members
                 .iter()
                 .for_each(|&reg| add_live_in(&mut function.blocks[..1], reg));
+            // The load must be able to say that the caller's other registers pass through it.
+            let untouched = usage.untouched();
+            for reg in block
+                .dwords()
+                .filter(|&reg| untouched.covers(reg) && self.callee_saved.covers(reg))
+            {
+                add_live_in(&mut function.blocks, reg);
+            }
             self.blocks.push(BlockSave { block, mask, slot });
         }
         alone
@@ -309,6 +317,8 @@ fn claim_pointer(
     let pointer = Some(conventional)
         .filter(|_| is_unused)
         .or_else(|| lowest_in(&usage.untouched(), Bank::Sgpr, 1));
+    // LLVM reserves the conventional register, so a body that merely reads it has no value of its own there.
+    let pointer = pointer.or(Some(conventional).filter(|&reg| !usage.written.overlaps(reg)));
     let pointer =
         pointer.ok_or_else(|| Place::Part("the prologue").exhausted(Resource::Sgpr, purpose))?;
     usage.claim(pointer);

@@ -97,7 +97,7 @@ pub(super) fn leave(emitter: &mut Emitter, plan: &Plan, returned: &UnitSet) -> R
     for &(reg, home) in plan
         .saved_sgprs
         .iter()
-        .filter(|&&(reg, _)| reg == fp || !returned.overlaps(reg))
+        .filter(|&&(reg, _)| reg == fp || Some(reg) == plan.base_pointer || !returned.overlaps(reg))
     {
         restore_sgpr(emitter, if reg == fp { new_fp } else { reg }, home)?;
     }

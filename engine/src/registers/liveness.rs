@@ -72,42 +72,40 @@ impl<'a> Liveness<'a> {
         &self.needed_in[block.index()]
     }
 
-    /// The sites at `positions` in a block. The positions ascend, and may include the block's length.
-    pub(crate) fn sites(&self, function: &Function, id: BlockId, positions: &[usize]) -> Vec<Site> {
+    /// A walk over the sites at `positions` in a block. The positions ascend, and may include the block's length.
+    pub(crate) fn walk<'w>(
+        &'w self,
+        function: &'w Function,
+        id: BlockId,
+        positions: &[usize],
+    ) -> Walk<'w> {
         let instrs = &function[id].instrs;
-        let mut sites = Vec::with_capacity(positions.len());
-        let (mut defined, mut whole_wave) = (listed(function, id), WholeWave::default());
-        if !function.tracks_reg_liveness {
-            defined.union_with(self.needed_in(id));
-        }
-        let mut done = 0;
-        for &position in positions {
-            for instr in &instrs[done..position] {
-                self.step_forward(instr, &mut defined);
-                whole_wave.step(instr);
-            }
-            done = position;
-            sites.push(Site {
-                needed_before: UnitSet::new(),
-                needed_after: UnitSet::new(),
-                defined: defined.clone(),
-                whole_wave: whole_wave.is_on(),
-            });
-        }
         let mut needed = self.needed_out(function, id);
+        let mut stops = Vec::with_capacity(positions.len());
         let mut rest = instrs.len();
-        for (site, &position) in sites.iter_mut().zip(positions).rev() {
+        for &position in positions.iter().rev() {
             for instr in instrs[rest.min(position + 1)..rest].iter().rev() {
                 self.step_back(instr, &mut needed);
             }
-            site.needed_after = needed.clone();
-            if let Some(instr) = instrs.get(position) {
+            let after = needed.clone();
+            if let Some(instr) = instrs[..rest].get(position) {
                 self.step_back(instr, &mut needed);
             }
-            site.needed_before = needed.clone();
+            stops.push((position, needed.clone(), after));
             rest = position;
         }
-        sites
+        let mut defined = listed(function, id);
+        if !function.tracks_reg_liveness {
+            defined.union_with(self.needed_in(id));
+        }
+        Walk {
+            liveness: self,
+            instrs,
+            stops,
+            position: 0,
+            defined,
+            whole_wave: WholeWave::default(),
+        }
     }
 
     fn needed_out(&self, function: &Function, id: BlockId) -> UnitSet {
@@ -149,6 +147,52 @@ impl<'a> Liveness<'a> {
         }
         let written = instr.defs().filter(|operand| !operand.is_dead());
         defined.extend(written.filter_map(|operand| operand.reg.phys()));
+    }
+}
+
+/// Yields the sites of a block in order, with their positions.
+pub(crate) struct Walk<'a> {
+    liveness: &'a Liveness<'a>,
+    instrs: &'a [Instr],
+    /// The sites to come, last first, with what is needed before and after each.
+    stops: Vec<(usize, UnitSet, UnitSet)>,
+    position: usize,
+    defined: UnitSet,
+    whole_wave: WholeWave,
+}
+
+impl Walk<'_> {
+    /// Follows the code that goes in at the current site, whose flags bear on the sites after it.
+    pub(crate) fn emitted(&mut self, code: &[Instr], replaces: bool) {
+        for instr in code {
+            self.liveness.step_forward(instr, &mut self.defined);
+        }
+        if replaces {
+            self.whole_wave.step(&self.instrs[self.position]);
+            self.position += 1;
+        }
+    }
+}
+
+impl Iterator for Walk<'_> {
+    type Item = (usize, Site);
+
+    fn next(&mut self) -> Option<(usize, Site)> {
+        let (position, needed_before, needed_after) = self.stops.pop()?;
+        for instr in &self.instrs[self.position..position] {
+            self.liveness.step_forward(instr, &mut self.defined);
+            self.whole_wave.step(instr);
+        }
+        self.position = position;
+        Some((
+            position,
+            Site {
+                needed_before,
+                needed_after,
+                defined: self.defined.clone(),
+                whole_wave: self.whole_wave.is_on(),
+            },
+        ))
     }
 }
 
