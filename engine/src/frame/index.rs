@@ -195,6 +195,7 @@ fn substitute(
 ) -> Result<(), Error> {
     let Some((&(position, location), rest)) = pending.split_last() else {
         emitter.scc_needed = needed.overlaps(PhysReg::SCC);
+        defined_by(&instr).for_each(|reg| emitter.avoid(reg));
         emitter.push(instr);
         return Ok(());
     };

@@ -33,6 +33,7 @@ pub(super) fn assign_offsets(
     other_bank: &OtherBank,
     calls: bool,
 ) -> Result<Stack, Error> {
+    forget_overlapping_local_block(&mut function.frame);
     let mut order = objects_in_memory(function, other_bank);
 
     let subtarget = function.subtarget;
@@ -96,6 +97,24 @@ pub(super) fn assign_offsets(
         fixed_base: plan.base_pointer.or(base),
         emergency,
     })
+}
+
+/// Local offsets that put two objects in one place describe no block, as in tests that leave them all 0.
+fn forget_overlapping_local_block(frame: &mut Frame) {
+    let members = frame.objects.values().filter(|object| object.size > 0);
+    let mut extents: Vec<_> = members
+        .filter_map(|object| Some((object.local_offset?, object.size)))
+        .collect();
+    extents.sort_unstable();
+    if extents
+        .windows(2)
+        .any(|pair| pair[0].0.saturating_add_unsigned(pair[0].1) > pair[1].0)
+    {
+        frame
+            .objects
+            .values_mut()
+            .for_each(|object| object.local_offset = None);
+    }
 }
 
 /// Places the objects in this order, and returns the end of the last. `None` means that the numbers overflow.

@@ -9,7 +9,7 @@ use laneproof_mir::{
 };
 
 use crate::error::Place;
-use crate::registers::{Convention, Usage, is_entry, lowest_in, named_by};
+use crate::registers::{Convention, Usage, lowest_in, named_by};
 use crate::spill::SpillPath;
 use crate::{Error, Resource, Stats};
 
@@ -66,7 +66,7 @@ pub(super) fn move_down(
     function.info.long_branch_reserved_reg =
         lower(function, function.info.long_branch_reserved_reg);
     let exec_copy = function.info.sgpr_for_exec_copy;
-    if !is_entry(function) && exec_copy.is_some_and(|reg| convention.callee_saved.overlaps(reg)) {
+    if convention.returns && exec_copy.is_some_and(|reg| convention.callee_saved.overlaps(reg)) {
         function.info.sgpr_for_exec_copy = lower(function, exec_copy);
     }
 }
