@@ -94,7 +94,7 @@ impl<'a> Builder<'a> {
         let mut instr = instr.into();
         let is_phi = instr.opcode == op::PHI;
         for operand in instr.regs_mut() {
-            if operand.is_use() && self.mix.kills && !is_phi {
+            if operand.is_use() && !operand.is_undef() && self.mix.kills && !is_phi {
                 operand.flags |= RegFlags::KILL;
             } else if operand.is_def() && operand.is_implicit() && self.mix.deads {
                 operand.flags |= RegFlags::DEAD;

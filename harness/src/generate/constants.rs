@@ -4,7 +4,7 @@ use laneproof_mir::ValueType;
 
 use super::dice::Dice;
 
-const INTEGERS: [i64; 26] = [
+const INTEGERS: [i64; 27] = [
     1,
     2,
     5,
@@ -16,6 +16,7 @@ const INTEGERS: [i64; 26] = [
     65,
     -2,
     -16,
+    -33,
     -17,
     0xff,
     0x7fff,

@@ -56,6 +56,8 @@ impl Builder<'_> {
     ) -> Option<Option<RegOperand>> {
         let is_ssa = self.setup.form == Form::Ssa;
         (is_ssa || opcode.operands().all(|info| !info.early_clobber)).then_some(())?;
+        // After allocation, only whole-wave registers may be written in inactive lanes.
+        (is_ssa || stem(opcode) != "WRITELANE").then_some(())?;
         let mut room = self.room(opcode);
         if let Some(address) = address {
             let places = opcode.operands().filter(|info| takes_address(info)).count();

@@ -245,7 +245,7 @@ impl Scope {
             passes.contains("branch-relaxation"),
             "-amdgpu-s-branch-bits=6",
         );
-        Setup::new(config.overridden_by(&self.fixed), form, release)
+        Setup::new(config.overridden_by(&self.fixed), form, self.llc)
     }
 }
 
@@ -262,11 +262,13 @@ pub struct Setup {
     pub(super) form: Form,
     pub(super) subtarget: Subtarget,
     pub(super) release: Release,
+    for_engine: bool,
     pub(super) vocabulary: Arc<Vocabulary>,
 }
 
 impl Setup {
-    fn new(config: Config, form: Form, release: Release) -> Result<Self, ScopeError> {
+    fn new(config: Config, form: Form, llc: Option<Release>) -> Result<Self, ScopeError> {
+        let release = llc.unwrap_or_default();
         let [triple, cpu, attrs] =
             [&config.triple, &config.cpu, &config.attrs].map(|part| part.as_deref().unwrap_or(""));
         let subtarget = Subtarget::new(triple, cpu, attrs)?;
@@ -276,6 +278,7 @@ impl Setup {
             form,
             subtarget,
             release,
+            for_engine: llc.is_none(),
             vocabulary,
         })
     }
@@ -293,9 +296,12 @@ impl Setup {
         self.release.major() >= major
     }
 
-    /// From release 18 the lanes are in virtual registers, which must be allocated between the passes.
+    /// From llc 18 the lanes are in virtual registers, which must be allocated between the passes.
     pub(super) fn allows_sgpr_spills(&self) -> bool {
         let both = self.runs("si-lower-sgpr-spills") && self.runs("prologepilog");
-        !both || !self.since(18) || self.config.flags.iter().any(|flag| flag == SGPRS_TO_MEMORY)
+        !both
+            || self.for_engine
+            || !self.since(18)
+            || self.config.flags.iter().any(|flag| flag == SGPRS_TO_MEMORY)
     }
 }

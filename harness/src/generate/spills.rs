@@ -1,8 +1,8 @@
 //! The steps that name stack objects: spills, restores, addresses, loads and stores.
 
 use laneproof_mir::{
-    Bank, Features, FrameIndex, ObjectKind, OpName, Opcode, Operand, PhysReg, RegOperand, StackId,
-    StackObject, Symbol, op,
+    Bank, Features, FrameIndex, ObjectKind, OpName, Opcode, Operand, PhysReg, RegFlags, RegOperand,
+    StackId, StackObject, Symbol, op,
 };
 
 use super::builder::Builder;
@@ -98,8 +98,26 @@ impl Builder<'_> {
         if bank == Bank::Sgpr && !self.setup.allows_sgpr_spills() {
             bank = Bank::Vgpr;
         }
-        let want = self.any_width(bank);
+        // Wide tuples are what fills a VGPR's lanes.
+        let widths = [self.any_width(bank), self.any_width(bank)];
+        let want = if scalar && widths[1].size > widths[0].size {
+            widths[1]
+        } else {
+            widths[0]
+        };
         (want.size > 1 || self.subtarget.uses_flat_scratch()).then_some(())?;
+        if want.size > 2
+            && bank == Bank::Sgpr
+            && !self.setup.runs("prologepilog")
+            && self.dice.chance(5)
+        {
+            // Nothing restores what this saves.
+            let reg = self
+                .find(want, |holder| holder.defined)?
+                .with(RegFlags::UNDEF);
+            let slot = self.new_slot(bank, want.size);
+            return self.transfer("S", reg, slot, true);
+        }
         let partial = self.dice.chance(if want.size > 2 { 50 } else { 0 });
         let partial = partial
             .then(|| self.find(want, |holder| holder.defined | holder.holes))

@@ -50,6 +50,10 @@ impl Builder<'_> {
             (_, 5..) if !self.dice.chance(35) => Origin::Sequence,
             (Bank::Agpr, _) => self.dice.pick(&[Origin::Copy, Origin::Constant]),
             (Bank::Vgpr, _) if want.ty.is_some_and(is_float) => Origin::Computed,
+            (_, 3..) if crosses_banks => {
+                self.dice
+                    .pick(&[Origin::Sequence, Origin::Copy, Origin::Computed])
+            }
             _ if crosses_banks => Origin::Copy,
             (Bank::Vgpr, 2) if self.dice.chance(5) => Origin::Extended,
             _ => return None,

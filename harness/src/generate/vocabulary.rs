@@ -297,6 +297,12 @@ impl Vocabulary {
             } else {
                 1
             };
+        let weight = weight
+            * if group == Group::Packed && matches!(stem(opcode), "PK_ADD" | "PK_SUB") {
+                4
+            } else {
+                1
+            };
         let copies = || std::iter::repeat_n(opcode, weight);
         self.groups.entry(group).or_default().extend(copies());
         let result = opcode.operand(0).filter(|_| opcode.def_count() > 0);

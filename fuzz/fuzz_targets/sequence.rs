@@ -1,0 +1,12 @@
+//! Several of the engine's passes in a row.
+
+#![no_main]
+
+use laneproof_harness::campaign::targets;
+use laneproof_harness::generate::Family;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Err(reproducer) = targets::engine(Family::Sequence, bytes) {
+        panic!("\n{reproducer}");
+    }
+});

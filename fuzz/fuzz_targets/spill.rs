@@ -1,0 +1,12 @@
+//! The engine's spill lowering, frames and long branches.
+
+#![no_main]
+
+use laneproof_harness::campaign::targets;
+use laneproof_harness::generate::Family;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Err(reproducer) = targets::engine(Family::Spill, bytes) {
+        panic!("\n{reproducer}");
+    }
+});

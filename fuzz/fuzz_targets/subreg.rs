@@ -1,0 +1,12 @@
+//! The engine's partial-register rewrite and coalescer.
+
+#![no_main]
+
+use laneproof_harness::campaign::targets;
+use laneproof_harness::generate::Family;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Err(reproducer) = targets::engine(Family::Subreg, bytes) {
+        panic!("\n{reproducer}");
+    }
+});
