@@ -118,7 +118,9 @@ impl Builder<'_> {
                 && (!opcode.is(OpFlags::VOP3) || self.subtarget.has(Features::VOP3_LITERAL)),
             address: None,
         };
-        if swizzled || Group::of(opcode) == Group::Matrix {
+        let to_agpr =
+            stem(opcode) == "ACCVGPR_WRITE" && !self.subtarget.has(Features::GFX90A_INSTS);
+        if swizzled || to_agpr || Group::of(opcode) == Group::Matrix {
             room.bus = 0;
         }
         if opcode.implicit_uses().contains(&PhysReg::VCC) {

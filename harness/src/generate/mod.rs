@@ -14,8 +14,7 @@ mod instruction;
 mod mix;
 mod mutate;
 mod registers;
-#[cfg(test)]
-mod releases;
+
 mod repair;
 mod setup;
 mod spills;

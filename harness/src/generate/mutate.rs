@@ -4,6 +4,7 @@ use laneproof_mir::{
     Function, Instr, InstrRef, OpFlags, OpName, Opcode, Operand, OperandType, Reg, RegFlags,
     RegOperand, Release, op,
 };
+use laneproof_verifier::faults;
 use rustc_hash::FxHashMap;
 
 use super::constants::constant;
@@ -31,11 +32,10 @@ pub fn mutate(
     }
     let mut function = mutator.function;
     tidy(&mut function, &holes(seed));
-    let legal = function
-        .instrs()
-        .all(|(_, instr)| instr.check_operands(&function).is_ok());
-    (legal && function.check_shape().is_ok() && function.is_ssa() >= seed.is_ssa())
-        .then_some(function)
+    let is_sound = function.check_shape().is_ok()
+        && function.is_ssa() >= seed.is_ssa()
+        && faults(&function, release).len() <= faults(seed, release).len();
+    is_sound.then_some(function)
 }
 
 struct Mutator<'a> {

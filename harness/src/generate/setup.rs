@@ -126,7 +126,7 @@ const RECIPES: [(u32, (Family, Form, &str)); 14] = [
 ];
 
 /// The weight, the first release that knows the target, the processor and its features.
-pub(super) const TARGETS: [(u32, (u32, &str, &str)); 24] = [
+const TARGETS: [(u32, (u32, &str, &str)); 24] = [
     (12, (13, "gfx900", "")),
     (6, (15, "gfx900", "+enable-flat-scratch")),
     (2, (13, "tahiti", "")),

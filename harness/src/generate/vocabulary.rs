@@ -6,7 +6,8 @@
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use laneproof_mir::{
-    Bank, Features, OpFlags, OpName, Opcode, OperandType, PhysReg, RegClass, Release, Subtarget,
+    Bank, Features, Function, Instr, OpFlags, OpName, Opcode, Operand, OperandType, PhysReg,
+    RegClass, Release, Subtarget, op,
 };
 use rustc_hash::FxHashMap;
 
@@ -183,7 +184,7 @@ fn is_regular(opcode: Opcode) -> bool {
             .all(|reg| flags[..2].contains(reg))
         && opcode.implicit_uses().iter().all(|reg| flags.contains(reg))
         && !IRREGULAR.iter().any(|word| name.contains(word))
-        && (!name.contains("PSEUDO") || opcode == laneproof_mir::op::V_MOV_B64_PSEUDO)
+        && (!name.contains("PSEUDO") || opcode == op::V_MOV_B64_PSEUDO)
         && !name.ends_with("_e64_dpp")
 }
 
@@ -195,12 +196,18 @@ fn is_implemented(opcode: Opcode, subtarget: &Subtarget, release: Release) -> bo
     opcode.exists_on(subtarget)
         && match (stem(opcode), result_type(opcode)) {
             _ if opcode.is(OpFlags::SDWA) && !needs(Features::SDWA) => false,
-            _ if opcode.is(OpFlags::DPP) && (!needs(Features::DPP) || name.contains("64")) => false,
+            _ if opcode.is(OpFlags::DPP)
+                && (!needs(Features::DPP) || name.contains("64") || name.contains("PK_F32")) =>
+            {
+                false
+            }
             _ if name.contains("_t16") => halves && subtarget.uses_true16(),
             _ if name.contains("_fake16") => halves && !subtarget.uses_true16(),
             _ if name.contains("_w32") => subtarget.is_wave32(),
             _ if name.contains("_w64") => !subtarget.is_wave32(),
-            _ if name.contains("vgprcd") => needs(Features::GFX90A_INSTS),
+            _ if name.contains("vgprcd") || name.contains("ACCVGPR_MOV") => {
+                needs(Features::GFX90A_INSTS)
+            }
             _ if opcode.is(OpFlags::MAI) || name.contains("ACCVGPR") => subtarget.has_agprs(),
             _ if opcode.is(OpFlags::SALU) && opcode.implicit_uses().contains(&PhysReg::MODE) => {
                 needs(Features::SALU_FLOAT)
@@ -213,29 +220,38 @@ fn is_implemented(opcode: Opcode, subtarget: &Subtarget, release: Release) -> bo
         }
 }
 
-/// The opcodes that a subtarget has, whether or not the release can read them.
-pub(super) fn candidates(subtarget: &Subtarget, release: Release) -> impl Iterator<Item = Opcode> {
-    static REGULAR: LazyLock<Vec<Opcode>> =
-        LazyLock::new(|| Opcode::all().filter(|&opcode| is_regular(opcode)).collect());
-    REGULAR
-        .iter()
-        .copied()
-        .filter(move |&opcode| is_implemented(opcode, subtarget, release))
+fn is_in_release(opcode: Opcode, subtarget: &Subtarget, release: Release) -> bool {
+    let mut function = Function::new(
+        "f",
+        subtarget.with_attrs("-enable-flat-scratch,-block-vgpr-csr"),
+    );
+    let entry = function.add_block();
+    let blank = opcode.operands().map(|_| Operand::Imm(0));
+    function[entry]
+        .instrs
+        .push(Instr::build(opcode, subtarget).args(blank).finish());
+    function.check_writable(release).is_ok()
 }
 
-/// For each opcode that some release cannot read as release 22 writes it, the first that can.
-static FIRST_RELEASE: LazyLock<FxHashMap<Opcode, u32>> = LazyLock::new(|| {
-    let rows = include_str!("releases.txt").lines().filter_map(|line| {
-        let (name, major) = line.split_once(' ')?;
-        Some((Opcode::from_name(name)?, major.parse().ok()?))
-    });
-    rows.collect()
-});
-
-pub(super) fn is_in_release(opcode: Opcode, release: Release) -> bool {
-    FIRST_RELEASE
-        .get(&opcode)
-        .is_none_or(|&first| first <= release.major())
+/// The opcodes that a subtarget has and a release can read.
+fn opcodes(subtarget: &Subtarget, release: Release) -> impl Iterator<Item = Opcode> {
+    static REGULAR: LazyLock<Vec<Opcode>> =
+        LazyLock::new(|| Opcode::all().filter(|&opcode| is_regular(opcode)).collect());
+    // The table gives some opcodes of new processors to all. One that LLVM learned long after a
+    // processor is not that processor's, unless it is a new spelling of a 16-bit instruction.
+    let contemporary =
+        Release::all().find(|first| first.major() >= 16 && first.has_processor(subtarget));
+    let is_own = move |opcode: Opcode| {
+        let respelled = opcode.name().contains("16_e") && subtarget.has(Features::TRUE16);
+        respelled
+            || opcode == op::V_READFIRSTLANE_B32
+            || contemporary.is_none_or(|first| is_in_release(opcode, subtarget, first))
+    };
+    REGULAR.iter().copied().filter(move |&opcode| {
+        is_implemented(opcode, subtarget, release)
+            && is_in_release(opcode, subtarget, release)
+            && is_own(opcode)
+    })
 }
 
 /// The bank and the number of 16-bit units of a value.
@@ -275,9 +291,7 @@ impl Vocabulary {
                     .extend(classes.map(|classes| ((bank, size), classes)));
             }
         }
-        for opcode in
-            candidates(subtarget, release).filter(|&opcode| is_in_release(opcode, release))
-        {
+        for opcode in opcodes(subtarget, release) {
             vocabulary.add(opcode, subtarget);
         }
         vocabulary
