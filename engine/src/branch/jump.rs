@@ -39,7 +39,7 @@ pub(super) fn expand(
 ) -> Result<(), Error> {
     let convention = Convention::new(function, options.release);
     let usage = Usage::new(function, &convention);
-    let mut stack = finished_stack(function, &usage);
+    let mut stack = finished_stack(function);
     // With no callee to disturb, the frame can still grow, provided that scratch needs no setting up.
     let has_scratch =
         !is_entry(function) || function.subtarget.has(Features::ARCHITECTED_FLAT_SCRATCH);

@@ -3,7 +3,7 @@
 use laneproof_mir::{Bank, PhysReg, RegFlags, RegOperand, op};
 
 use super::{Active, Cell, Direction, Emitter, killed};
-use crate::registers::{dwords_in, lowest_in};
+use crate::registers::{any_sgpr, dwords_in, lowest_in};
 use crate::spill::SpillPath;
 use crate::{Error, Resource};
 
@@ -43,12 +43,11 @@ impl Emitter<'_> {
 
     /// A free aligned run of one or two SGPRs, or of VCC's halves.
     pub(crate) fn free_sgprs(&self, dwords: u32) -> Option<PhysReg> {
-        let vcc: &[PhysReg] = match dwords {
-            1 => &[PhysReg::VCC_LO, PhysReg::VCC_HI],
-            _ => &[PhysReg::VCC],
-        };
-        lowest_in(&self.free, Bank::Sgpr, dwords)
-            .or_else(|| vcc.iter().copied().find(|&reg| self.is_free(reg)))
+        match dwords {
+            1 => any_sgpr(&self.free),
+            _ => lowest_in(&self.free, Bank::Sgpr, dwords)
+                .or(Some(PhysReg::VCC).filter(|&vcc| self.is_free(vcc))),
+        }
     }
 
     pub(crate) fn take_sgprs(&mut self, dwords: u32) -> Option<PhysReg> {

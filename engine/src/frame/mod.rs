@@ -10,11 +10,13 @@ mod plan;
 mod prologue;
 mod rename;
 
-use laneproof_mir::{BlockId, Function, Instr, InstrRef, Operand, PhysReg, RegFlags, UnitSet, op};
+use laneproof_mir::{
+    BlockId, Function, Instr, InstrFlags, InstrRef, Operand, PhysReg, RegFlags, UnitSet, op,
+};
 
 use crate::emit::{Context, Emitter, Stack};
 use crate::error::{Place, require_single_entry};
-use crate::registers::{Convention, Liveness, Site, Usage, add_live_in, is_entry};
+use crate::registers::{Convention, Liveness, Site, Usage, add_live_in, defined_by, is_entry};
 use crate::spill::{self, OtherBank, Spill, inherit_location, returned_by};
 use crate::{Error, Options, Stats};
 use kernel::Setup;
@@ -287,10 +289,16 @@ impl Lowering<'_> {
     }
 }
 
-/// How a function that `prologepilog` has finished addresses its frame. It moves SP exactly if it has set up FP.
-pub(crate) fn finished_stack(function: &Function, usage: &Usage) -> Stack {
+/// How a function that `prologepilog` has finished addresses its frame.
+pub(crate) fn finished_stack(function: &Function) -> Stack {
     let info = &function.info;
-    let has_frame_pointer = usage.written.overlaps(info.stack_ptr_offset_reg);
+    let prologue = function[BlockId::ENTRY]
+        .instrs
+        .iter()
+        .filter(|instr| instr.flags.contains(InstrFlags::FRAME_SETUP));
+    let has_frame_pointer = prologue
+        .flat_map(defined_by)
+        .any(|reg| reg == info.frame_offset_reg);
     let base = plan::base_register(function, has_frame_pointer);
     let is_sound = |slot: &_| {
         function

@@ -8,7 +8,8 @@ use super::layout::{STACK_ALIGNMENT, objects_in_memory};
 use crate::emit::Lanes;
 use crate::error::Place;
 use crate::registers::{
-    Convention, Usage, add_live_in, dwords_in, is_chain, is_entry, lowest_in, named_by,
+    Convention, Usage, add_live_in, any_sgpr, defined_by, dwords_in, is_chain, is_entry,
+    is_lane_write, is_return, named_by,
 };
 use crate::spill::{Kind, OtherBank, Spill, SpillPath, insert_callee_saves, returned_by};
 use crate::{Error, Resource, Stats};
@@ -82,6 +83,21 @@ impl Plan {
         }
         let mut clobbered = usage.written.clone();
         clobbered.intersect_with(&convention.callee_saved);
+        // A lane write may hit an inactive lane, so saving only the active ones would not keep the register.
+        let lane_writes = function.instrs().filter(|(_, instr)| is_lane_write(instr));
+        let mut by_lane: UnitSet = lane_writes
+            .flat_map(|(_, instr)| defined_by(instr).take(1))
+            .collect();
+        by_lane.intersect_with(&clobbered);
+        function
+            .info
+            .wwm_reserved_regs
+            .iter()
+            .for_each(|&reg| by_lane.remove(reg));
+        function
+            .info
+            .wwm_reserved_regs
+            .extend(dwords_in(&by_lane, Bank::Vgpr));
         // With `hasInitWholeWave`, the function has taken over the inactive lanes.
         if !function.info.has_init_whole_wave {
             let listed: UnitSet = function.info.wwm_reserved_regs.iter().copied().collect();
@@ -218,7 +234,7 @@ impl Plan {
         if self.frame_pointer {
             stats.hit(SpillPath::FramePointer);
             let pointer = match writes_fp || fp.bank() != Bank::Sgpr {
-                true => claim_pointer(usage, FRAME_POINTER, "to be the frame pointer")?,
+                true => claim_pointer(function, usage, FRAME_POINTER, "to be the frame pointer")?,
                 false => fp,
             };
             saved.push(pointer);
@@ -227,14 +243,19 @@ impl Plan {
         saved.extend(Some(fp).filter(|_| writes_fp));
         if self.realignment.is_some() {
             stats.hit(SpillPath::StackRealigned);
-            let has_fixed = matches!(frame.objects.keys().next(), Some(FrameIndex::Fixed(_)));
-            if dynamic || moves_sp || has_fixed {
+            let mut operands = function.instrs().flat_map(|(_, instr)| &instr.operands);
+            if operands
+                .any(|operand| matches!(operand.as_frame_index(), Some(FrameIndex::Fixed(_))))
+            {
                 stats.hit(SpillPath::BasePointer);
-                let pointer = claim_pointer(usage, BASE_POINTER, "to be the base pointer")?;
+                let pointer =
+                    claim_pointer(function, usage, BASE_POINTER, "to be the base pointer")?;
                 self.base_pointer = Some(pointer);
-                saved.extend(
-                    Some(pointer).filter(|&pointer| convention.callee_saved.overlaps(pointer)),
-                );
+                saved.extend(Some(pointer).filter(|&pointer| {
+                    convention.callee_saved.overlaps(pointer) || pointer == BASE_POINTER
+                }));
+            } else if dynamic || moves_sp {
+                saved.push(sp);
             }
         }
         if convention.returns {
@@ -269,11 +290,7 @@ impl Plan {
         lanes: &mut Vec<(PhysReg, u32)>,
         stats: &mut Stats,
     ) -> Home {
-        let spare = usage.spare(convention);
-        let vcc = [PhysReg::VCC_LO, PhysReg::VCC_HI]
-            .into_iter()
-            .find(|&half| spare.covers(half));
-        if let Some(sgpr) = lowest_in(&spare, Bank::Sgpr, 1).or(vcc) {
+        if let Some(sgpr) = any_sgpr(&usage.spare(convention)) {
             stats.hit(SpillPath::PointerToSgpr);
             usage.claim(sgpr);
             return Home::Sgpr(sgpr);
@@ -308,17 +325,20 @@ impl Plan {
     }
 }
 
+/// The `conventional` register if the body leaves it alone, or else any that it does.
 fn claim_pointer(
+    function: &Function,
     usage: &mut Usage,
     conventional: PhysReg,
     purpose: &'static str,
 ) -> Result<PhysReg, Error> {
-    let is_unused = !usage.named.overlaps(conventional) && !usage.written.overlaps(conventional);
+    // A return may name it, since the epilogue has put it back by then.
+    let mut body = function.instrs().filter(|(_, instr)| !is_return(instr));
+    let is_used = usage.written.overlaps(conventional)
+        || body.any(|(_, instr)| named_by(instr).any(|reg| reg.overlaps(conventional)));
     let pointer = Some(conventional)
-        .filter(|_| is_unused)
-        .or_else(|| lowest_in(&usage.untouched(), Bank::Sgpr, 1));
-    // LLVM reserves the conventional register, so a body that merely reads it has no value of its own there.
-    let pointer = pointer.or(Some(conventional).filter(|&reg| !usage.written.overlaps(reg)));
+        .filter(|_| !is_used)
+        .or_else(|| any_sgpr(&usage.untouched()));
     let pointer =
         pointer.ok_or_else(|| Place::Part("the prologue").exhausted(Resource::Sgpr, purpose))?;
     usage.claim(pointer);

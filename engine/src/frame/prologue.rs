@@ -84,7 +84,9 @@ pub(super) fn leave(emitter: &mut Emitter, plan: &Plan, returned: &UnitSet) -> R
     if let Some(pointer) = plan.base_pointer {
         emitter.unary(op::COPY, sp, pointer);
     } else if plan.realignment.is_some() {
-        emitter.scalar_add(sp, sp, -advance(emitter, plan));
+        if !plan.saved_sgprs.iter().any(|&(reg, _)| reg == sp) {
+            emitter.scalar_add(sp, sp, -advance(emitter, plan));
+        }
     } else if emitter.stack.base.is_some() {
         if plan.frame_pointer {
             emitter.unary(op::COPY, sp, fp);
@@ -94,11 +96,9 @@ pub(super) fn leave(emitter: &mut Emitter, plan: &Plan, returned: &UnitSet) -> R
     if plan.realignment.is_some() {
         new_fp = frame_pointer_holder(emitter, plan)?.unwrap_or(fp);
     }
-    for &(reg, home) in plan
-        .saved_sgprs
-        .iter()
-        .filter(|&&(reg, _)| reg == fp || Some(reg) == plan.base_pointer || !returned.overlaps(reg))
-    {
+    for &(reg, home) in plan.saved_sgprs.iter().filter(|&&(reg, _)| {
+        reg == fp || reg == sp || Some(reg) == plan.base_pointer || !returned.overlaps(reg)
+    }) {
         restore_sgpr(emitter, if reg == fp { new_fp } else { reg }, home)?;
     }
     for save in &plan.blocks {

@@ -10,7 +10,7 @@
 
 use laneproof_mir::{BlockId, Function, Instr, OpFlags, PhysReg, UnitSet, op};
 
-use super::{Convention, RETURN_ADDRESS, defined_by, ends_wave, is_chain, is_entry};
+use super::{Convention, RETURN_ADDRESS, defined_by, ends_wave, is_chain, is_entry, is_lane_write};
 
 /// The state of the registers at one instruction, or at the end of a block.
 #[derive(Clone)]
@@ -129,7 +129,7 @@ impl<'a> Liveness<'a> {
             needed.intersect_with(preserved);
         }
         // A lane write keeps the other lanes even where its tied input says `undef`.
-        let merges = matches!(instr.opcode, op::V_WRITELANE_B32 | op::SI_SPILL_S32_TO_VGPR);
+        let merges = is_lane_write(instr);
         let reads = instr.uses().filter(|operand| merges || !operand.is_undef());
         needed.extend(reads.filter_map(|operand| operand.reg.phys()));
     }

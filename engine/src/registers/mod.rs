@@ -82,6 +82,11 @@ pub(crate) fn is_return(instr: &Instr) -> bool {
     instr.is(OpFlags::RETURN) && !ends_wave(instr)
 }
 
+/// Whether `instr` writes one lane of a VGPR, whatever EXEC is.
+pub(crate) fn is_lane_write(instr: &Instr) -> bool {
+    matches!(instr.opcode, op::V_WRITELANE_B32 | op::SI_SPILL_S32_TO_VGPR)
+}
+
 fn ends_wave(instr: &Instr) -> bool {
     matches!(
         instr.opcode,
@@ -113,6 +118,12 @@ pub(crate) fn lowest_in(set: &UnitSet, bank: Bank, dwords: u32) -> Option<PhysRe
         .filter(|first| first.index() % dwords == 0)
         .filter_map(|first| PhysReg::new(bank, first.index(), dwords))
         .find(|&tuple| set.covers(tuple))
+}
+
+/// The lowest SGPR in `set`, or failing that a half of VCC.
+pub(crate) fn any_sgpr(set: &UnitSet) -> Option<PhysReg> {
+    let mut vcc = PhysReg::VCC.dwords();
+    lowest_in(set, Bank::Sgpr, 1).or_else(|| vcc.find(|&half| set.covers(half)))
 }
 
 /// Lists `reg` as live into each of `blocks` that does not have it yet.
