@@ -148,7 +148,7 @@ fn stop_on_interrupt() -> Result<&'static AtomicBool, Error> {
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let mut checker = args.target.checker(Compiler::Engine, &args.llc_args)?;
     // A case that takes longer than this is better counted as `unknown` than waited for.
-    checker.options.timeout = Duration::from_secs(5);
+    checker.options.timeout = Duration::from_secs(2);
     checker.options.states = 1;
     args.effort.apply(&mut checker)?;
     let oracles = args.compilers.oracles(&args.effort, &checker.options)?;

@@ -73,8 +73,7 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
 
     let mut oracle = Oracle::new(checker.compiler.clone());
     oracle.options = checker.options.clone();
-    // Most candidates that still fail do so on a random state, which is quicker than a failed proof.
-    oracle.options.states = 2;
+
     let config = &failure.config;
     let mut loader = checker.clone();
     loader.explicit = config.clone();

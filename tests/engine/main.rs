@@ -38,16 +38,22 @@ fn main() -> std::process::ExitCode {
                 trials.push(Trial::test(name, move || run(&case)));
             }
             Ok(None) if !name.starts_with("tests/engine") => {}
-            Ok(None) => trials.push(Trial::test(name, || Err("the engine has no such pass".into()))),
+            Ok(None) => trials.push(Trial::test(name, || {
+                Err("the engine has no such pass".into())
+            })),
             Err(error) => trials.push(Trial::test(name, move || Err(error))),
         }
     }
-    trials.push(Trial::test("every path has a file", move || every_path_fires(&cases)));
+    trials.push(Trial::test("every path has a file", move || {
+        every_path_fires(&cases)
+    }));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
 fn directives<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
-    text.lines().filter_map(move |line| line.strip_prefix(key)).map(str::trim)
+    text.lines()
+        .filter_map(move |line| line.strip_prefix(key))
+        .map(str::trim)
 }
 
 struct Case {
@@ -70,8 +76,17 @@ impl Case {
         if let Some(major) = directives(&text, "# RELEASE:").next() {
             options.release = Release::new(major.parse()?).ok_or("no such release")?;
         }
-        let passes = config.passes.iter().map(|pass| pass.parse().ok()).collect::<Option<_>>();
-        Ok(passes.map(|passes| Self { text, module, passes, options }))
+        let passes = config
+            .passes
+            .iter()
+            .map(|pass| pass.parse().ok())
+            .collect::<Option<_>>();
+        Ok(passes.map(|passes| Self {
+            text,
+            module,
+            passes,
+            options,
+        }))
     }
 
     fn transform(&self, stats: &mut Stats) -> Result<Module, laneproof_engine::Error> {
@@ -92,7 +107,9 @@ fn run(case: &Case) -> Result<(), Failed> {
         (Ok(module), None) => module,
         (Err(error), Some(expected)) if error.to_string().contains(expected) => return Ok(()),
         (Err(error), _) => return Err(format!("the engine refused: {error}").into()),
-        (Ok(_), Some(expected)) => return Err(format!("the engine did not refuse with `{expected}`").into()),
+        (Ok(_), Some(expected)) => {
+            return Err(format!("the engine did not refuse with `{expected}`").into());
+        }
     };
     let output = module.to_string();
     let fail = |problem: String| Err(format!("{problem}\n{output}{stats:?}").into());
@@ -121,7 +138,12 @@ fn run(case: &Case) -> Result<(), Failed> {
     for (before, after) in case.module.functions.iter().zip(&module.functions) {
         let verdict = laneproof_verifier::verify(before, after, &options).verdict;
         if !allowed.contains(&verdict.name()) {
-            return fail(format!("{} is {}: {}", before.name, verdict.name(), verdict.reason().unwrap_or_default()));
+            return fail(format!(
+                "{} is {}: {}",
+                before.name,
+                verdict.name(),
+                verdict.reason().unwrap_or_default()
+            ));
         }
     }
     Ok(())
@@ -135,5 +157,9 @@ fn every_path_fires(cases: &[Arc<Case>]) -> Result<(), Failed> {
     }
     let paths = Path::ALL.iter();
     let missed: Vec<_> = paths.filter(|&&path| stats.count(path) == 0).collect();
-    if missed.is_empty() { Ok(()) } else { Err(format!("no file reaches {missed:?}").into()) }
+    if missed.is_empty() {
+        Ok(())
+    } else {
+        Err(format!("no file reaches {missed:?}").into())
+    }
 }

@@ -93,6 +93,7 @@ impl Judge<'_> {
             return Finding::Nothing;
         }
         let effort = interpreter::Effort {
+            shrink: self.options.shrink,
             states,
             seed: self.options.seed,
             // A run of a real kernel is long, and other attempts may follow.

@@ -49,6 +49,7 @@ pub fn find_difference(
     let effort = Effort {
         states: options.states,
         seed: options.seed,
+        shrink: options.shrink,
         deadline: std::time::Instant::now().checked_add(options.timeout),
     };
     match interpreter::search(

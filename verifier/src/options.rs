@@ -23,6 +23,8 @@ pub struct Options {
     pub states: u32,
     /// Selects the random wave states.
     pub seed: u64,
+    /// Whether to make a counterexample's state small, which costs far more than finding it.
+    pub shrink: bool,
 }
 
 impl Default for Options {
@@ -35,6 +37,7 @@ impl Default for Options {
             emit_smt: None,
             states: 0,
             seed: 0,
+            shrink: true,
         }
     }
 }

@@ -8,13 +8,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use laneproof_mir::{
-    Bank, Function, Instr, InstrRef, OpFlags, Opcode, PhysReg, RegOperand, UnitSet, ValueType, op,
+    Bank, Function, Instr, InstrRef, OpFlags, OpName, Opcode, PhysReg, RegOperand, UnitSet,
+    ValueType, op,
 };
 use laneproof_verifier::{Refutation, Verdict};
 
 use super::oracle::Trial;
 use crate::check::Config;
-use crate::generate::{Group, stem};
+use crate::generate::{Group, result_type, stem};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Fingerprint(String);
@@ -108,9 +109,11 @@ pub(crate) fn symptom(trial: &Trial, config: &Config) -> String {
 
 /// What an opcode does, coarsely.
 fn kind(opcode: Opcode) -> String {
-    match Group::of(opcode) {
-        Group::Bitwise if stem(opcode) == "OR" => "or".to_owned(),
-        group => format!("{group:?}").to_lowercase(),
+    match (Group::of(opcode), stem(opcode)) {
+        (Group::Bitwise, "OR") => "or".to_owned(),
+        (Group::Float, "MAX") => "clamp".to_owned(),
+        (Group::Float, _) => "output modifier".to_owned(),
+        (group, _) => format!("{group:?}").to_lowercase(),
     }
 }
 
@@ -123,26 +126,44 @@ fn is_plumbing(opcode: Opcode) -> bool {
         )
 }
 
-/// The kinds of operation that the pass removed or replaced. To commute one is not to replace it.
-fn replaced(input: &Function, output: &Function) -> BTreeSet<String> {
+/// The last operation that the pass removed or replaced; the earlier ones feed it. To commute one is not to replace it.
+fn replaced(input: &Function, output: &Function) -> Option<Opcode> {
+    let upright = |opcode: Opcode| opcode.commuted().map_or(opcode, |other| other.min(opcode));
     let mut counts = BTreeMap::<Opcode, i32>::new();
     for (function, step) in [(input, 1), (output, -1)] {
         for (_, instr) in function
             .instrs()
             .filter(|(_, instr)| !is_plumbing(instr.opcode))
         {
-            let opcode = instr
-                .opcode
-                .commuted()
-                .map_or(instr.opcode, |other| other.min(instr.opcode));
-            *counts.entry(opcode).or_default() += step;
+            *counts.entry(upright(instr.opcode)).or_default() += step;
         }
     }
-    counts
-        .into_iter()
-        .filter(|&(_, count)| count > 0)
-        .map(|(opcode, _)| kind(opcode))
-        .collect()
+    let opcodes = input.instrs().map(|(_, instr)| instr.opcode);
+    opcodes
+        .filter(|&opcode| counts.get(&upright(opcode)).is_some_and(|&count| count > 0))
+        .last()
+}
+
+/// What is unusual about the float operations of a function.
+fn float_setting(input: &Function) -> &'static str {
+    let operations = input
+        .instrs()
+        .map(|(_, instr)| instr)
+        .filter(|instr| !is_plumbing(instr.opcode));
+    let types: BTreeSet<_> = operations.map(|instr| result_type(instr.opcode)).collect();
+    let names = [OpName::Src0Modifiers, OpName::Src1Modifiers];
+    let is_modified = |instr: &Instr| {
+        names
+            .iter()
+            .any(|&name| instr.imm(name).is_some_and(|bits| bits & 3 != 0))
+    };
+    if types.len() > 1 {
+        ", mixed types"
+    } else if has(input, is_modified) {
+        ", source modifier"
+    } else {
+        ""
+    }
 }
 
 fn has(function: &Function, test: impl Fn(&Instr) -> bool) -> bool {
@@ -307,24 +328,24 @@ pub(crate) fn cause(trial: &Trial, config: &Config) -> String {
     let Some((output, refutation)) = refutation(trial) else {
         return format!("{stage}: {fingerprint}");
     };
-    let mut words: Vec<String> = match stage {
-        "spill" => frame_setting(&trial.input, refutation.kind() == "value")
-            .into_iter()
-            .map(str::to_owned)
-            .collect(),
-        _ => replaced(&trial.input, output).into_iter().collect(),
-    };
-    if words.is_empty() {
-        words.push(
-            if stage == "spill" {
-                "prologue"
+    let (input, is_value) = (&trial.input, refutation.kind() == "value");
+    let detail = match replaced(input, output) {
+        _ if stage == "spill" => {
+            let words: Vec<_> = frame_setting(input, is_value).into_iter().collect();
+            if words.is_empty() {
+                "prologue".to_owned()
             } else {
-                setting(&trial.input, output)
+                words.join(", ")
             }
-            .to_owned(),
-        );
-    }
-    format!("{stage}: {fingerprint}: {}", words.join(", "))
+        }
+        Some(opcode) if is_value && Group::of(opcode) == Group::Float => {
+            kind(opcode) + float_setting(input)
+        }
+        Some(opcode) if !is_value && Group::of(opcode) == Group::Bitwise => "bitwise".to_owned(),
+        Some(opcode) => kind(opcode),
+        None => setting(input, output).to_owned(),
+    };
+    format!("{stage}: {fingerprint}: {detail}")
 }
 
 impl std::fmt::Display for Fingerprint {

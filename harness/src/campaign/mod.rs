@@ -4,6 +4,7 @@ mod cause;
 mod finding;
 mod ledger;
 mod oracle;
+mod shrink;
 mod source;
 mod summary;
 pub mod targets;
@@ -232,6 +233,7 @@ impl Campaign {
         {
             let mut oracle = oracle.clone();
             oracle.options.seed = self.seed ^ number;
+            oracle.options.shrink = false;
             // The engine takes one case at a time, so that paths are counted by case.
             let together = if matches!(oracle.compiler, Compiler::Engine) {
                 1

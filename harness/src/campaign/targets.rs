@@ -30,7 +30,7 @@ fn compile(scope: &Scope, bytes: &[u8], oracle: &Oracle) -> Result<(Config, Tria
 /// It is a failure if the engine is wrong or the case is not valid.
 pub fn engine(family: Family, bytes: &[u8]) -> Result<&'static str, Reproducer> {
     let mut oracle = Oracle::new(Compiler::Engine);
-    oracle.options.states = 1;
+    (oracle.options.states, oracle.options.shrink) = (1, false);
     let (config, trial) = compile(&Scope::of(family), bytes, &oracle)?;
     if let Some(note) = trial.notes().first() {
         return Err(fault(format!(
@@ -67,7 +67,7 @@ pub fn prover(bytes: &[u8]) -> Result<bool, Reproducer> {
     };
     let mut options = Options::default();
     options.contract = Contract::of_passes(&config.passes);
-    options.states = 4;
+    (options.states, options.shrink) = (4, false);
     if screen(&trial.input, &mutant, &options).is_err() {
         return Ok(false);
     }

@@ -27,7 +27,7 @@ pub use mutate::mutate;
 pub(crate) use repair::{holes, repair};
 pub(crate) use setup::llc_has_pass;
 pub use setup::{Family, Scope, ScopeError, Setup};
-pub(crate) use vocabulary::{Group, stem};
+pub(crate) use vocabulary::{Group, result_type, stem};
 
 /// How many bytes [`Scope::setup`] may read.
 pub const SETUP_BYTES: usize = 8;

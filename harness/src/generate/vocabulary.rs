@@ -56,7 +56,7 @@ pub(crate) fn stem(opcode: Opcode) -> &'static str {
 }
 
 /// The first type in an opcode's name, which is that of its result.
-fn result_type(opcode: Opcode) -> &'static str {
+pub(crate) fn result_type(opcode: Opcode) -> &'static str {
     opcode
         .name()
         .split('_')

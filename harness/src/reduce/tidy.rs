@@ -7,7 +7,7 @@ use laneproof_mir::{
 
 use crate::generate::repair;
 
-/// Whether an instruction only copies a physical register to a virtual one.
+/// Whether an instruction only copies a physical register to a virtual one, or gives SCC some value.
 pub(super) fn is_argument(instr: &Instr) -> bool {
     match &instr.operands[..] {
         [Operand::Reg(result), source] if instr.opcode == op::COPY => {
@@ -17,17 +17,34 @@ pub(super) fn is_argument(instr: &Instr) -> bool {
                     .as_phys()
                     .is_some_and(|reg| reg.bank() != Bank::Special)
         }
+        [_, Operand::Imm(0), _] => instr.opcode == op::S_CMP_LG_U32,
         _ => false,
     }
 }
 
+fn enters_with_scc(function: &Function) -> bool {
+    function
+        .blocks
+        .first()
+        .is_some_and(|entry| entry.liveins.contains(&PhysReg::SCC.into()))
+}
+
 /// Removes what no path reaches, gives every register that lost its def an argument, and recomputes liveness.
 pub(crate) fn tidy(function: &mut Function, holes: &UnitSet) {
+    let had_scc = enters_with_scc(function);
     prune(function);
     supply_arguments(function);
     renumber(function);
     renumber_objects(function);
     repair(function, holes);
+    if !had_scc && enters_with_scc(function) {
+        // No caller passes SCC, and a prologue is free to overwrite it.
+        let compare = Instr::build(op::S_CMP_LG_U32, &function.subtarget)
+            .arg(PhysReg::sgpr(8))
+            .imm(0);
+        function[BlockId::ENTRY].instrs.insert(0, compare.finish());
+        repair(function, holes);
+    }
     let Some(entry) = function.blocks.first() else {
         return;
     };
@@ -180,7 +197,7 @@ fn supply_arguments(function: &mut Function) {
             !is_argument(instr)
                 || instr.operands[0]
                     .as_virt()
-                    .is_some_and(|reg| used[reg.index()])
+                    .is_none_or(|reg| used[reg.index()])
         });
         entry.instrs.splice(0..0, arguments);
     }

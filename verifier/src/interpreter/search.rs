@@ -26,6 +26,7 @@ pub(crate) struct Effort {
     /// The number of random states.
     pub(crate) states: u32,
     pub(crate) seed: u64,
+    pub(crate) shrink: bool,
     /// No state is begun after this.
     pub(crate) deadline: Option<Instant>,
 }
@@ -69,7 +70,7 @@ pub(crate) fn search(
                     pair,
                     state: state.clone(),
                     fuel,
-                    steps: SHRINK_STEPS,
+                    steps: if effort.shrink { SHRINK_STEPS } else { 0 },
                     difference,
                 };
                 let matter = shrinker.shrink();
