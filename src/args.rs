@@ -13,7 +13,7 @@ use laneproof_verifier::Options;
 use crate::status::Error;
 
 /// Terms and the analyses over them are deep recursive structures. Untouched stack costs nothing.
-const STACK_BYTES: usize = 256 << 20;
+pub(crate) const STACK_BYTES: usize = 256 << 20;
 
 /// Which passes run on which functions, for which target.
 #[derive(Debug, Default, clap::Args)]

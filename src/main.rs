@@ -6,6 +6,7 @@ mod report;
 mod status;
 
 use std::process::ExitCode;
+use std::thread::JoinHandle;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
@@ -38,9 +39,17 @@ fn main() -> ExitCode {
     );
     let matches = Cli::command().version(version).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let status = cli.command.run().unwrap_or_else(|error| {
-        report::error(&error);
-        Status::BadInput
-    });
-    status.into()
+    // The main thread's stack is too small for the verifier, and its size is not ours to choose.
+    let command = std::thread::Builder::new()
+        .stack_size(args::STACK_BYTES)
+        .spawn(|| cli.command.run());
+    let status = match command.map(JoinHandle::join) {
+        Ok(Ok(result)) => result,
+        Ok(Err(panic)) => std::panic::resume_unwind(panic),
+        Err(error) => Err(error.into()),
+    };
+    status
+        .inspect_err(|error| report::error(error))
+        .unwrap_or(Status::BadInput)
+        .into()
 }

@@ -3,7 +3,7 @@ use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use laneproof_harness::check::{Checked, Checker, Compiler};
+use laneproof_harness::check::{Checked, Checker};
 use laneproof_harness::llc::{Invocation, exit_like};
 
 use crate::args::{Effort, stop_llc_on_interrupt};
@@ -49,30 +49,32 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
-    let cannot_log = |error| format!("cannot write {}: {error}", args.log.display());
-    let mut log = OpenOptions::new()
-        .create(true)
-        .append(true)
-        .open(&args.log)
-        .map_err(cannot_log)?;
-    let invocation = Invocation::new(&args.llc_args);
+    let invocation = Invocation::new(&args.llc_args)?;
     let status = invocation.run(&args.llc)?;
     // From here on nothing may change what the caller sees.
     if let Some((name, bytes)) = invocation.amdgpu_input().filter(|_| status.success()) {
         let lines = check(&args, &invocation, name, bytes).unwrap_or_else(|error| {
             serde_json::json!({ "file": name, "error": error.to_string() }).to_string() + "\n"
         });
-        // One write, so that the lines of parallel processes do not mix.
-        if let Err(error) = log.write_all(lines.as_bytes()) {
-            crate::report::error(&cannot_log(error));
+        if let Err(error) = append(&args.log, &lines) {
+            crate::report::error(&format!("cannot write {}: {error}", args.log.display()));
         }
     }
     exit_like(status)
 }
 
+/// One write, so that the lines of parallel processes do not mix.
+fn append(log: &Path, lines: &str) -> std::io::Result<()> {
+    OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(log)?
+        .write_all(lines.as_bytes())
+}
+
 fn check(args: &Args, invocation: &Invocation, name: &str, bytes: &[u8]) -> Result<String, Error> {
     stop_llc_on_interrupt()?;
-    let compiler: Compiler = args.effort.compiler(Some(&args.llc))?;
+    let compiler = args.effort.compiler(Some(&args.llc))?;
     let mut checker = Checker::new(compiler);
     args.effort.apply(&mut checker)?;
     let Checked { outcomes, .. } = checker.check_invocation(invocation, name, bytes)?;

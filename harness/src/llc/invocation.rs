@@ -9,6 +9,9 @@ use std::process::{Command, ExitStatus, Stdio};
 use super::run_line::RunLines;
 use super::{Config, Error};
 
+/// Set for the real llc. A script named `llc` that calls `laneproof llc` would otherwise never end.
+const STANDING_IN: &str = "LANEPROOF_STANDING_IN";
+
 /// llc's arguments, and the input that they name.
 #[derive(Debug)]
 pub struct Invocation {
@@ -22,7 +25,13 @@ pub struct Invocation {
 
 impl Invocation {
     /// Reads the input that `args` name, which may be standard input.
-    pub fn new(args: &[OsString]) -> Self {
+    pub fn new(args: &[OsString]) -> Result<Self, Error> {
+        if std::env::var_os(STANDING_IN).is_some() {
+            return Err(Error::Usage(
+                "`laneproof llc` has started itself; give --llc the path of the real llc"
+                    .to_owned(),
+            ));
+        }
         let words: Vec<_> = args.iter().map(|arg| arg.to_string_lossy()).collect();
         let (config, inputs) = Config::from_llc_args(&words);
         let only_informs = config
@@ -48,12 +57,12 @@ impl Invocation {
         // The checks run llc again, and must not repeat an option that writes a file.
         let mut harmless = RunLines::default();
         harmless.add(config);
-        Self {
+        Ok(Self {
             args: args.to_vec(),
             config: harmless.configs.pop(),
             input,
             reads_stdin,
-        }
+        })
     }
 
     /// Runs llc with this process's standard output and standard error.
@@ -65,7 +74,7 @@ impl Invocation {
             } else {
                 Stdio::inherit()
             });
-            let mut child = command.spawn()?;
+            let mut child = command.env(STANDING_IN, "1").spawn()?;
             if let Some((mut stdin, (_, bytes))) = child.stdin.take().zip(self.input.as_ref()) {
                 // An llc that exits before it has read everything says why itself.
                 _ = stdin.write_all(bytes);
