@@ -263,7 +263,7 @@ impl Checker {
         }
     }
 
-    fn no_function(&self, input: &Input) -> Error {
+    pub(super) fn no_function(&self, input: &Input) -> Error {
         let wanted = self
             .function
             .as_ref()

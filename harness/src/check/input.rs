@@ -5,9 +5,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::Error;
+use crate::llc::Documents;
 
 /// The largest input, in bytes. The MIR of a 20,000-instruction function takes about 3 MB.
-pub const MAX_INPUT_BYTES: u64 = 256 << 20;
+const MAX_INPUT_BYTES: u64 = 256 << 20;
+
+/// The most lines in one function's document, which bounds its instructions, blocks and registers.
+const MAX_FUNCTION_LINES: usize = 500_000;
 
 /// The name under which standard input is reported.
 const STDIN: &str = "<stdin>";
@@ -66,6 +70,21 @@ impl Input {
             None if text.contains('\r') => text.replace("\r\n", "\n"),
             None => text,
         };
+        if text.len() > MAX_FUNCTION_LINES
+            && let Some(long) = Documents::new(&text)
+                .functions
+                .iter()
+                .find(|f| f.lines.len() > MAX_FUNCTION_LINES)
+        {
+            let why = format!(
+                "the function at line {} is over the limit of {MAX_FUNCTION_LINES} lines",
+                long.lines.start
+            );
+            return Err(Error::Read {
+                file: name,
+                source: io::Error::other(why),
+            });
+        }
         let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
         let is_mir = has_line("name:") || has_line("---");
         let is_ir = match Path::new(&name)

@@ -20,7 +20,7 @@ use laneproof_verifier::{Doubt, Options, Report, Unknown, Verdict};
 pub use crate::llc::{Config, Failure};
 pub use checker::{Checked, Checker};
 pub use compiler::Compiler;
-pub use input::{Input, MAX_INPUT_BYTES, find_inputs};
+pub use input::{Input, find_inputs};
 pub use ordered::in_order;
 pub use outcome::{Outcome, Pair, Severity};
 pub use suppress::Suppressions;

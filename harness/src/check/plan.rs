@@ -5,7 +5,7 @@ use laneproof_mir::{Function, Subtarget, op};
 use super::compiler::Engine;
 use super::input::Content;
 use super::{Checker, Compiler, Config, Error, Input};
-use crate::llc::{DEFAULT_TRIPLE, RunLines, is_covered};
+use crate::llc::{DEFAULT_TRIPLE, RunLines, is_amdgpu, is_covered};
 
 impl Checker {
     /// Each distinct configuration to check. `notes` receives what was passed over.
@@ -18,6 +18,12 @@ impl Checker {
         let mut candidates = Vec::new();
         if self.explicit.passes.is_empty() && self.reads_run_lines {
             let found = RunLines::read(input.text());
+            // A test of another tool or target, or one that expects llc to fail, is not for the default CPU.
+            if found.configs.is_empty() && found.has_any && self.explicit.cpu.is_none() {
+                return Err(Error::NoPass {
+                    file: input.name().to_owned(),
+                });
+            }
             if !found.ignored.is_empty() {
                 notes.push(format!(
                     "left out of the RUN lines: {}",
@@ -54,6 +60,14 @@ impl Checker {
                 obstacles.len()
             ));
         }
+        if matches!(self.compiler, Compiler::Engine) {
+            let unused = self
+                .explicit
+                .flags
+                .iter()
+                .filter(|flag| !Engine::knows(flag));
+            notes.extend(unused.map(|flag| format!("the engine ignores {flag}")));
+        }
         if let (Compiler::Llc(_), Some(cpu)) = (&self.compiler, &self.explicit.cpu)
             && let Some(own) = ir_string(input.text(), "\"target-cpu\"=").filter(|own| own != cpu)
         {
@@ -64,6 +78,14 @@ impl Checker {
 
     fn obstacle(&self, config: &Config, input: &Input) -> Option<Error> {
         let is_engine = matches!(self.compiler, Compiler::Engine);
+        if self.explicit.triple.is_none()
+            && config
+                .triple
+                .as_deref()
+                .is_some_and(|triple| !is_amdgpu(triple))
+        {
+            return Some(self.no_function(input));
+        }
         let is_checkable = match (&input.content, config.passes.is_empty()) {
             (Content::Mir(_), true) => !is_engine && config.resumes_pipeline(),
             (Content::Mir(_), false) => {

@@ -168,6 +168,10 @@ impl Config {
     }
 }
 
+pub(crate) fn is_amdgpu(triple: &str) -> bool {
+    triple.starts_with("amdg")
+}
+
 /// `word` as a shell reads it back, quoted only if it must be.
 pub fn shell_word(word: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || "-_=+,./:@".contains(c);

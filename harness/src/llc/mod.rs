@@ -18,6 +18,7 @@ use std::time::Duration;
 use laneproof_mir::Release;
 
 pub(crate) use batch::Batch;
+pub(crate) use config::is_amdgpu;
 pub use config::{Config, DEFAULT_TRIPLE, shell_word};
 pub use diagnosis::Failure;
 pub(crate) use documents::Documents;

@@ -3,7 +3,7 @@
 //! RUN lines are data from a file that anyone may have written. No shell sees them, the program
 //! that they name is never run, and only options that cannot touch a file reach llc.
 
-use super::config::{BOUNDS, Config, split_option};
+use super::config::{BOUNDS, Config, is_amdgpu, split_option};
 use super::passes;
 
 /// Options besides `-amdgpu-*` that only steer code generation.
@@ -37,6 +37,8 @@ pub struct RunLines {
     pub configs: Vec<Config>,
     /// The options that were left out because they are not known to be harmless.
     pub ignored: Vec<String>,
+    /// Whether there is a RUN line at all, be it for another tool or target.
+    pub(crate) has_any: bool,
 }
 
 impl RunLines {
@@ -44,6 +46,7 @@ impl RunLines {
     pub fn read(text: &str) -> Self {
         let mut found = Self::default();
         for line in joined_lines(text) {
+            found.has_any = true;
             let words = shlex::split(&spaced_operators(&line)).unwrap_or_default();
             let commands = words.split(|word| matches!(word.as_str(), "|" | "&" | ";"));
             for args in commands.filter_map(llc_arguments) {
@@ -57,7 +60,7 @@ impl RunLines {
         if config
             .triple
             .as_ref()
-            .is_some_and(|triple| !triple.starts_with("amdg"))
+            .is_some_and(|triple| !is_amdgpu(triple))
         {
             return;
         }
