@@ -1,8 +1,8 @@
 //! Folds that keep values in AGPRs instead of copying them between the banks.
 
 use laneproof_mir::{
-    Bank, BlockId, Features, Instr, InstrRef, OpFlags, Operand, RegClass, RegFlags, RegOperand,
-    SubReg, ValueType, VirtReg, op,
+    Bank, Block, BlockId, Features, Instr, InstrRef, OpFlags, Operand, RegClass, RegFlags,
+    RegOperand, SubReg, ValueType, VirtReg, op,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -14,6 +14,20 @@ use super::trace::{Piece, elements, is_move};
 
 /// The most registers that one load may take along into AGPRs. The limit keeps the pass linear.
 const LONGEST_LOAD_CHAIN: usize = 64;
+
+/// The first position at which EXEC is what the block's PHIs are read under, if no PHI has a reader before it.
+fn after_phis(block: &Block) -> Option<usize> {
+    let phis = block.phis().len();
+    let restores = |instr: &Instr| matches!(instr.opcode, op::SI_END_CF | op::SI_ELSE);
+    let index = phis
+        + usize::from(
+            block
+                .instrs
+                .get(phis)
+                .is_some_and(|first| first.opcode == op::SI_END_CF),
+        );
+    (!block.instrs[index..].iter().any(restores)).then_some(index)
+}
 
 impl Body<'_> {
     pub(super) fn uses_agprs(&self) -> bool {
@@ -49,20 +63,6 @@ impl Body<'_> {
             .finish()
     }
 
-    /// The first position at which EXEC is what the block's PHIs are read under, if no PHI has a reader before it.
-    fn after_phis(&self, block: BlockId) -> Option<InstrRef> {
-        let instrs = &self.function[block].instrs;
-        let phis = self.function[block].phis().len();
-        let restores = |instr: &Instr| matches!(instr.opcode, op::SI_END_CF | op::SI_ELSE);
-        let index = phis
-            + usize::from(
-                instrs
-                    .get(phis)
-                    .is_some_and(|first| first.opcode == op::SI_END_CF),
-            );
-        (!instrs[index..].iter().any(restores)).then_some(InstrRef { block, index })
-    }
-
     /// Makes a PHI with an input from an AGPR a PHI of AGPRs, and copies its result back.
     ///
     /// Each other input is copied where the PHI takes it, so the copy has the very lanes that the PHI needs.
@@ -83,7 +83,9 @@ impl Body<'_> {
             inputs.push((read, end, source.filter(fits).filter(|_| !read.is_undef())));
         }
         inputs.iter().find_map(|&(_, _, source)| source)?;
-        let back = self.after_phis(at.block)?;
+        let starts = || self.function.blocks.iter().map(after_phis).collect();
+        let index = self.lazy.after_phis.get_or_init(starts)[at.block.index()]?;
+        let back = InstrRef { index, ..at };
         let mut new = phi.clone();
         for (operand, (read, end, source)) in new.operands[1..].iter_mut().step_by(2).zip(inputs) {
             *operand = Operand::Reg(match source {

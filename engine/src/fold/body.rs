@@ -50,6 +50,7 @@ pub(super) enum Attach {
 pub(super) struct Lazy {
     pub(super) lanes: OnceCell<LaneFlow>,
     pub(super) vcc_live_after: OnceCell<Vec<Vec<bool>>>,
+    pub(super) after_phis: OnceCell<Vec<Option<usize>>>,
     pub(super) first_unknown_mode: OnceCell<Vec<usize>>,
 }
 

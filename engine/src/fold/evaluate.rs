@@ -1,8 +1,8 @@
 //! Instructions whose result is known from what their operands hold.
 
 use laneproof_mir::{
-    Generation, Instr, InstrRef, OpFlags, OpName, Opcode, Operand, RegOperand, SubReg, Subtarget,
-    op,
+    Bank, Generation, Instr, InstrRef, OpFlags, OpName, Opcode, Operand, RegClass, RegOperand,
+    Subtarget, op,
 };
 
 use super::FoldPath;
@@ -68,63 +68,24 @@ pub(super) fn has_live_side_result(instr: &Instr) -> bool {
 
 /// Whether a 16-bit instruction clears the high half of its 32-bit destination.
 pub(super) fn zeroes_high_half(opcode: Opcode, subtarget: &Subtarget) -> bool {
-    const PLAIN: &[&str] = &[
-        "ADD_F16",
-        "ADD_U16",
-        "ASHRREV_I16",
-        "CEIL_F16",
-        "COS_F16",
-        "CVT_F16_F32",
-        "CVT_F16_I16",
-        "CVT_F16_U16",
-        "CVT_I16_F16",
-        "CVT_U16_F16",
-        "EXP_F16",
-        "FLOOR_F16",
-        "FRACT_F16",
-        "FREXP_EXP_I16_F16",
-        "FREXP_MANT_F16",
-        "LDEXP_F16",
-        "LOG_F16",
-        "LSHLREV_B16",
-        "LSHRREV_B16",
-        "MAX_F16",
-        "MAX_I16",
-        "MAX_U16",
-        "MIN_F16",
-        "MIN_I16",
-        "MIN_U16",
-        "MUL_F16",
-        "MUL_LO_U16",
-        "RCP_F16",
-        "RNDNE_F16",
-        "RSQ_F16",
-        "SIN_F16",
-        "SQRT_F16",
-        "SUBREV_F16",
-        "SUBREV_U16",
-        "SUB_F16",
-        "SUB_U16",
-        "TRUNC_F16",
-    ];
-    const UNTIL_GFX8: &[&str] = &[
-        "DIV_FIXUP_F16",
-        "FMA_F16",
-        "MAC_F16",
-        "MADAK_F16",
-        "MADMK_F16",
-        "MAD_F16",
-        "MAD_I16",
-        "MAD_U16",
-    ];
+    const PLAIN: &str = "ADD_F16 ADD_U16 ASHRREV_I16 CEIL_F16 COS_F16 CVT_F16_F32 CVT_F16_I16 CVT_F16_U16 \
+        CVT_I16_F16 CVT_U16_F16 EXP_F16 FLOOR_F16 FRACT_F16 FREXP_EXP_I16_F16 FREXP_MANT_F16 \
+        LDEXP_F16 LOG_F16 LSHLREV_B16 LSHRREV_B16 MAX_F16 MAX_I16 MAX_U16 MIN_F16 MIN_I16 \
+        MIN_U16 MUL_F16 MUL_LO_U16 RCP_F16 RNDNE_F16 RSQ_F16 SIN_F16 SQRT_F16 SUBREV_F16 \
+        SUBREV_U16 SUB_F16 SUB_U16 TRUNC_F16";
+    const UNTIL_GFX8: &str =
+        "DIV_FIXUP_F16 FMA_F16 MAC_F16 MADAK_F16 MADMK_F16 MAD_F16 MAD_I16 MAD_U16";
     let name = opcode
         .name()
         .trim_end_matches("_e32")
         .trim_end_matches("_e64");
     name.strip_prefix("V_")
         .is_some_and(|name| match subtarget.generation() {
-            Generation::Gfx8 => PLAIN.contains(&name) || UNTIL_GFX8.contains(&name),
-            Generation::Gfx9 => PLAIN.contains(&name),
+            Generation::Gfx8 => {
+                PLAIN.split(' ').any(|known| known == name)
+                    || UNTIL_GFX8.split(' ').any(|known| known == name)
+            }
+            Generation::Gfx9 => PLAIN.split(' ').any(|known| known == name),
             _ => false,
         })
 }
@@ -246,18 +207,21 @@ impl Body<'_> {
         let mut sources = self.sources(piece, at, false).pieces.into_iter();
         let scalar = sources
             .rfind(|&source| self.class_of(source).is_some_and(|class| class.is_scalar()))?;
-        let sub: Option<SubReg> = self.index_of(scalar);
-        Some(RegOperand::new(scalar.reg).with_sub(sub).into())
+        Some(
+            RegOperand::new(scalar.reg)
+                .with_sub(self.index_of(scalar))
+                .into(),
+        )
     }
 }
 
 /// Whether a copy or a move can read the operand as the instruction did.
 fn is_movable(operand: &Operand) -> bool {
     match operand {
-        Operand::Reg(read) => read.reg.phys().is_none_or(|reg| {
-            reg.bank() != laneproof_mir::Bank::Special
-                || laneproof_mir::RegClass::SREG_32.contains(reg)
-        }),
+        Operand::Reg(read) => read
+            .reg
+            .phys()
+            .is_none_or(|reg| reg.bank() != Bank::Special || RegClass::SREG_32.contains(reg)),
         Operand::FrameIndex(_) => true,
         _ => false,
     }

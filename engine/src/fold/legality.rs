@@ -24,7 +24,7 @@ pub(super) fn takes_folds(instr: &Instr) -> bool {
         .uses()
         .any(|read| read.is_implicit() && read.reg.virt().is_some() && named(read.reg));
     let relative = || {
-        ["MOVREL", "INDIRECT"]
+        ["MOVREL", "INDIRECT", "indirect"]
             .iter()
             .any(|word| instr.opcode.name().contains(word))
     };
@@ -64,7 +64,7 @@ fn is_frame_offset(instr: &Instr) -> bool {
 }
 
 impl Body<'_> {
-    /// Whether the operand at `index`, of type `ty`, can hold this inline constant.
+    /// Whether the operand at `index` can hold an inline constant.
     pub(super) fn takes_inline(&self, instr: &Instr, index: usize) -> bool {
         let Some(info) = instr.opcode.operand(index) else {
             return false;

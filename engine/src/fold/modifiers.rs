@@ -62,48 +62,11 @@ impl Format {
 
 /// The operation of a VOP3 opcode whose one result is a canonical float, and the format of that result.
 fn float_operation(opcode: Opcode) -> Option<(&'static str, Format)> {
-    const CANONICAL: &[&str] = &[
-        "ADD",
-        "CEIL",
-        "COS",
-        "CVT",
-        "DIV_FIXUP",
-        "DIV_FMAS",
-        "EXP",
-        "FLOOR",
-        "FMA",
-        "FMAC",
-        "FMAC_LEGACY",
-        "FMA_LEGACY",
-        "FMA_MIX",
-        "FRACT",
-        "FREXP_MANT",
-        "LDEXP",
-        "LOG",
-        "MAC",
-        "MAC_LEGACY",
-        "MAD",
-        "MAD_LEGACY",
-        "MAD_MIX",
-        "MAX",
-        "MAX3",
-        "MAX_NUM",
-        "MED3",
-        "MIN",
-        "MIN3",
-        "MIN_NUM",
-        "MUL",
-        "MUL_LEGACY",
-        "RCP",
-        "RCP_IFLAG",
-        "RNDNE",
-        "RSQ",
-        "SIN",
-        "SQRT",
-        "SUB",
-        "SUBREV",
-        "TRUNC",
-    ];
+    const CANONICAL: &str = "ADD CEIL COS CVT CVT_OFF DIV_FIXUP DIV_FMAS EXP EXP_LEGACY FLOOR FMA FMAC \
+        FMAC_LEGACY FMA_LEGACY FMA_MIX FMA_MIXLO FRACT FREXP_MANT LDEXP LOG LOG_LEGACY MAC \
+        MAC_LEGACY MAD MAD_LEGACY MAD_MIX MAD_MIXLO MAX MAX3 MAXIMUM MAXIMUM3 MAXIMUMMINIMUM \
+        MAXMIN MAX_NUM MED3 MIN MIN3 MINIMUM MINIMUM3 MINIMUMMAXIMUM MINMAX MIN_NUM MUL \
+        MUL_LEGACY RCP RCP_IFLAG RNDNE RSQ SIN SQRT SUB SUBREV TANH TRIG_PREOP TRUNC";
     if !opcode.is(OpFlags::FP_CLAMP)
         || opcode.is(OpFlags::SDWA | OpFlags::DPP)
         || !opcode.is(OpFlags::VOP3)
@@ -130,7 +93,7 @@ fn float_operation(opcode: Opcode) -> Option<(&'static str, Format)> {
         .iter()
         .filter_map(|&(word, format)| Some((name.find(word)?, format)));
     let (end, format) = found.min_by_key(|&(end, _)| end)?;
-    let known = CANONICAL.contains(&&name[..end]) && !name.contains("F8");
+    let known = CANONICAL.split(' ').any(|stem| stem == &name[..end]) && !name.contains("F8");
     known.then(|| (&name[..end], format))
 }
 
@@ -236,8 +199,10 @@ impl Body<'_> {
         let producer = &self.function[def];
         let unset = |name| producer.imm(name) == Some(0);
         let zeroes = |opcode| zeroes_high_half(opcode, &self.subtarget);
+        let writes_high_half = !producer.is(OpFlags::VOP3P)
+            && producer.imm(OpName::Src0Modifiers).unwrap_or(0) & OP_SEL_HI != 0;
         let same_half = format != Format::F16
-            || (producer.imm(OpName::Src0Modifiers).unwrap_or(0) & OP_SEL_HI == 0
+            || (!writes_high_half
                 && (!zeroes(self.function[at].opcode)
                     || (zeroes(producer.opcode) && self.covers(def, at))));
         float_operation(producer.opcode).is_some_and(|(_, own)| own == format)

@@ -206,7 +206,7 @@ impl Body<'_> {
         (step.units.size() == reg.size()).then_some(reg)
     }
 
-    /// Whether a move or a `REG_SEQUENCE` defines the piece's register, and which.
+    /// The move or the `REG_SEQUENCE` that defines the piece's register.
     pub(super) fn mover(&self, piece: Piece) -> Option<&Instr> {
         let instr = &self.function[self.def(piece.reg)?];
         (instr.opcode == op::REG_SEQUENCE || is_move(instr)).then_some(instr)
