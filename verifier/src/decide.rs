@@ -11,7 +11,7 @@ use crate::prover::{self, Effort, Proof};
 use crate::{Doubt, Options, Refutation, Unknown, Verdict, WaveState, interpreter};
 
 /// The random states tried once a proof has failed: before trying harder, and before giving up.
-const FIRST_STATES: u32 = 24;
+const FIRST_STATES: u32 = 8;
 const LAST_STATES: u32 = 400;
 /// Even after a time-out, this long is spent on finding the instruction to look at.
 const TIME_TO_POINT: Duration = Duration::from_secs(1);

@@ -252,12 +252,13 @@ fn bind_token(input: &mut Decoded, output: &mut Decoded, token: Token) -> bool {
     let mut prologue = Vec::new();
     for (origin, step) in steps.drain(..=last) {
         match (origin.and_then(|at| sets_flat_scratch(&after[at])), step) {
-            (Some((half, source)), Step::Event(_)) => {
+            (Some((half, source)), Step::Event(event)) if event.kind == EventKind::Effect => {
                 prologue.push((origin, copy(half.into(), Source::Reg(source.into()))))
             }
             // Reading the program counter, to find a table.
             (_, Step::Event(event))
-                if origin.is_some_and(|at| after[at].opcode.name().starts_with("S_GETPC")) =>
+                if !event.results.is_empty()
+                    && origin.is_some_and(|at| after[at].opcode.name().starts_with("S_GETPC")) =>
             {
                 prologue.extend(
                     event

@@ -54,19 +54,20 @@ impl Join<'_, '_> {
                 continue;
             }
             let remembered = self.lessons.links.remove(&row.site).unwrap_or_default();
-            let mut found: Found = remembered
-                .into_iter()
-                .filter_map(position)
-                .filter(|&at| self.holds(row, &outputs[at]))
-                .collect();
+            let remembered: Found = remembered.into_iter().filter_map(position).collect();
             // Without the back edges, a search would take chance agreement for a link.
-            if found.is_empty()
-                && (self.is_complete || !self.lessons.numbered[Side::Input].contains_key(&row.site))
+            let mut found = if self.is_complete
+                || !self.lessons.numbered[Side::Input].contains_key(&row.site)
             {
-                found = self.search(row, namesake, &mut index);
-            }
+                self.search(row, namesake, &remembered, &mut index)
+            } else {
+                remembered
+                    .into_iter()
+                    .filter(|&at| self.holds(row, &outputs[at]))
+                    .collect()
+            };
+            self.bound_definedness(row);
             let Some(&first) = found.first() else {
-                self.bound_definedness(row);
                 continue;
             };
             row.joined.bits = outputs[first].joined.bits;
@@ -113,7 +114,13 @@ impl Join<'_, '_> {
             && !matches!(input.site.part, Part::Lane(_))
     }
 
-    fn search(&mut self, row: &Row, namesake: Option<usize>, index: &mut Index) -> Found {
+    fn search(
+        &mut self,
+        row: &Row,
+        namesake: Option<usize>,
+        remembered: &[usize],
+        index: &mut Index,
+    ) -> Found {
         let outputs = index.rows;
         let same_bits = index
             .by_bits
@@ -147,6 +154,14 @@ impl Join<'_, '_> {
             if adds_something && self.holds(row, &outputs[at]) {
                 found.push(at);
             }
+        }
+        if found.is_empty() {
+            found.extend(
+                remembered
+                    .iter()
+                    .copied()
+                    .filter(|&at| self.holds(row, &outputs[at])),
+            );
         }
         if found.is_empty() {
             let mut candidates = self.with_same_newest(row, index);

@@ -169,7 +169,9 @@ impl Join<'_, '_> {
                     .iter()
                     .filter_map(move |edge| edge[side].get(loc))
             });
-            let mut lanes = written.fold(0, |lanes, dword| lanes | terms.written_lanes(dword.bits));
+            let mut lanes = written
+                .flat_map(|dword| [dword.bits, dword.defined])
+                .fold(0, |lanes, term| lanes | terms.written_lanes(term));
             for site in known_lanes
                 .range(
                     Site {
@@ -219,6 +221,12 @@ impl Join<'_, '_> {
                 .get(&row.site)
                 .copied()
                 .unwrap_or(Value::UNDEFINED);
+            // The term that such a row kept comes from the loop's body, which has to run again to tell it.
+            if row.values.iter().all(|value| value.is_undefined())
+                && self.goals.terms.predates(before.bits, self.block)
+            {
+                continue;
+            }
             let width = self.goals.terms.width(row.values[0].bits);
             let var = Var::Value {
                 block: self.block,

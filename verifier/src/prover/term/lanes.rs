@@ -78,10 +78,10 @@ impl Terms {
             .map(u64::trailing_zeros)
     }
 
-    /// The lanes that the merges in `value` write one at a time.
+    /// The lanes that the merges in `value` write one at a time, or the one lane in which it is set.
     pub(in crate::prover) fn written_lanes(&self, value: Term) -> u64 {
         if !self.entry(value).lane_written {
-            return 0;
+            return self.only_lane(value).map_or(0, |lane| 1 << lane);
         }
         // Merges share their arms, and taking the youngest first visits each once.
         let (mut found, mut pending) = (0, std::collections::BTreeSet::from([value]));
