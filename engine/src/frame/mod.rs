@@ -30,8 +30,8 @@ pub(crate) fn run(
     reject_unsupported(function)?;
     let convention = Convention::new(function, options.release);
     let mut usage = Usage::new(function, &convention);
-    prepare(function);
     rename::assign_lane_vgprs(function, &mut usage, stats)?;
+    prepare(function);
     rename::move_down(function, &convention, &mut usage, stats);
     let mut plan = Plan::save_vectors(function, &convention, &usage, stats)?;
     let mut other_bank = OtherBank::default();

@@ -8,10 +8,9 @@ use laneproof_mir::{
     VirtRegInfo, op,
 };
 
-use crate::error::Place;
 use crate::registers::{Convention, Usage, lowest_in, named_by};
-use crate::spill::SpillPath;
-use crate::{Error, Resource, Stats};
+use crate::spill::{SpillPath, lanes_to_slots};
+use crate::{Error, Stats};
 
 /// Places the virtual lane VGPRs, which are still there if no register allocator has run since they were made.
 pub(super) fn assign_lane_vgprs(
@@ -24,14 +23,15 @@ pub(super) fn assign_lane_vgprs(
         if !function[virt].wwm || function[virt].class != Some(RegClass::VGPR_32) {
             continue;
         }
-        let place = Place::Part("the virtual lane VGPRs");
-        let vgpr = usage
-            .claim_whole_wave_vgpr()
-            .ok_or_else(|| place.exhausted(Resource::Vgpr, "to hold spilled SGPRs"))?;
-        stats.hit(SpillPath::LaneVgprAssigned);
-        replace(function, virt.into(), vgpr);
+        if let Some(vgpr) = usage.claim_whole_wave_vgpr() {
+            stats.hit(SpillPath::LaneVgprAssigned);
+            replace(function, virt.into(), vgpr);
+            function.info.wwm_reserved_regs.push(vgpr);
+        } else {
+            stats.hit(SpillPath::LanesBackToMemory);
+            lanes_to_slots(function, virt)?;
+        }
         function[virt] = VirtRegInfo::default();
-        function.info.wwm_reserved_regs.push(vgpr);
     }
     Ok(())
 }

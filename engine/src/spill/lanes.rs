@@ -6,14 +6,16 @@
 use std::collections::BTreeMap;
 
 use laneproof_mir::{
-    Bank, BlockId, Cfg, FrameIndex, Function, Instr, Operand, PhysReg, Reg, RegClass, VirtReg, op,
+    Bank, BlockId, Cfg, FrameIndex, Function, Instr, ObjectKind, Operand, PhysReg, Reg, RegClass,
+    StackObject, VirtReg, op,
 };
 
+use super::pseudo::pseudo;
 use super::{Kind, Spill, SpillPath, insert_callee_saves, read_lane, write_lane};
 use crate::emit::Direction;
 use crate::error::Place;
 use crate::registers::{Convention, RETURN_ADDRESS, Usage, dwords_in};
-use crate::{Error, Options, Stats};
+use crate::{Error, Options, Resource, Stats};
 
 /// The VGPR and lane of each dword of each slot that leaves the frame.
 type Homes = BTreeMap<FrameIndex, Vec<(Reg, u32)>>;
@@ -197,6 +199,51 @@ fn rewrite(function: &mut Function, homes: &Homes, stats: &mut Stats) -> Result<
                     .for_each(|operand| *operand = PhysReg::NONE.into());
                 block.instrs.push(instr);
             }
+        }
+    }
+    Ok(())
+}
+
+/// Turns the accesses to a virtual lane VGPR back into spills, with a slot for each lane.
+pub(crate) fn lanes_to_slots(function: &mut Function, vgpr: VirtReg) -> Result<(), Error> {
+    let mut slots = BTreeMap::new();
+    for block in function.block_ids() {
+        for instr in std::mem::take(&mut function[block].instrs) {
+            if instr.regs().all(|operand| operand.reg != vgpr.into()) {
+                function[block].instrs.push(instr);
+                continue;
+            }
+            let (sgpr, lane) = match (instr.opcode, &instr.operands[..]) {
+                (op::IMPLICIT_DEF | op::KILL, _) => continue,
+                (op::SI_SPILL_S32_TO_VGPR, &[_, Operand::Reg(sgpr), Operand::Imm(lane), ..])
+                | (
+                    op::SI_RESTORE_S32_FROM_VGPR,
+                    &[Operand::Reg(sgpr), _, Operand::Imm(lane), ..],
+                ) => (sgpr, lane),
+                _ => {
+                    return Err(Place::of(&function[block], &instr)
+                        .exhausted(Resource::Vgpr, "for a virtual whole-wave register"));
+                }
+            };
+            let new_slot = || {
+                function
+                    .frame
+                    .add(StackObject::new(ObjectKind::SpillSlot, 4, 4))
+            };
+            let slot = *slots.entry(lane).or_insert_with(new_slot);
+            let mut spill = pseudo(function, sgpr, slot);
+            spill.operands.extend(
+                instr
+                    .operands
+                    .iter()
+                    .filter(|operand| operand.is_implicit())
+                    .cloned(),
+            );
+            function[block].instrs.push(Instr {
+                opcode: spill.opcode,
+                operands: spill.operands,
+                ..instr
+            });
         }
     }
     Ok(())

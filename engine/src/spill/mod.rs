@@ -6,7 +6,7 @@ mod other_bank;
 mod paths;
 mod pseudo;
 
-pub(crate) use lanes::run as lower_sgpr_spills;
+pub(crate) use lanes::{lanes_to_slots, run as lower_sgpr_spills};
 pub(crate) use memory::lower;
 pub(crate) use other_bank::OtherBank;
 pub(crate) use paths::SpillPath;

@@ -235,7 +235,7 @@ pub(crate) fn insert_callee_saves(
 }
 
 /// The pseudo that saves a 32-bit register, or restores it if `data` is a def.
-fn pseudo(function: &Function, data: RegOperand, slot: FrameIndex) -> Instr {
+pub(super) fn pseudo(function: &Function, data: RegOperand, slot: FrameIndex) -> Instr {
     let stack_pointer = function.info.stack_ptr_offset_reg;
     let start = |opcode: Opcode| {
         Instr::build(opcode, &function.subtarget)
