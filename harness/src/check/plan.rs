@@ -122,18 +122,19 @@ impl Checker {
             )));
         }
         let cpu_of = |input: &Input| ir_string(input.text(), "\"target-cpu\"=");
+        let output_cpu = cpu_of(after);
         let mut run_lines = Config::from_run_lines(before.text());
         run_lines.retain(|config| !config.passes.is_empty());
         // Of several RUN lines, the output's own target tells which one made it.
         let is_named =
-            |config: &Config| config.cpu == self.explicit.cpu.clone().or_else(|| cpu_of(after));
+            |config: &Config| config.cpu == self.explicit.cpu.clone().or(output_cpu.clone());
         let chosen = run_lines.iter().position(is_named).unwrap_or_default();
         let mut config = run_lines.into_iter().nth(chosen).unwrap_or_default();
         if !self.explicit.passes.is_empty() && self.explicit.cpu.is_some() {
             config = Config::default();
         }
         // llc writes the target into the IR that it prints, which a typed input often lacks.
-        if let (None, Some(cpu)) = (cpu_of(before), cpu_of(after)) {
+        if let (None, Some(cpu)) = (cpu_of(before), output_cpu) {
             (config.cpu, config.attrs) =
                 (Some(cpu), ir_string(after.text(), "\"target-features\"="));
         }

@@ -45,6 +45,10 @@ impl RunLines {
     /// Reads the RUN lines of a MIR or LLVM IR file.
     pub fn read(text: &str) -> Self {
         let mut found = Self::default();
+        // Most input is a compiler's dump, where one search is much quicker than one per line.
+        if !text.contains("RUN:") {
+            return found;
+        }
         for line in joined_lines(text) {
             found.has_any = true;
             let words = shlex::split(&spaced_operators(&line)).unwrap_or_default();
