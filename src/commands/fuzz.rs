@@ -149,9 +149,17 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let mut checker = args.target.checker(Compiler::Engine, &args.llc_args)?;
     // A case that takes longer than this is better counted as `unknown` than waited for.
     checker.options.timeout = Duration::from_secs(2);
-    checker.options.states = 1;
+
     args.effort.apply(&mut checker)?;
-    let oracles = args.compilers.oracles(&args.effort, &checker.options)?;
+    let mut oracles = args.compilers.oracles(&args.effort, &checker.options)?;
+    for oracle in &mut oracles {
+        // llc is often wrong, and a random state shows that far sooner than a failed proof.
+        oracle.options.states = if matches!(oracle.compiler, Compiler::Engine) {
+            1
+        } else {
+            4
+        };
+    }
 
     let mut scope = Scope::default();
     scope.fixed = checker.explicit.clone();

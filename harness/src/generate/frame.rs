@@ -17,6 +17,7 @@ use super::spills::Slot;
 use super::vocabulary::BANKS;
 
 pub(super) const SP: PhysReg = PhysReg::sgpr(32);
+const BASE_POINTER: PhysReg = PhysReg::sgpr(34);
 const DESCRIPTOR: PhysReg = PhysReg::tuple(Bank::Sgpr, 0, 4);
 const RETURN_ADDRESS: PhysReg = PhysReg::tuple(Bank::Sgpr, 30, 2);
 
@@ -261,6 +262,10 @@ impl Builder<'_> {
             self.stack
                 .ballast
                 .extend(outside.into_iter().rev().skip(spare));
+            if !kernel {
+                // A later object may call for a base pointer.
+                self.stack.ballast.remove(BASE_POINTER);
+            }
         }
     }
 

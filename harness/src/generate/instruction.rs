@@ -61,9 +61,11 @@ impl Builder<'_> {
         let mut room = self.room(opcode);
         if let Some(address) = address {
             let places = opcode.operands().filter(|info| takes_address(info)).count();
-            // Where VOP3 has no literal, the address arrives in a register.
-            (places > 0 && (room.take_literal() || opcode.is(OpFlags::VOP3) && room.take_bus()))
-                .then_some(())?;
+            // Where VOP3 has no literal, newer releases assume that the address arrives in a register.
+            (places > 0
+                && (room.take_literal()
+                    || opcode.is(OpFlags::VOP3) && self.setup.since(20) && room.take_bus()))
+            .then_some(())?;
             room.address = Some((address, self.dice.index(places)));
         }
         let mut operands = vec![Operand::Imm(0); opcode.operands().len()];
@@ -120,7 +122,10 @@ impl Builder<'_> {
         };
         let to_agpr =
             stem(opcode) == "ACCVGPR_WRITE" && !self.subtarget.has(Features::GFX90A_INSTS);
-        if swizzled || to_agpr || Group::of(opcode) == Group::Matrix {
+        let pairs = opcode.name().starts_with("V_PK_")
+            && opcode.name().ends_with("32")
+            && self.subtarget.has(Features::GFX1250_INSTS);
+        if swizzled || to_agpr || pairs || Group::of(opcode) == Group::Matrix {
             room.bus = 0;
         }
         if opcode.implicit_uses().contains(&PhysReg::VCC) {
@@ -198,7 +203,12 @@ impl Builder<'_> {
         let OperandType::Source(ty, constants) = info.ty else {
             return None;
         };
-        let barred = opcode.is(OpFlags::SDWA | OpFlags::DPP) || Group::of(opcode) == Group::Matrix;
+        let has_constant = opcode
+            .operands()
+            .any(|info| matches!(info.ty, OperandType::Constant(_)));
+        let barred = has_constant
+            || opcode.is(OpFlags::SDWA | OpFlags::DPP)
+            || Group::of(opcode) == Group::Matrix;
         (!barred && info.tied_to.is_none() && self.dice.chance(self.mix.immediates))
             .then_some(())?;
         let value = constant(&mut self.dice, ty);

@@ -197,7 +197,10 @@ impl Builder<'_> {
 
     /// One bit for each unit of the holder at which a wanted piece within `units` starts.
     pub(super) fn starts(&self, holder: &Holder, want: Want, units: u64) -> u64 {
-        if holder.bank != want.bank || holder.size < want.size {
+        if holder.bank != want.bank
+            || holder.size < want.size
+            || want.size > 4 && self.setup.vocabulary.classes(want.shape()).is_empty()
+        {
             return 0;
         }
         let own = holder.reg.virt().and_then(|reg| self.function.class(reg));

@@ -96,7 +96,8 @@ impl Group {
 }
 
 /// Stems with rules that the table does not state, such as an untied read of the result.
-const IRREGULAR: [&str; 12] = [
+const IRREGULAR: [&str; 13] = [
+    "SET_INACTIVE",
     "CMOV",
     "GETPC",
     "GETREG",
