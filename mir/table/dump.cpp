@@ -7,18 +7,24 @@
 #include "llvm/CodeGen/TargetRegisterInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/IR/Module.h"
+#include "llvm/MC/MCCodeEmitter.h"
+#include "llvm/MC/MCContext.h"
+#include "llvm/MC/MCDisassembler/MCDisassembler.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Target/TargetMachine.h"
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <regex>
+#include <set>
 #include <sstream>
 
 using namespace llvm;
 using std::string;
 using Words = std::vector<string>;
 
-extern "C" void LLVMInitializeAMDGPUTargetInfo(), LLVMInitializeAMDGPUTargetMC(), LLVMInitializeAMDGPUTarget();
+extern "C" void LLVMInitializeAMDGPUTargetInfo(), LLVMInitializeAMDGPUTargetMC(), LLVMInitializeAMDGPUTarget(),
+    LLVMInitializeAMDGPUDisassembler();
 
 namespace llvm {
 struct SIInstrInfo {
@@ -66,16 +72,22 @@ static const Words ClassModes = words("gfx900 gfx1100 gfx90a gfx1250");
 struct Processor {
   string Name;
   const TargetSubtargetInfo *Info;
+  MCCodeEmitter *Emitter;
+  // Null before gfx8, which LLVM cannot disassemble.
+  MCDisassembler *Disassembler;
 };
 
-static const TargetSubtargetInfo *subtarget(const string &Cpu) {
+static Processor processor(const string &Cpu) {
   static LLVMContext Context;
   static Module Holder("m", Context);
   Triple Amdgcn("amdgcn--");
   string Error;
   auto *Machine = TargetRegistry::lookupTarget(Amdgcn, Error)->createTargetMachine(Amdgcn, Cpu, "", {}, {});
   auto *Type = FunctionType::get(Type::getVoidTy(Context), false);
-  return Machine->getSubtargetImpl(*Function::Create(Type, Function::ExternalLinkage, "f", Holder));
+  auto *Info = Machine->getSubtargetImpl(*Function::Create(Type, Function::ExternalLinkage, "f", Holder));
+  auto *Mc = new MCContext(Amdgcn, Machine->getMCAsmInfo(), Machine->getMCRegisterInfo(), Info);
+  return {Cpu, Info, Machine->getTarget().createMCCodeEmitter(*Machine->getMCInstrInfo(), *Mc),
+          Info->checkFeatures("+gfx8-insts") ? Machine->getTarget().createMCDisassembler(*Info, *Mc) : nullptr};
 }
 
 static string nameOf(const Words &Names, unsigned Number) { return Number < Names.size() ? Names[Number] : "-"; }
@@ -137,14 +149,67 @@ static void calibrate(const string &Name, const string &Operands, const string &
       }
 }
 
-static bool exists(const Processor &Cpu, unsigned Opcode) {
-  return reinterpret_cast<const SIInstrInfo *>(Cpu.Info->getInstrInfo())->pseudoToMCOpcode(Opcode) >= 0;
+// An opcode's name without the parts that differ between two spellings of one encoding.
+static string plainName(const MCInstrInfo &Instrs, unsigned Opcode) {
+  static const std::regex Spelling("_(t16|fake16|opsel|LEGACY|e32|e64|vi|gfx[0-9a]+)");
+  return std::regex_replace(Instrs.getName(Opcode).str(), Spelling, "");
+}
+
+// The first VGPR of a class, or failing that its first AGPR or SGPR.
+static MCOperand sampleOperand(const TargetRegisterInfo &Registers, int ClassId) {
+  static std::map<int, MCOperand> Samples;
+  auto [Sample, IsNew] = Samples.emplace(ClassId, MCOperand::createImm(0));
+  if (IsNew)
+    for (StringRef First : {"SGPR0", "AGPR0", "VGPR0"})
+      for (auto Reg : reverse(*Registers.getRegClass(ClassId)))
+        if (StringRef(Registers.getName(Reg)).starts_with(First))
+          Sample->second = MCOperand::createReg(Reg);
+  return Sample->second;
+}
+
+// Whether the processor's disassembler gives back this real opcode from its own encoding.
+static bool decodes(const Processor &Cpu, unsigned Real) {
+  auto &Instrs = *Cpu.Info->getInstrInfo();
+  MCInst Written, Read;
+  Written.setOpcode(Real);
+  for (auto &Operand : Instrs.get(Real).operands()) {
+    int Id = Instrs.getOpRegClassID(Operand);
+    Written.addOperand(Id < 0 ? MCOperand::createImm(0) : sampleOperand(*Cpu.Info->getRegisterInfo(), Id));
+  }
+  SmallString<32> Bytes;
+  SmallVector<MCFixup> Fixups;
+  uint64_t Size;
+  Cpu.Emitter->encodeInstruction(Written, Bytes, Fixups, *Cpu.Info);
+  return Cpu.Disassembler->getInstruction(Read, Size, arrayRefFromStringRef(Bytes), 0, nulls()) &&
+         (Read.getOpcode() == Real || plainName(Instrs, Read.getOpcode()) == plainName(Instrs, Real));
+}
+
+// A digit for each processor that says whether it has the opcode.
+//
+// LLVM maps a pseudo opcode to an encoding for a whole generation; only the assembler and the disassembler know which
+// processors of it have the feature. So where some of them decode an encoding, those that do not lack it.
+static string availability(const std::vector<Processor> &Cpus, unsigned Opcode) {
+  std::vector<int> Reals;
+  std::vector<bool> Fails;
+  std::set<int> Decoded;
+  for (auto &Cpu : Cpus) {
+    int Real = reinterpret_cast<const SIInstrInfo *>(Cpu.Info->getInstrInfo())->pseudoToMCOpcode(Opcode);
+    bool CanAsk = Real >= 0 && unsigned(Real) != Opcode && Cpu.Disassembler;
+    Reals.push_back(Real);
+    Fails.push_back(CanAsk && !decodes(Cpu, Real));
+    if (CanAsk && !Fails.back())
+      Decoded.insert(Real);
+  }
+  string Digits;
+  for (size_t Index = 0; Index < Cpus.size(); Index++)
+    Digits += Reals[Index] < 0 || (Fails[Index] && Decoded.count(Reals[Index])) ? "0" : "1";
+  return Digits;
 }
 
 static void writeOpcodes(const std::vector<Processor> &Cpus) {
   std::vector<const TargetSubtargetInfo *> Modes;
   for (auto &Cpu : ClassModes)
-    Modes.push_back(subtarget(Cpu));
+    Modes.push_back(processor(Cpu).Info);
   auto *Instrs = Modes[0]->getInstrInfo();
   auto *Registers = Modes[0]->getRegisterInfo();
   // Image instructions have no pseudo form: MIR names their encodings.
@@ -161,7 +226,7 @@ static void writeOpcodes(const std::vector<Processor> &Cpus) {
     if (!IsInMir(Opcode))
       continue;
     const MCInstrDesc &Desc = Instrs->get(Opcode);
-    string Name = Instrs->getName(Opcode).str(), Operands = " " + std::to_string(Desc.getNumDefs()), Where = " ";
+    string Name = Instrs->getName(Opcode).str(), Operands = " " + std::to_string(Desc.getNumDefs());
     for (unsigned Index = 0; Index < Desc.getNumOperands(); Index++)
       Operands += " " + operandText(Modes, Opcode, Index);
     string Flags =
@@ -170,10 +235,9 @@ static void writeOpcodes(const std::vector<Processor> &Cpus) {
       Flags += " +" + StringRef(Registers->getName(Reg)).upper();
     for (auto Reg : Desc.implicit_uses())
       Flags += " -" + StringRef(Registers->getName(Reg)).upper();
-    for (auto &Cpu : Cpus)
-      Where += exists(Cpu, Opcode) ? "1" : "0";
     calibrate(Name, Operands, Flags);
-    Out << Name << " " << Signatures(Operands) << " " << Traits(Flags) << " " << Availability(Where);
+    Out << Name << " " << Signatures(Operands) << " " << Traits(Flags) << " "
+        << Availability(" " + availability(Cpus, Opcode));
     for (auto [Kind, Partner] : {std::pair{"e32", AMDGPU::getVOPe32(Opcode)},
                                  {"e64", AMDGPU::getVOPe64(Opcode)},
                                  {"swap", AMDGPU::getCommuteRev(Opcode)},
@@ -237,10 +301,11 @@ int main() {
   LLVMInitializeAMDGPUTargetInfo();
   LLVMInitializeAMDGPUTargetMC();
   LLVMInitializeAMDGPUTarget();
-  auto *Any = subtarget(ClassModes[0]);
+  LLVMInitializeAMDGPUDisassembler();
+  auto *Any = processor(ClassModes[0]).Info;
   std::vector<Processor> Cpus;
   for (auto &Cpu : Any->getAllProcessorDescriptions())
-    Cpus.push_back({Cpu.Key, subtarget(Cpu.Key)});
+    Cpus.push_back(processor(Cpu.Key));
   writeProcessors(Cpus);
   writeClasses(*Any->getRegisterInfo());
   writeOpcodes(Cpus);
