@@ -60,7 +60,7 @@ fn special_register(name: &str) -> String {
 }
 
 fn classes() {
-    let (mut table, mut constants) = (String::new(), String::new());
+    let (mut table, mut constants, mut arms) = (String::new(), String::new(), String::new());
     for (index, row) in rows("classes").iter().enumerate() {
         let runs = row[3..]
             .iter()
@@ -75,6 +75,7 @@ fn classes() {
             });
         let (name, runs) = (&row[0], runs.collect::<Vec<_>>().join(","));
         let lower = name.to_lowercase();
+        writeln!(arms, "{lower:?} => Some(Self({index})),").unwrap();
         writeln!(
             table,
             "ClassInfo::new({lower:?}, {}, {}, &[{runs}]),",
@@ -89,6 +90,11 @@ fn classes() {
         )
         .unwrap();
     }
+    writeln!(
+        constants,
+        "fn lookup(name: &str) -> Option<Self> {{ match name {{ {arms} _ => None }} }}"
+    )
+    .unwrap();
     emit(
         "classes.rs",
         format!("static CLASSES: &[ClassInfo] = &[{table}]; impl RegClass {{ {constants} }}"),

@@ -47,10 +47,10 @@ fn most_waves(subtarget: &Subtarget) -> u32 {
     }
 }
 
-/// The vector registers, AGPRs included on gfx90a, that each of so many waves can have.
-fn vgprs_for(waves: u32, subtarget: &Subtarget) -> u32 {
+/// The size of the vector file, AGPRs included on gfx90a, the step in which it is handed out, and one wave's limit.
+fn vector_file(subtarget: &Subtarget) -> (u32, u32, u32) {
     let scale = 64 / subtarget.wave_size();
-    let (file, granule, addressable) = match subtarget.generation() {
+    match subtarget.generation() {
         _ if subtarget.has(Features::GFX90A_INSTS) => (512, 8, 512),
         generation if generation < Generation::Gfx10 => (256, 4, 256),
         _ if subtarget.has(Features::VGPRS_1_5X) => (768 * scale, 12 * scale, 256),
@@ -58,8 +58,18 @@ fn vgprs_for(waves: u32, subtarget: &Subtarget) -> u32 {
             (512 * scale, 8 * scale, subtarget.addressable_vgprs())
         }
         _ => (512 * scale, 4 * scale, 256),
-    };
-    round_down(file / waves, granule).min(addressable)
+    }
+}
+
+/// The vector registers that a function must use so that no more than so many waves fit.
+fn fewest_vgprs(waves: u32, subtarget: &Subtarget) -> u32 {
+    let (file, granule, addressable) = vector_file(subtarget);
+    let share = |waves| round_down(file / waves, granule);
+    let waves = waves.max(file / addressable.next_multiple_of(granule));
+    if share(waves) == share(most_waves(subtarget)) {
+        return 0;
+    }
+    (share(waves + 1).min(share(waves) - granule) + 1).min(addressable)
 }
 
 /// The scalar registers, VCC and its kin included, that each of so many waves can have.
@@ -143,20 +153,12 @@ impl Function {
     pub fn register_budget(&self) -> RegisterBudget {
         let subtarget = &self.subtarget;
         let (least_waves, most) = self.waves();
-        // A function must use too many registers for more waves than its maximum to fit.
-        let floor = |for_waves: fn(u32, &Subtarget) -> u32| {
-            if most < most_waves(subtarget) {
-                for_waves(most + 1, subtarget) + 1
-            } else {
-                0
-            }
-        };
-
         let (named, ceiling) = (self.named_sgprs(), sgprs_for(least_waves, subtarget));
-        let least = if subtarget.generation() >= Generation::Gfx10 {
+        let least = if subtarget.generation() >= Generation::Gfx10 || most == most_waves(subtarget)
+        {
             0
         } else {
-            floor(sgprs_for).min(subtarget.addressable_sgprs())
+            (sgprs_for(most + 1, subtarget) + 1).min(subtarget.addressable_sgprs())
         };
         let requested = self.numbers("amdgpu-num-sgpr").map(|(count, _)| count);
         let total = requested
@@ -172,11 +174,14 @@ impl Function {
             .min(subtarget.addressable_sgprs());
 
         let is_shared = subtarget.has(Features::GFX90A_INSTS);
-        let ceiling = vgprs_for(least_waves, subtarget);
+        let (file, granule, addressable) = vector_file(subtarget);
+        let ceiling = round_down(file / least_waves, granule).min(addressable);
         let requested = self
             .numbers("amdgpu-num-vgpr")
             .map(|(count, _)| count << u32::from(is_shared && count != ceiling));
-        let total = requested.map_or(ceiling, |count| count.max(floor(vgprs_for)).min(ceiling));
+        let total = requested.map_or(ceiling, |count| {
+            count.max(fewest_vgprs(most, subtarget)).min(ceiling)
+        });
         if !is_shared {
             return RegisterBudget {
                 sgprs,

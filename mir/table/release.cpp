@@ -1,4 +1,4 @@
-// Lists what one release of LLVM has, for ./compare-releases: its pseudo opcodes with their numbers of explicit
+// Lists what one release of LLVM has, for ./compare-releases: its opcodes with their numbers of explicit
 // operands, and its register classes. The processors named on the command line are listed if it knows them.
 
 #include "llvm/Config/llvm-config.h"
@@ -36,6 +36,5 @@ int main(int Count, char **Processors) {
       std::cout << Text.lower() << " 0\n";
   const MCInstrInfo *Instrs = Amdgcn->createMCInstrInfo();
   for (unsigned Opcode = 0; Opcode < Instrs->getNumOpcodes(); Opcode++)
-    if (Instrs->get(Opcode).isPseudo())
-      std::cout << Instrs->getName(Opcode).str() << " " << Instrs->get(Opcode).getNumOperands() << "\n";
+    std::cout << Instrs->getName(Opcode).str() << " " << Instrs->get(Opcode).getNumOperands() << "\n";
 }

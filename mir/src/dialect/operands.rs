@@ -90,10 +90,10 @@ pub(super) fn upgrade(instr: &mut Instr, function: &Function, release: Option<Re
     if !instr.opcode.is_known() && instr.opcode.name() == "S_SETPC_B64_return_gfx" {
         instr.opcode = op::S_SETPC_B64_return;
     }
-    let (written, given) = (instr.opcode, instr.explicit_operands().len());
-    if !written.has_changed() {
+    if !instr.opcode.has_changed() {
         return;
     }
+    let (written, given) = (instr.opcode, instr.explicit_operands().len());
     let mut candidates =
         Release::all().filter(|&other| release.is_none_or(|release| release == other));
     // A `_t16` opcode took whole VGPRs until it got a `_fake16` twin.

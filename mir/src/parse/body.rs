@@ -13,6 +13,10 @@ use crate::{
     VirtRegInfo, op,
 };
 
+/// The limits of one instruction and of one function. Some checks take time quadratic in the first.
+const MAX_OPERANDS: usize = 10_000;
+const MAX_INSTRS: usize = 2_000_000;
+
 /// The words that begin what may follow the operands.
 const TRAILERS: [&str; 9] = [
     "debug-location",
@@ -38,6 +42,7 @@ pub(super) struct BodyReader<'a, 'f> {
     block_ids: FxHashMap<u32, BlockId>,
     /// The blocks that have no `successors:` line.
     implied: Vec<BlockId>,
+    instr_count: usize,
     /// The operands of the current instruction, so that each instruction allocates once.
     operands: Vec<Operand>,
 }
@@ -52,6 +57,7 @@ pub(super) fn read(text: Excerpt<'_>, function: &mut Function) -> Result<()> {
         block_references: Vec::new(),
         block_ids: FxHashMap::default(),
         implied: Vec::new(),
+        instr_count: 0,
         operands: Vec::new(),
     };
     reader.cursor.skip_lines();
@@ -169,6 +175,17 @@ impl BodyReader<'_, '_> {
         Ok(())
     }
 
+    fn push_operand(&mut self, operand: Operand) -> Result<()> {
+        if self.operands.len() == MAX_OPERANDS {
+            return Err(self.cursor.error_at(
+                self.cursor.at,
+                format!("an instruction may have {MAX_OPERANDS} operands at most"),
+            ));
+        }
+        self.operands.push(operand);
+        Ok(())
+    }
+
     fn leading_defs(&mut self) -> Result<()> {
         loop {
             let flags = self.reg_flags();
@@ -179,7 +196,7 @@ impl BodyReader<'_, '_> {
                 return Ok(());
             }
             let def = self.register(flags | RegFlags::DEF)?;
-            self.operands.push(def.into());
+            self.push_operand(def.into())?;
             if !self.cursor.eat(",") {
                 return self.cursor.require("=");
             }
@@ -205,6 +222,13 @@ impl BodyReader<'_, '_> {
 
     fn instr(&mut self, bundled: bool) -> Result<Instr> {
         let line = self.cursor.line;
+        self.instr_count += 1;
+        if self.instr_count > MAX_INSTRS {
+            return Err(self.cursor.error_at(
+                self.cursor.at,
+                format!("a function may have {MAX_INSTRS} instructions at most"),
+            ));
+        }
         self.leading_defs()?;
         let (flags, opcode) = self.flags_and_opcode()?;
         let mut trailer = None;
@@ -220,7 +244,7 @@ impl BodyReader<'_, '_> {
                 }
                 _ => self.operand()?,
             };
-            self.operands.push(operand);
+            self.push_operand(operand)?;
             if !self.cursor.eat(",") {
                 break;
             }

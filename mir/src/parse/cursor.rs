@@ -22,6 +22,9 @@ static WORD: [bool; 256] = byte_set(b"_-.$");
 /// The bytes of a register's name, which a `.` ends.
 static REGISTER: [bool; 256] = byte_set(b"_-$");
 
+/// Bytes that never end or nest anything in [`Cursor::balanced`].
+static PLAIN: [bool; 256] = byte_set(b" _-.$%!+");
+
 pub(super) struct Cursor<'a> {
     source: Excerpt<'a>,
     pub(super) at: usize,
@@ -89,7 +92,10 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub(super) fn looks_at(&self, text: &str) -> bool {
-        self.source.text.as_bytes()[self.at..].starts_with(text.as_bytes())
+        // The first byte settles nearly every call.
+        let bytes = &self.source.text.as_bytes()[self.at..];
+        bytes.first() == text.as_bytes().first()
+            && (text.len() == 1 || bytes.starts_with(text.as_bytes()))
     }
 
     /// Takes `text` if it is next.
@@ -156,12 +162,17 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    fn run(&mut self, set: &[bool; 256]) -> &'a str {
-        let start = self.at;
-        self.at += self.source.text.as_bytes()[start..]
+    fn skip(&mut self, set: &[bool; 256]) {
+        self.at += self.source.text.as_bytes()[self.at..]
             .iter()
             .take_while(|&&byte| set[usize::from(byte)])
             .count();
+    }
+
+    #[inline]
+    fn run(&mut self, set: &[bool; 256]) -> &'a str {
+        let start = self.at;
+        self.skip(set);
         self.since(start)
     }
 
@@ -213,6 +224,7 @@ impl<'a> Cursor<'a> {
     pub(super) fn balanced(&mut self, stops: &[u8]) -> Result<&'a str> {
         let (start, mut depth, mut quote) = (self.at, 0usize, None);
         loop {
+            self.skip(&PLAIN);
             match self.peek() {
                 b'\n' if depth > 0 || quote.is_some() => {
                     return Err(self.error_at(start, "a bracket or quote is not closed"));

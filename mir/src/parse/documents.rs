@@ -30,6 +30,12 @@ impl Document<'_> {
     }
 }
 
+/// The text up to and including its first line break.
+pub(super) fn first_line(text: &str) -> Option<&str> {
+    let end = memchr::memchr(b'\n', text.as_bytes()).map_or(text.len(), |end| end + 1);
+    (end > 0).then(|| &text[..end])
+}
+
 struct Lines<'a> {
     rest: &'a str,
     /// The number of the line that was last taken.
@@ -38,7 +44,7 @@ struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     fn next(&mut self) -> Option<&'a str> {
-        let line = self.rest.split_inclusive('\n').next()?;
+        let line = first_line(self.rest)?;
         self.rest = &self.rest[line.len()..];
         self.number += 1;
         Some(line)
@@ -78,15 +84,16 @@ fn opens_block_scalar(text: &str) -> bool {
 
 /// Reads an entry of `registers` that has only an id and a class, in llc's own spelling.
 fn plain_register(line: &str) -> Option<(VirtReg, RegClass)> {
-    let (id, rest) = line.strip_prefix("  - { id: ")?.split_once(',')?;
-    let rest = rest.strip_prefix(" class: ")?;
+    let rest = line.strip_prefix("  - { id: ")?;
+    let (id, rest) = rest.split_at(rest.bytes().position(|byte| byte == b',')?);
+    let rest = rest.strip_prefix(", class: ")?;
     let (class, rest) = rest.split_at(rest.bytes().position(|byte| byte == b',' || byte == b' ')?);
     let endings = [
         ", preferred-register: '', flags: [  ] }",
         ", preferred-register: '' }",
         " }",
     ];
-    endings.contains(&rest.trim_end()).then_some(())?;
+    endings.contains(&rest.trim_ascii_end()).then_some(())?;
     Some((
         super::operand::virtual_register(id)?,
         RegClass::from_name(class)?,

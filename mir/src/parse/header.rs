@@ -11,7 +11,7 @@ use crate::{
 
 /// Larger objects and offsets than any scratch memory are refused, so that sums of them cannot overflow.
 const MAX_BYTES: u64 = 1 << 40;
-const MAX_OBJECT_ID: u32 = 1 << 20;
+const MAX_OBJECT_ID: u32 = 1 << 18;
 
 pub(super) fn vreg_entry(function: &mut Function, reg: VirtReg) -> &mut VirtRegInfo {
     if reg.index() >= function.vregs.len() {
@@ -180,7 +180,7 @@ fn read_objects(list: &Node<'_>, index: fn(u32) -> FrameIndex, frame: &mut Frame
         let index = index(
             Some(id.number()?)
                 .filter(|id| *id < MAX_OBJECT_ID)
-                .ok_or_else(|| id.expected("an id below 2^20"))?,
+                .ok_or_else(|| id.expected("an id below 2^18"))?,
         );
         // This size is LLVM's mark of a deleted object.
         if item

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::documents::first_line;
 use crate::CallingConv;
 
 pub(crate) struct IrSummary<'a> {
@@ -69,6 +70,14 @@ fn split_word(text: &str) -> (&str, &str) {
     text.split_at(end + usize::from(text[end..].starts_with(')')))
 }
 
+/// Splits at a character in the first two lines.
+fn split_nearby(text: &str, at: char) -> Option<(&str, &str)> {
+    let near: usize = text.split_inclusive('\n').take(2).map(str::len).sum();
+    text[..near]
+        .find(at)
+        .map(|end| (&text[..end], &text[end + 1..]))
+}
+
 impl<'a> IrSummary<'a> {
     pub(crate) fn new(text: &'a str) -> Self {
         let mut summary = Self {
@@ -77,13 +86,13 @@ impl<'a> IrSummary<'a> {
             groups: FxHashMap::default(),
         };
         let mut offset = 0;
-        for line in text.split_inclusive('\n') {
+        while let Some(line) = first_line(&text[offset..]) {
             let statement = line.trim_ascii_start();
             // A header may run over several lines, so each entry keeps the rest of the text.
             let onward = &text[offset + line.len() - statement.len()..];
             offset += line.len();
             if statement.starts_with("define ") || statement.starts_with("declare ") {
-                if let Some((before, rest)) = onward.split_once('@') {
+                if let Some((before, rest)) = split_nearby(onward, '@') {
                     let (name, after) = split_name(rest);
                     let after = if statement.starts_with("define ") {
                         after
@@ -93,7 +102,7 @@ impl<'a> IrSummary<'a> {
                     summary.functions.insert(unquote(name), (before, after));
                 }
             } else if statement.starts_with("attributes #") {
-                if let Some((before, after)) = onward.split_once('{') {
+                if let Some((before, after)) = split_nearby(onward, '{') {
                     summary.groups.insert(
                         before["attributes ".len()..].trim_end_matches([' ', '=']),
                         after,

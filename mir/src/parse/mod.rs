@@ -17,6 +17,9 @@ use crate::{CallingConv, Function, Module, Release, Subtarget, dialect};
 use documents::Document;
 use ir::IrSummary;
 
+/// The longest text that is read, in bytes. It keeps positions within 32 bits and memory within reason.
+const MAX_TEXT: usize = 1 << 30;
+
 /// What the text does not say, or what overrides it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ParseOptions {
@@ -77,6 +80,13 @@ fn quoted(text: &str) -> String {
 /// ```
 pub fn parse(text: &str, options: &ParseOptions) -> Result<Module> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    if text.len() > MAX_TEXT {
+        return Err(ParseError::new(
+            1,
+            1,
+            "the file is larger than 1 GiB; split it by function",
+        ));
+    }
     documents::reject_other_formats(text)?;
     let (ir, documents) = documents::split(text)?;
     let summary = ir.map(|ir| IrSummary::new(ir.text));
@@ -86,10 +96,17 @@ pub fn parse(text: &str, options: &ParseOptions) -> Result<Module> {
         subtargets: FxHashMap::default(),
     };
     let (mut functions, mut names) = (Vec::new(), FxHashSet::default());
+    let mut registers = 0;
     for document in &documents {
         let Some(function) = reader.function(document)? else {
             continue;
         };
+        // A short text can name a register with a high number, which costs memory for all below it.
+        registers += function.vregs.len();
+        if registers > text.len() + operand::FIRST_NAMED as usize {
+            let message = "the virtual registers of this file have far higher numbers than it needs; renumber them from 0";
+            return Err(ParseError::new(document.first_line(), 1, message));
+        }
         if !names.insert(function.name.clone()) {
             let message = format!("the function {} is defined twice", quoted(&function.name));
             return Err(ParseError::new(document.first_line(), 1, message));

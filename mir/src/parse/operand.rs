@@ -41,6 +41,8 @@ fn reg_flag(word: &str) -> Option<RegFlags> {
         "implicit" => Some(RegFlags::IMPLICIT),
         "implicit-def" => Some(RegFlags::IMPLICIT | RegFlags::DEF),
         "def" => Some(RegFlags::DEF),
+        "killed" => Some(RegFlags::KILL),
+        "renamable" => Some(RegFlags::RENAMABLE),
         _ => REG_FLAG_WORDS
             .iter()
             .find(|(_, name)| *name == word)
@@ -260,6 +262,15 @@ impl BodyReader<'_, '_> {
 
     fn percent_operand(&mut self) -> Result<Operand> {
         let start = self.cursor.at;
+        if self
+            .cursor
+            .rest()
+            .as_bytes()
+            .get(1)
+            .is_some_and(u8::is_ascii_digit)
+        {
+            return self.register(RegFlags::empty()).map(Operand::Reg);
+        }
         if self.cursor.looks_at("%bb.") {
             return Ok(self.block_reference()?.into());
         }

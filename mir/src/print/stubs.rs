@@ -33,10 +33,13 @@ fn attribute_group(function: &Function) -> Result<String, fmt::Error> {
             _ => write!(group, "{}={} ", IrString(key), IrString(value))?,
         }
     }
-    write!(group, "\"target-cpu\"=\"{}\"", function.subtarget.cpu())?;
+    // A function that was read without a processor stays open to llc's -mcpu.
+    if !function.subtarget.cpu().starts_with("generic") {
+        write!(group, "\"target-cpu\"=\"{}\" ", function.subtarget.cpu())?;
+    }
     match function.subtarget.attrs().as_str() {
         "" => {}
-        attrs => write!(group, " \"target-features\"=\"{attrs}\"")?,
+        attrs => write!(group, "\"target-features\"=\"{attrs}\" ")?,
     }
     Ok(group)
 }
@@ -49,7 +52,10 @@ pub(super) fn write(out: &mut String, functions: &[Function]) -> fmt::Result {
     let (mut groups, mut globals) = (BTreeMap::new(), BTreeMap::new());
     for function in functions {
         let next = groups.len();
-        let group = *groups.entry(attribute_group(function)?).or_insert(next);
+        let group = match attribute_group(function)? {
+            attributes if attributes.is_empty() => String::new(),
+            attributes => format!(" #{}", groups.entry(attributes).or_insert(next)),
+        };
         out.push_str("  define ");
         if function.calling_conv != CallingConv::C {
             write!(out, "{} ", function.calling_conv.keyword())?;
@@ -70,7 +76,7 @@ pub(super) fn write(out: &mut String, functions: &[Function]) -> fmt::Result {
         };
         writeln!(
             out,
-            "void @{name}({parameters}) #{group} {{ entry: unreachable }}"
+            "void @{name}({parameters}){group} {{ entry: unreachable }}"
         )?;
         for operand in function.instrs().flat_map(|(_, instr)| &instr.operands) {
             if let Operand::Symbol(symbol) = operand
@@ -88,7 +94,7 @@ pub(super) fn write(out: &mut String, functions: &[Function]) -> fmt::Result {
     }
     groups
         .iter()
-        .try_for_each(|(group, number)| writeln!(out, "  attributes #{number} = {{ {group} }}"))
+        .try_for_each(|(group, number)| writeln!(out, "  attributes #{number} = {{ {group}}}"))
 }
 
 /// The keys whose values are metadata or name IR values.

@@ -92,7 +92,7 @@ impl RegClass {
 
     /// Reads a name as MIR spells it. A class that TableGen derives (`A_with_...`, `A_and_B`) reads as `A`.
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::all().find(|class| class.name() == name).or_else(|| {
+        Self::lookup(name).or_else(|| {
             let end = ["_with_", "_and_"]
                 .iter()
                 .filter_map(|word| name.find(word))

@@ -109,7 +109,9 @@ impl Opcode {
                 | op::V_LSHRREV_B64_e64
                 | op::V_ASHRREV_I64_e64
         );
-        if subtarget.generation() < Generation::Gfx10 || is_wide_shift {
+        if subtarget.generation() < Generation::Gfx10
+            || (is_wide_shift && !subtarget.has(Features::GFX1250_INSTS))
+        {
             1
         } else {
             2

@@ -6,7 +6,9 @@ use std::sync::{LazyLock, PoisonError, RwLock};
 use rustc_hash::FxHashMap;
 
 use super::layout::{Field, NONE, SLOTS, name_hash};
-use super::{Constants, OpName, OperandInfo, OperandType, PhysReg, RegClass, Subtarget, ValueType};
+use super::{
+    Constants, Features, OpName, OperandInfo, OperandType, PhysReg, RegClass, Subtarget, ValueType,
+};
 
 macro_rules! op_flags {
     ($($name:ident)*) => {
@@ -249,8 +251,12 @@ impl Opcode {
 
     /// Whether the subtarget has this instruction. A pseudo instruction that is expanded later exists everywhere.
     pub fn exists_on(self, subtarget: &Subtarget) -> bool {
-        self.field(Field::Availability)
-            .is_some_and(|row| AVAILABILITY[row] >> subtarget.processor_index() & 1 == 1)
+        // gfx6 shares its encodings with gfx7, which added these.
+        let lacks_flat = self.is(OpFlags::FLAT) && !subtarget.has(Features::FLAT_ADDRESS_SPACE);
+        !lacks_flat
+            && self
+                .field(Field::Availability)
+                .is_some_and(|row| AVAILABILITY[row] >> subtarget.processor_index() & 1 == 1)
     }
 
     pub(super) fn history_row(self) -> Option<usize> {

@@ -42,7 +42,14 @@ pub(crate) fn faults(function: &Function) -> Vec<Fault> {
 
 /// The first illegal instruction that `after` adds, and those that `before` already has.
 pub(crate) fn compare(before: &Function, after: &Function, contract: Contract) -> Findings {
-    let (old, new) = (illegalities(before), illegalities(after));
+    let (old, mut new) = (illegalities(before), illegalities(after));
+    // The input chose these registers, even if no instruction of it names them.
+    new.retain(|(at, illegal)| {
+        let reg = illegal
+            .operand
+            .and_then(|index| after[*at].operands[index].as_phys());
+        !(illegal.rule == "register-range" && reg.is_some_and(|reg| before.reserved().covers(reg)))
+    });
     let added = first_unexcused((before, &old), (after, &new)).map(|found| describe(after, found));
     Findings {
         added: added.or_else(|| {
