@@ -83,21 +83,20 @@ impl Tally {
         let (mut tally, mut random, mut options) =
             (Self::default(), stream(seed, 0), Options::default());
         options.contract = Contract::of_passes(passes);
-        (options.seed, options.timeout) = (seed, timeout);
+        let mut brief = options.clone();
+        (options.seed, options.states, brief.timeout) = (seed, STATES, timeout);
         for damage in Damage::ALL {
             let Some((mutant, at)) = damage.plant(after, &mut random) else {
                 continue;
             };
             let counts = tally.counts.entry(damage).or_default();
             counts.planted += 1;
-            options.states = STATES;
             let Ok(Some(difference)) = find_difference(before, &mutant, &options, &[]) else {
                 continue;
             };
             counts.differing += 1;
             counts.located += u64::from(difference.culprit == Some(at));
-            options.states = 0;
-            if prover_accepts(before, &mutant, &options) {
+            if prover_accepts(before, &mutant, &brief) {
                 tally.escapes.push([
                     format!("{damage:?} at {at:?}: {difference}"),
                     before.to_string(),

@@ -71,7 +71,7 @@ impl Bits {
     }
 }
 
-pub(super) type Results = SmallVec<[Bits; 2]>;
+type Results = SmallVec<[Bits; 2]>;
 
 pub(super) fn evaluate(step: &Compute, args: &[Bits], side: Side) -> Results {
     let mut results = step.op.eval(&mut KnownBits, args);

@@ -104,9 +104,9 @@ impl<'a> Lockstep<'a> {
                 }
                 (
                     Stop::Branch {
+                        condition: our_condition,
                         value: ours,
                         target,
-                        ..
                     },
                     Stop::Branch {
                         condition,
@@ -130,6 +130,7 @@ impl<'a> Lockstep<'a> {
                     let wrong = WrongValue::scalar(condition, ours.word(low), theirs.word(low));
                     Subject::Branch(WrongValue {
                         dword: u16::from(low / 32),
+                        sources: [Some(our_condition), Some(condition)],
                         ..wrong
                     })
                 }

@@ -4,9 +4,9 @@ use std::fmt;
 
 use laneproof_mir::{Function, InstrRef};
 
-use super::blame::{self, Blame};
+use super::blame::{self, Blame, Site};
 use super::compare::{Difference, Lockstep, Subject, WrongValue};
-use super::log::{Cell, Read};
+use super::log::Cell;
 use super::scratch::ADDRESS;
 use super::state::WaveState;
 use super::value::{Dword, Word, each_lane};
@@ -238,27 +238,23 @@ fn name(runs: &Lockstep<'_>, wrong: &WrongValue) -> String {
 }
 
 fn blame_for(runs: &Lockstep<'_>, wrong: &WrongValue, lane: usize) -> Option<Blame> {
-    let (input, output) = (
+    let logs = [
         runs.input.registers.log.as_ref()?,
         runs.output.registers.log.as_ref()?,
-    );
+    ];
     let expected = wrong.expected.lane(lane);
     let bits = expected.missed_by(wrong.actual.lane(lane));
-    let read = |side: usize| {
+    let site = |side: usize| {
         let place = piece(wrong.sources[side], wrong.dword)?;
-        Some(Read {
-            cell: Cell::Register(place.loc()),
-            bits: bits << if place.is_high_half() { 16 } else { 0 },
-            lane: None,
-        })
+        let bits = bits << if place.is_high_half() { 16 } else { 0 };
+        // An event's own results come after what it observes.
+        let before = logs[side]
+            .records
+            .len()
+            .saturating_sub(wrong.role.is_some().into());
+        Site::find(logs[side], Cell::Register(place.loc()), bits, lane, before)
     };
-    let blame = blame::blame(input, output, read(1)?, lane, expected);
-    Some(Blame {
-        format: read(0)
-            .and_then(|read| blame::format(input, read, lane))
-            .or(blame.format),
-        ..blame
-    })
+    Some(blame::blame(logs[0], site(0), site(1)?, expected))
 }
 
 impl fmt::Display for Counterexample {

@@ -13,8 +13,9 @@ pub(super) enum Cell {
     Memory(u32),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Read {
+    pub(super) value: Dword,
     pub(super) cell: Cell,
     pub(super) bits: u32,
     /// The one lane that all lanes of the result read. Otherwise each reads its own.

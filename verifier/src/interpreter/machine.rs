@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Side;
-use super::arithmetic::{self, Bits, Results};
+use super::arithmetic::{self, Bits};
 use super::log::{Application, Log, Nature};
 use super::registers::{Argument, Dwords, Registers};
 use super::scratch::Memory;
@@ -239,56 +239,55 @@ impl<'a> Machine<'a> {
     fn compute(&mut self, step: &Compute) {
         let args = self.arguments(&step.args);
         let lanes = self.registers.mask(step.lanes, self.exec);
-        let evaluate = |lane| {
-            let args: SmallVec<[Bits; 4]> = args.iter().map(|arg| arg.lane(lane)).collect();
-            arithmetic::evaluate(step, &args, self.side)
-        };
-        let is_uniform = args.iter().all(Argument::is_uniform);
-        let shared: Results = evaluate(0);
-        let mut results = [[Bits::default(); MAX_LANES]; 2];
-        if !is_uniform {
-            for lane in each_lane(lanes) {
-                evaluate(lane)
-                    .into_iter()
-                    .zip(&mut results)
-                    .for_each(|(result, all)| all[lane] = result);
-            }
-        }
         self.registers
             .note(|record| record.nature = Nature::Compute(step.op.result_format()));
         if let Some(symbol) = step.op.symbol() {
             self.note_application(symbol, false, &args, lanes);
         }
-        for ((&dest, shared), results) in step.results.iter().zip(shared).zip(&results) {
+        let mut values: SmallVec<[Bits; 4]> = args.iter().map(|arg| arg.lane(0)).collect();
+        let is_uniform = args.iter().all(Argument::is_uniform);
+        // For each lane in turn, or once for all, the results in order.
+        let mut results = Vec::with_capacity(if is_uniform { 2 } else { 2 * MAX_LANES });
+        for lane in each_lane(if is_uniform { 1 } else { lanes }) {
+            for (value, arg) in values.iter_mut().zip(&args) {
+                *value = arg.lane(lane);
+            }
+            results.extend_from_slice(&arithmetic::evaluate(step, &values, self.side));
+        }
+        for (position, &dest) in step.results.iter().enumerate() {
+            let column = || results.iter().skip(position).step_by(step.results.len());
+            let uniform = |value: Bits| [0, 32].map(|low| Dword::Uniform(value.word(low)));
             match dest {
-                Dest::Reg(place)
-                    if is_uniform || !self.program.locations.is_vector(place.loc()) =>
-                {
-                    self.registers.write(
-                        place,
-                        &[0, 32].map(|low| Dword::Uniform(shared.word(low))),
-                        lanes,
-                    );
+                Dest::Reg(place) if is_uniform => {
+                    self.registers
+                        .write(place, &uniform(results[position]), lanes)
                 }
                 Dest::Reg(place) => {
-                    let half = |low| Dword::from_fn(lanes, |lane| results[lane].word(low));
-                    let values: Dwords = (0..shared.width).step_by(32).map(half).collect();
+                    let half = |low| {
+                        let mut column = column();
+                        Dword::from_fn(lanes, |_| {
+                            column
+                                .next()
+                                .map_or(Word::UNDEFINED, |value| value.word(low))
+                        })
+                    };
+                    let values: Dwords = [0, 32]
+                        .into_iter()
+                        .take(place.dwords().len())
+                        .map(half)
+                        .collect();
                     self.registers.write(place, &values, lanes);
                 }
                 Dest::Mask(place) => {
-                    let mask = each_lane(lanes).fold(Bits::default(), |mask, lane| {
-                        let bit = if is_uniform { shared } else { results[lane] };
+                    let bits = each_lane(lanes).zip(column().cycle());
+                    let mask = bits.fold(Bits::default(), |mask, (lane, bit)| {
                         Bits::new(
                             64,
                             mask.bits | bit.bits << lane,
                             mask.undefined | bit.undefined << lane,
                         )
                     });
-                    self.registers.write(
-                        place,
-                        &[0, 32].map(|low| Dword::Uniform(mask.word(low))),
-                        lanes,
-                    );
+                    self.registers.write(place, &uniform(mask), lanes);
                 }
             }
         }

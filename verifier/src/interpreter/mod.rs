@@ -9,12 +9,15 @@ mod arithmetic;
 mod blame;
 mod compare;
 mod counterexample;
+mod doubt;
 mod log;
 mod machine;
 mod registers;
 mod scratch;
 mod search;
 mod state;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod value;
 

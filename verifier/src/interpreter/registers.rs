@@ -150,14 +150,16 @@ impl<'a> Registers<'a> {
         if on_entry {
             return self.entry(loc);
         }
+        let value = self.cell(loc).clone();
         self.note(|record| {
             record.reads.push(Read {
+                value: value.clone(),
                 cell: Cell::Register(loc),
                 bits,
                 lane: None,
             })
         });
-        self.cell(loc).clone()
+        value
     }
 
     /// A place of one unit, or an aligned dword.

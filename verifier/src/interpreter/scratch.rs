@@ -296,13 +296,15 @@ impl Machine<'_> {
         {
             let dword = |start: u16| {
                 let address = address.wrapping_add(start.into());
-                let read = Read {
+                let value = self.read_memory(address, is_foreign);
+                let read = || Read {
+                    value: value.clone(),
                     cell: Cell::Memory(address),
                     bits: u32::MAX,
                     lane: None,
                 };
-                self.registers.note(|record| record.reads.push(read));
-                self.read_memory(address, is_foreign)
+                self.registers.note(|record| record.reads.push(read()));
+                value
             };
             return starts.map(dword).collect();
         }

@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use laneproof_mir::Function;
 
-use super::blame;
 use super::compare::{Difference, Lockstep, Outcome, Subject};
 use super::counterexample::Counterexample;
+use super::doubt::doubt;
 use super::state::WaveState;
 use super::value::each_lane;
 use crate::program::{Anchor, Loc, Pair, Program, Source, Step};
@@ -60,12 +60,15 @@ pub(crate) fn search(
             .deadline
             .is_none_or(|deadline| Instant::now() < deadline)
     }) {
-        let outcome = match Lockstep::new(pair, &state, fuel, false).run() {
-            Outcome::Differs(_) => confirm(&mut Lockstep::new(pair, &state, fuel, true)),
-            outcome => outcome,
-        };
+        let mut runs = Lockstep::new(pair, &state, fuel, false);
+        let mut outcome = runs.run();
+        if matches!(outcome, Outcome::Differs(_)) {
+            runs = Lockstep::new(pair, &state, fuel, true);
+            outcome = confirm(&mut runs);
+        }
         match outcome {
             Outcome::Differs(difference) => {
+                let found = Counterexample::new(&runs, &difference, [before, after], &[]);
                 let mut shrinker = Shrinker {
                     pair,
                     state: state.clone(),
@@ -74,19 +77,20 @@ pub(crate) fn search(
                     difference,
                 };
                 let matter = shrinker.shrink();
-                for (state, matter) in [(&shrinker.state, &matter[..]), (&state, &[])] {
-                    let mut runs = Lockstep::new(pair, state, fuel, true);
-                    if let Outcome::Differs(difference) = confirm(&mut runs) {
-                        return Finding::Difference(Box::new(Counterexample::new(
-                            &runs,
-                            &difference,
-                            [before, after],
-                            matter,
-                        )));
-                    }
-                }
+                let mut runs = Lockstep::new(pair, &shrinker.state, fuel, true);
+                let Outcome::Differs(difference) = confirm(&mut runs) else {
+                    return Finding::Difference(Box::new(found));
+                };
+                let small = Counterexample::new(&runs, &difference, [before, after], &matter);
+                // Among the zeros of a small state, values agree by chance and mislead the search for the culprit.
+                let culprit = if small.register == found.register {
+                    found.culprit
+                } else {
+                    small.culprit
+                };
+                return Finding::Difference(Box::new(Counterexample { culprit, ..small }));
             }
-            Outcome::Inconclusive(doubt) => finding = Finding::Inconclusive(doubt),
+            Outcome::Inconclusive(why) => finding = Finding::Inconclusive(why),
             Outcome::Same | Outcome::NotCovered | Outcome::OutOfFuel => {}
         }
     }
@@ -114,9 +118,9 @@ fn confirm(runs: &mut Lockstep<'_>) -> Outcome {
         .zip(runs.output.registers.log.as_ref());
     match (
         &outcome,
-        logs.and_then(|(input, output)| blame::doubt(input, output)),
+        logs.and_then(|(input, output)| doubt(input, output)),
     ) {
-        (Outcome::Differs(_), Some(doubt)) => Outcome::Inconclusive(doubt),
+        (Outcome::Differs(_), Some(why)) => Outcome::Inconclusive(why),
         _ => outcome,
     }
 }

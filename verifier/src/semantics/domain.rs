@@ -6,6 +6,7 @@ use super::float::FloatOp;
 pub(crate) type Width = u8;
 
 /// The low `width` bits set.
+#[inline]
 pub(crate) const fn ones(width: Width) -> u64 {
     u64::MAX >> (64 - width as u32)
 }
@@ -48,6 +49,7 @@ impl BinaryOp {
         )
     }
 
+    #[inline]
     pub(crate) fn eval(self, width: Width, a: u64, b: u64) -> u64 {
         let shifts_out = b >= u64::from(width);
         let result = match self {

@@ -9,6 +9,8 @@ mod against_lli;
 mod decode;
 mod domain;
 mod float;
+#[cfg(test)]
+mod forms;
 mod integer;
 mod lane;
 mod table;
