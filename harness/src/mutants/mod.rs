@@ -83,6 +83,7 @@ impl Tally {
         let (mut tally, mut random, mut options) =
             (Self::default(), stream(seed, 0), Options::default());
         options.contract = Contract::of_passes(passes);
+        options.shrink = false;
         let mut brief = options.clone();
         (options.seed, options.states, brief.timeout) = (seed, STATES, timeout);
         for damage in Damage::ALL {

@@ -216,13 +216,21 @@ impl<'a> Site<'a> {
         let is_right_operand =
             same_cell.is_some() || !wrong.is_some_and(|wrong| is_physical(wrong.cell));
         let source = wrong.and_then(|read| self.source(read));
-let ours = same_cell.or_else(computed).or(lost.first()).copied();
- // Small values are often mirrored by chance, so like computations are followed regardless.
- let making = |site: Option<Self>| site?.computation().map(Self::record).map(|record| (record.epoch, record.nature, record.reads.len()));
- let is_alike = making(source).is_some() && making(source) == making(ours.and_then(|read| counterpart.source(read)));
- let follows = |source: &Self| same_cell.is_some() || is_right_operand && (is_alike || !source.is_mirrored(input));
- (ours, source.filter(follows))
- }
+        let ours = same_cell.or_else(computed).or(lost.first()).copied();
+        // Small values are often mirrored by chance, so like computations are followed regardless.
+        let making = |site: Option<Self>| {
+            site?
+                .computation()
+                .map(Self::record)
+                .map(|record| (record.epoch, record.nature, record.reads.len()))
+        };
+        let is_alike = making(source).is_some()
+            && making(source) == making(ours.and_then(|read| counterpart.source(read)));
+        let follows = |source: &Self| {
+            same_cell.is_some() || is_right_operand && (is_alike || !source.is_mirrored(input))
+        };
+        (ours, source.filter(follows))
+    }
 
     /// Whether the input writes the same place and lane at this point, so that replacing the old
     /// value is no fault in itself.

@@ -69,11 +69,14 @@ pub(crate) fn search(
         match outcome {
             Outcome::Differs(difference) => {
                 let found = Counterexample::new(&runs, &difference, [before, after], &[]);
+                if !effort.shrink {
+                    return Finding::Difference(Box::new(found));
+                }
                 let mut shrinker = Shrinker {
                     pair,
                     state: state.clone(),
                     fuel,
-                    steps: if effort.shrink { SHRINK_STEPS } else { 0 },
+                    steps: SHRINK_STEPS,
                     difference,
                 };
                 let matter = shrinker.shrink();

@@ -1,29 +1,58 @@
 use laneproof_mir::{Function, ParseOptions};
 
-use crate::{Counterexample, Discrepancy, Ending, Options, RunOptions, WaveState, Word, find_difference, run};
+use crate::{
+    Counterexample, Discrepancy, Ending, Options, RunOptions, WaveState, Word, find_difference, run,
+};
 
 fn function(body: &str) -> Function {
-    let lines: String = body.lines().map(|line| format!("  {}{}\n", if line.trim().starts_with("bb.") { "" } else { "  " }, line.trim())).collect();
+    let lines: String = body
+        .lines()
+        .map(|line| {
+            format!(
+                "  {}{}\n",
+                if line.trim().starts_with("bb.") {
+                    ""
+                } else {
+                    "  "
+                },
+                line.trim()
+            )
+        })
+        .collect();
     let text = format!("---\nname: f\nbody: |\n  bb.0:\n{lines}...\n");
     let mut options = ParseOptions::default();
     options.cpu = Some("gfx900".to_owned());
-    laneproof_mir::parse(&text, &options).unwrap().functions.remove(0)
+    laneproof_mir::parse(&text, &options)
+        .unwrap()
+        .functions
+        .remove(0)
 }
 
 /// What the interpreter finds once `old` in `body` is replaced by `new`, with the output.
 fn change(body: &str, old: &str, new: &str) -> (Option<Counterexample>, Function) {
     assert!(body.contains(old));
     let (before, after) = (function(body), function(&body.replace(old, new)));
-    let options = Options { states: 32, ..Options::default() };
-    (find_difference(&before, &after, &options, &[]).unwrap(), after)
+    let options = Options {
+        states: 32,
+        ..Options::default()
+    };
+    (
+        find_difference(&before, &after, &options, &[]).unwrap(),
+        after,
+    )
 }
 
 #[test]
 fn the_sign_of_a_zero_is_free_only_under_nsz() {
-    let body = "%0:vgpr_32 = nsz V_MUL_F32_e64 0, 0, 0, $vgpr0, 0, 0, implicit $mode, implicit $exec
+    let body =
+        "%0:vgpr_32 = nsz V_MUL_F32_e64 0, 0, 0, $vgpr0, 0, 0, implicit $mode, implicit $exec
         S_ENDPGM 0, implicit %0";
     assert!(change(body, "0, $vgpr0", "1, $vgpr0").0.is_none());
-    assert!(change(&body.replace("nsz ", ""), "0, $vgpr0", "1, $vgpr0").0.is_some());
+    assert!(
+        change(&body.replace("nsz ", ""), "0, $vgpr0", "1, $vgpr0")
+            .0
+            .is_some()
+    );
 }
 
 #[test]
@@ -35,7 +64,11 @@ fn a_result_that_may_depend_on_undefined_bits_is_not_compared() {
         %0.sub1:vreg_64 = IMPLICIT_DEF
         %2:sreg_64 = V_CMP_EQ_U64_e64 %0, %1, implicit $exec
         S_ENDPGM 0, implicit %2";
-    assert!(change(body, "IMPLICIT_DEF", "V_MOV_B32_e32 123456, implicit $exec").0.is_none());
+    assert!(
+        change(body, "IMPLICIT_DEF", "V_MOV_B32_e32 123456, implicit $exec")
+            .0
+            .is_none()
+    );
 }
 
 #[test]
@@ -43,7 +76,10 @@ fn the_defined_half_of_a_partly_defined_result_is_compared() {
     let body = "undef %0.sub0:vreg_64 = COPY $vgpr0
         %1:vreg_64 = V_LSHLREV_B64_e64 3, %0, implicit $exec
         S_ENDPGM 0, implicit %1";
-    assert_eq!(change(body, "3, %0", "4, %0").0.unwrap().register, "%1.sub0");
+    assert_eq!(
+        change(body, "3, %0", "4, %0").0.unwrap().register,
+        "%1.sub0"
+    );
 }
 
 #[test]
@@ -52,7 +88,11 @@ fn an_opaque_opcode_refutes_only_a_wrong_operand() {
         S_ENDPGM 0, implicit %0";
     assert!(change(body, "$vgpr2", "$vgpr3").0.unwrap().involves_opaque);
     assert!(change(body, "CUBEID", "CUBEMA").0.is_none());
-    assert!(change(body, "$vgpr0, 0, $vgpr1", "$vgpr1, 0, $vgpr0").0.is_none());
+    assert!(
+        change(body, "$vgpr0, 0, $vgpr1", "$vgpr1, 0, $vgpr0")
+            .0
+            .is_none()
+    );
 }
 
 #[test]
@@ -78,7 +118,10 @@ const LOOP: &str = "$vgpr9 = V_WRITELANE_B32 $sgpr4, 0, $vgpr9
 
 #[test]
 fn the_culprit_is_the_instruction_that_was_changed() {
-    for (old, new) in [("4242", "4243"), ("V_READLANE_B32 $vgpr9, 0", "V_READLANE_B32 $vgpr9, 1")] {
+    for (old, new) in [
+        ("4242", "4243"),
+        ("V_READLANE_B32 $vgpr9, 0", "V_READLANE_B32 $vgpr9, 1"),
+    ] {
         let (found, after) = change(LOOP, old, new);
         let culprit = after[found.unwrap().culprit.unwrap()].to_string();
         assert!(culprit.contains(new), "{culprit}");
@@ -89,8 +132,14 @@ fn the_culprit_is_the_instruction_that_was_changed() {
 fn a_counterexample_is_small_and_replays_from_its_saved_state() {
     let (found, after) = change(LOOP, "V_READLANE_B32 $vgpr9, 0", "V_READLANE_B32 $vgpr9, 1");
     let found = found.unwrap();
-    assert_eq!((found.exec, found.initial.len()), (1, 2), "{:?}", found.initial);
-    let state: WaveState = serde_json::from_str(&serde_json::to_string(&found.state).unwrap()).unwrap();
+    assert_eq!(
+        (found.exec, found.initial.len()),
+        (1, 2),
+        "{:?}",
+        found.initial
+    );
+    let state: WaveState =
+        serde_json::from_str(&serde_json::to_string(&found.state).unwrap()).unwrap();
     let replayed = find_difference(&function(LOOP), &after, &Options::default(), &[state]).unwrap();
     assert_eq!(replayed.unwrap().values(), found.values());
 }
@@ -113,11 +162,22 @@ fn scratch_memory_is_addressed_by_the_byte() {
         state.set_register(name, value);
     }
     let run = run(&function(body), &state, RunOptions::default()).unwrap();
-    assert_eq!(run.observations[2].values[0].words[0], Word::defined(0xffff_9922));
+    assert_eq!(
+        run.observations[2].values[0].words[0],
+        Word::defined(0xffff_9922)
+    );
 }
 
 #[test]
 fn an_endless_loop_runs_out_of_steps() {
-    let how = RunOptions { max_steps: 100, ..RunOptions::default() };
-    assert_eq!(run(&function("S_BRANCH %bb.0"), &WaveState::new(0), how).unwrap().ending, Ending::OutOfSteps);
+    let how = RunOptions {
+        max_steps: 100,
+        ..RunOptions::default()
+    };
+    assert_eq!(
+        run(&function("S_BRANCH %bb.0"), &WaveState::new(0), how)
+            .unwrap()
+            .ending,
+        Ending::OutOfSteps
+    );
 }

@@ -1,12 +1,18 @@
 //! Sweeps of the opcode table: every opcode decodes and runs, and the forms of one operation agree.
 
-use laneproof_mir::{Bank, Function, Instr, OpFlags, OpName, Opcode, Operand, OperandType, PhysReg, Subtarget, op};
+use laneproof_mir::{
+    Bank, Function, Instr, OpFlags, OpName, Opcode, Operand, OperandType, PhysReg, Subtarget, op,
+};
 
 use crate::{Options, RunOptions, WaveState, find_difference, prover_accepts, run};
 
 fn subtargets() -> Vec<Subtarget> {
-    let cpus = ["gfx900", "gfx950", "gfx1030", "gfx1100", "gfx1250", "gfx700"];
-    cpus.iter().map(|cpu| Subtarget::new("", cpu, "").unwrap()).collect()
+    let cpus = [
+        "gfx900", "gfx950", "gfx1030", "gfx1100", "gfx1250", "gfx700",
+    ];
+    cpus.iter()
+        .map(|cpu| Subtarget::new("", cpu, "").unwrap())
+        .collect()
 }
 
 /// A function that runs one instruction and observes its results. An operand's register depends only on
@@ -14,21 +20,51 @@ fn subtargets() -> Vec<Subtarget> {
 fn function(opcode: Opcode, subtarget: Subtarget, rename: impl Fn(OpName) -> OpName) -> Function {
     let operand = |index: usize| -> Operand {
         let info = opcode.operand(index).unwrap();
-        let name = info.tied_to.and_then(|def| opcode.operand(def.into())).unwrap_or(info).name.map(&rename);
-        let first = 32 * name.map_or(index % 4, |name| [OpName::Src0, OpName::Src1, OpName::Src2].iter().position(|&source| source == name).map_or(0, |at| at + 1)) as u32;
+        let name = info
+            .tied_to
+            .and_then(|def| opcode.operand(def.into()))
+            .unwrap_or(info)
+            .name
+            .map(&rename);
+        let first = 32
+            * name.map_or(index % 4, |name| {
+                [OpName::Src0, OpName::Src1, OpName::Src2]
+                    .iter()
+                    .position(|&source| source == name)
+                    .map_or(0, |at| at + 1)
+            }) as u32;
+        let is_mask = matches!(name, Some(OpName::Sdst | OpName::Src2));
         match info.class(&subtarget) {
             _ if info.ty == OperandType::Mods && opcode.is(OpFlags::VOP3P) => 8.into(),
             None => i64::from(matches!(info.ty, OperandType::Constant(_))).into(),
-            Some(class) if class.has_bank(Bank::Vgpr) && class.bits() == 16 => PhysReg::vgpr(first).lo16().into(),
-            Some(class) if class.has_bank(Bank::Vgpr) => PhysReg::tuple(Bank::Vgpr, first, class.bits() / 32).into(),
-            Some(class) if class.has_bank(Bank::Agpr) => PhysReg::tuple(Bank::Agpr, first, class.bits() / 32).into(),
-            Some(class) if opcode.is(OpFlags::VALU) && class.bits() == 64 => subtarget.vcc().into(),
+            Some(class) if class.has_bank(Bank::Vgpr) && class.bits() == 16 => {
+                PhysReg::vgpr(first).lo16().into()
+            }
+            Some(class) if class.has_bank(Bank::Vgpr) => {
+                PhysReg::tuple(Bank::Vgpr, first, class.bits() / 32).into()
+            }
+            Some(class) if class.has_bank(Bank::Agpr) => {
+                PhysReg::tuple(Bank::Agpr, first, class.bits() / 32).into()
+            }
+            Some(_) if opcode.is(OpFlags::VALU) && is_mask => subtarget.vcc().into(),
             Some(class) => PhysReg::tuple(Bank::Sgpr, first / 2, class.bits().div_ceil(32)).into(),
         }
     };
-    let instr = Instr::build(opcode, &subtarget).args((0..opcode.operands().len()).map(operand)).finish();
-    let end = [PhysReg::tuple(Bank::Vgpr, 0, 2), PhysReg::tuple(Bank::Sgpr, 0, 2), subtarget.vcc(), subtarget.exec(), PhysReg::SCC];
-    let end = end.into_iter().fold(Instr::build(op::S_ENDPGM, &subtarget).imm(0), |end, reg| end.implicit(reg));
+    let instr = Instr::build(opcode, &subtarget)
+        .args((0..opcode.operands().len()).map(operand))
+        .finish();
+    let end = [
+        PhysReg::tuple(Bank::Vgpr, 0, 2),
+        PhysReg::tuple(Bank::Sgpr, 0, 2),
+        subtarget.vcc(),
+        subtarget.exec(),
+        PhysReg::SCC,
+    ];
+    let end = end
+        .into_iter()
+        .fold(Instr::build(op::S_ENDPGM, &subtarget).imm(0), |end, reg| {
+            end.implicit(reg)
+        });
     let mut function = Function::new("f", subtarget);
     function.tracks_reg_liveness = false;
     let block = function.add_block();
@@ -41,24 +77,50 @@ fn every_opcode_runs_or_is_refused() {
     let (subtargets, mut ran) = (subtargets(), 0);
     let is_alike = OpFlags::MIMG | OpFlags::MTBUF | OpFlags::MUBUF | OpFlags::DPP;
     for opcode in Opcode::all().filter(|opcode| !opcode.is(is_alike) || opcode.index() % 16 == 0) {
-        let Some(&subtarget) = subtargets.iter().find(|subtarget| opcode.exists_on(subtarget)) else { continue };
+        let Some(&subtarget) = subtargets
+            .iter()
+            .find(|subtarget| opcode.exists_on(subtarget))
+        else {
+            continue;
+        };
         let function = function(opcode, subtarget, |name| name);
         match run(&function, &WaveState::new(0), RunOptions::default()) {
             Ok(_) => ran += 1,
             // What needs a block, a frame index or a sub-register index has none here.
-            Err(why) => assert!(!opcode.is(OpFlags::VOP1 | OpFlags::VOP2 | OpFlags::VOP3 | OpFlags::VOPC | OpFlags::SOP2), "{why}"),
+            Err(why) => assert!(
+                !opcode.is(OpFlags::VOP1
+                    | OpFlags::VOP2
+                    | OpFlags::VOP3
+                    | OpFlags::VOPC
+                    | OpFlags::SOP2),
+                "{why}"
+            ),
         }
     }
     assert!(ran > 5_000, "only {ran} opcodes ran");
 }
 
 /// The opcodes whose `partner` the prover does not find equal. The interpreter must see no difference in any.
-fn unproved(partner: impl Fn(Opcode) -> Option<Opcode>, rename: fn(OpName) -> OpName) -> (usize, Vec<Opcode>) {
+fn unproved(
+    partner: impl Fn(Opcode) -> Option<Opcode>,
+    rename: fn(OpName) -> OpName,
+) -> (usize, Vec<Opcode>) {
     let (subtargets, mut count, mut unproved) = (subtargets(), 0, Vec::new());
-    let options = Options { states: 1, ..Options::default() };
+    let options = Options {
+        states: 1,
+        ..Options::default()
+    };
     for (opcode, other) in Opcode::all().filter_map(|opcode| Some((opcode, partner(opcode)?))) {
-        let Some(&subtarget) = subtargets.iter().find(|on| opcode.exists_on(on) && other.exists_on(on)) else { continue };
-        let (before, after) = (function(opcode, subtarget, |name| name), function(other, subtarget, rename));
+        let Some(&subtarget) = subtargets
+            .iter()
+            .find(|on| opcode.exists_on(on) && other.exists_on(on))
+        else {
+            continue;
+        };
+        let (before, after) = (
+            function(opcode, subtarget, |name| name),
+            function(other, subtarget, rename),
+        );
         count += 1;
         if !prover_accepts(&before, &after, &options) {
             unproved.push(opcode);
@@ -83,8 +145,21 @@ fn what_llvm_commutes_is_proved_equal() {
         OpName::Src1 => OpName::Src0,
         _ => name,
     };
-    let plain = |opcode: &Opcode| !opcode.is(OpFlags::DPP | OpFlags::SDWA | OpFlags::GENERIC | OpFlags::SOPK) && opcode.operand_index(OpName::Src1).is_some();
+    let plain = |opcode: &Opcode| {
+        !opcode.is(OpFlags::DPP | OpFlags::SDWA | OpFlags::GENERIC | OpFlags::SOPK)
+            && opcode.operand_index(OpName::Src1).is_some()
+    };
     let (count, unproved) = unproved(|opcode| Some(opcode).filter(plain)?.commuted(), exchange);
     assert!(count > 700, "only {count} opcodes were compared");
-    assert_eq!(unproved, []);
+    // These do not commute: the first four say in SCC which source won, and the last moves each to its own half.
+    assert_eq!(
+        unproved,
+        [
+            op::S_MAX_I32,
+            op::S_MAX_U32,
+            op::S_MIN_I32,
+            op::S_MIN_U32,
+            op::V_PK_MOV_B32
+        ]
+    );
 }

@@ -150,11 +150,12 @@ impl Decoder<'_> {
                 {
                     values.push(self.source(index, 2)?);
                 }
-                (Operand::Imm(_), _) if is_echo(name) => {}
-                (Operand::Imm(value), _) if name == Some(OpName::Clamp) => {
-                    symbol = symbol.with((*value != 0).into())
+                // A form that lacks a field means 0 by it.
+                (&Operand::Imm(value), _) if value == 0 || is_echo(name) => {}
+                (Operand::Imm(_), _) if name == Some(OpName::Clamp) => {
+                    symbol = symbol.with(u64::MAX)
                 }
-                (Operand::Imm(value), _) => symbol = symbol.with(*value as u64),
+                (Operand::Imm(value), _) => symbol = symbol.with(index as u64).with(*value as u64),
                 (Operand::RegMask(_), _) => {}
                 _ if name == Some(OpName::Callee)
                     || info.is_some_and(|info| info.ty == OperandType::Label) => {}
