@@ -42,13 +42,18 @@ pub(super) fn align(input: &mut Program, output: &mut Program) -> bool {
         }
         return true;
     }
-    for program in [&mut *input, &mut *output] {
-        skip_empty_blocks(program);
-        split_edges(program);
-        merge_chains(program);
-        reorder(program, &reverse_post_order(program, Exit::targets));
-    }
-    have_same_edges(input, output)
+    // A block that only jumps may have become a long branch, so skipping such blocks is the last resort.
+    [false, true].into_iter().any(|skips| {
+        for program in [&mut *input, &mut *output] {
+            if skips {
+                skip_empty_blocks(program);
+            }
+            split_edges(program);
+            merge_chains(program);
+            reorder(program, &reverse_post_order(program, Exit::targets));
+        }
+        have_same_edges(input, output)
+    })
 }
 
 fn have_same_edges(a: &Program, b: &Program) -> bool {

@@ -333,16 +333,29 @@ fn recipe(function: &Function, token: Token, result: Place) -> Option<Vec<Step>>
             .map(Place::from)
     };
     let wave_offset = Source::Entry(argument("privateSegmentWaveByteOffset", 2)?);
-    let (low, high, address) = (result.dword(0), result.dword(1), result.slice(0, 4));
+    let (low, high) = (result.dword(0), result.dword(1));
+    // A dword at a time, as a prologue does it, so that no solver is needed. The carry waits in `high`.
     let offset_from = |start: Place| {
+        let add = |args, results| {
+            Step::Compute(Compute {
+                op: LaneOp::add_with_carry(),
+                args,
+                results,
+                lanes: Lanes::All,
+                taint: Taint::Strict,
+                free_zero: None,
+            })
+        };
         vec![
-            copy(low, wave_offset),
-            copy(high, dword(0)),
+            add(
+                smallvec![Source::Entry(start.dword(0)), wave_offset],
+                smallvec![Dest::Reg(low), Dest::Reg(high)],
+            ),
             compute(
                 BinaryOp::Add,
-                address,
-                Source::Entry(start.slice(0, 4)),
-                Source::Reg(address),
+                high,
+                Source::Entry(start.dword(1)),
+                Source::Reg(high),
             ),
         ]
     };

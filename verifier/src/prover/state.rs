@@ -102,6 +102,7 @@ pub(super) struct Site {
 /// In the order in which they are laid over each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Part {
+    /// But for the lanes that are sites of their own.
     Whole,
     /// The 16-bit unit that starts at this bit.
     Unit(u8),

@@ -74,6 +74,11 @@ impl LaneOp {
         IntOp::Primitive(op).into()
     }
 
+    /// The sum of two values and an optional carry bit, then the carry out.
+    pub(crate) fn add_with_carry() -> Self {
+        Self::from(IntOp::Add(super::integer::Sign::Unsigned)).with_flag(Flag::Own)
+    }
+
     pub(super) fn with_flag(self, flag: Flag) -> Self {
         Self { flag, ..self }
     }

@@ -1,6 +1,6 @@
 //! Finds, for each site of the input, the sites of the output that hold its value.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Join, Row, Signature};
@@ -21,12 +21,14 @@ struct Index<'a> {
     rows: &'a [Row],
     /// By the bits on every edge, one row for each definedness.
     by_bits: FxHashMap<Signature, Found>,
+    /// The bits of the input's rows. A row of the output that has the same is spoken for.
+    claimed: FxHashSet<Signature>,
     /// By an edge and what was written last on it. Few joins need this.
     by_newest: Option<FxHashMap<(usize, Term), Found>>,
 }
 
 impl<'a> Index<'a> {
-    fn new(rows: &'a [Row]) -> Self {
+    fn new(rows: &'a [Row], inputs: &[Row]) -> Self {
         let mut by_bits = FxHashMap::<Signature, Found>::default();
         for (position, row) in rows.iter().enumerate() {
             let found = by_bits.entry(row.bits()).or_default();
@@ -37,6 +39,7 @@ impl<'a> Index<'a> {
         Self {
             rows,
             by_bits,
+            claimed: inputs.iter().map(Row::bits).collect(),
             by_newest: None,
         }
     }
@@ -44,7 +47,7 @@ impl<'a> Index<'a> {
 
 impl Join<'_, '_> {
     pub(super) fn link(&mut self, inputs: &mut [Row], outputs: &[Row]) {
-        let mut index = Index::new(outputs);
+        let mut index = Index::new(outputs, inputs);
         let position = |site| outputs.binary_search_by_key(&site, |row| row.site).ok();
         for row in inputs {
             let namesake = position(row.site).filter(|_| row.site.loc.physical().is_some());
@@ -171,6 +174,8 @@ impl Join<'_, '_> {
                     .take(CANDIDATES);
                 candidates.extend(alike.collect::<Found>());
             }
+            // A slot that starts undefined is refined by the register that is saved in it, too.
+            candidates.sort_by_key(|&at| index.claimed.contains(&outputs[at].bits()));
             found.extend(
                 candidates
                     .into_iter()

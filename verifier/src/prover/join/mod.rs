@@ -190,12 +190,21 @@ impl Join<'_, '_> {
             } else {
                 &[Part::Whole]
             };
+            let other_lanes = terms.in_lanes(!lanes);
             let lanes = (0..64 - lanes.leading_zeros() as u8)
                 .filter(|lane| lanes >> lane & 1 == 1)
                 .map(Part::Lane);
             for part in whole.iter().copied().chain(lanes) {
                 let part_of = |&dword| match part {
-                    Part::Whole => dword,
+                    Part::Whole if other_lanes == Term::TRUE => dword,
+                    Part::Whole if other_lanes == Term::FALSE => Value::UNDEFINED,
+                    Part::Whole => {
+                        let rest = terms.view(other_lanes, dword);
+                        Value {
+                            defined: terms.within(other_lanes, rest.defined),
+                            ..rest
+                        }
+                    }
                     Part::Unit(low) => terms.slice(dword, low, 16),
                     Part::Lane(lane) => {
                         let lane = terms.constant(32, lane.into());
@@ -225,6 +234,7 @@ impl Join<'_, '_> {
             if row.values.iter().all(|value| value.is_undefined())
                 && self.goals.terms.predates(before.bits, self.block)
             {
+                self.lessons.numbered[side].remove(&row.site);
                 continue;
             }
             let width = self.goals.terms.width(row.values[0].bits);
@@ -233,9 +243,16 @@ impl Join<'_, '_> {
                 side,
                 site: row.site,
             };
+            let block = self.block;
+            // A term from the back edge alone may be built on the one kept before, and would grow for ever.
+            let may_keep = |terms: &Terms, bits| {
+                let grows =
+                    row.values[0].is_undefined() && !before.is_undefined() && bits != before.bits;
+                terms.predates(before.bits, block) && !grows
+            };
             let bits = match self
                 .common_bits(side, row)
-                .filter(|_| self.goals.terms.predates(before.bits, self.block))
+                .filter(|&bits| may_keep(&self.goals.terms, bits))
             {
                 Some(bits) => bits,
                 None => self.class(&mut classes, before.bits, row.bits(), var, width),

@@ -28,6 +28,12 @@ impl Terms {
                 return a;
             }
         }
+        if op.kind == FloatKind::Clamp
+            && self.producer(args[0], mode) == Some(op)
+            && self.is_canonical(args[0], op.format, mode)
+        {
+            return args[0];
+        }
         let mut args: SmallVec<[Term; MAX_ARGS]> = args.iter().copied().chain([mode]).collect();
         if op.commutes() && self.out_of_order(args[0], args[1]) {
             args.swap(0, 1);
@@ -45,17 +51,21 @@ impl Terms {
         self.build(node, op.result_width())
     }
 
+    /// The operation of which the term is the result under `mode`.
+    fn producer(&self, term: Term, mode: Term) -> Option<FloatOp> {
+        let node @ Node::Apply(id, _) = self.node(term) else {
+            return None;
+        };
+        let Func::Float(op) = self.func(id) else {
+            return None;
+        };
+        (node.args().last() == Some(&mode)).then_some(op)
+    }
+
     /// Whether the term is a result that an operation under `mode` reads back unchanged.
     fn is_canonical(&self, term: Term, format: Format, mode: Term) -> bool {
-        let node @ Node::Apply(id, _) = self.node(term) else {
-            return false;
-        };
-        let Func::Float(producer) = self.func(id) else {
-            return false;
-        };
         let reads_back = |mode| format.flushes_outputs(mode) || !format.flushes_inputs(mode);
-        producer.result_format() == Some(format)
-            && node.args().last() == Some(&mode)
+        self.producer(term, mode).and_then(FloatOp::result_format) == Some(format)
             && self
                 .as_const(mode)
                 .is_some_and(|mode| reads_back(mode as u32))

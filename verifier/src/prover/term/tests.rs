@@ -317,6 +317,14 @@ fn float_axioms_hold_for_every_half() {
                 "{y:#x} in mode {mode:#x}"
             );
             if Format::F16.flushes_outputs(mode) || !Format::F16.flushes_inputs(mode) {
+                for mode in [mode, mode | 1 << 8] {
+                    let clamped = op(FloatKind::Clamp).eval(mode, &[y]);
+                    assert_eq!(
+                        op(FloatKind::Clamp).eval(mode, &[clamped]),
+                        clamped,
+                        "{y:#x} in mode {mode:#x}"
+                    );
+                }
                 let result = op(FloatKind::Mul).eval(mode, &[y, Format::F16.power_of_two(-1)]);
                 assert_eq!(
                     op(FloatKind::Max).eval(mode, &[result, result]),
