@@ -134,7 +134,9 @@ impl<'a> Builder<'a> {
                 let want = self.any_want();
                 self.moved(want).map(drop)
             }
-            Step::Control if self.nesting < 2 => self.control(),
+            Step::Control if self.nesting == 0 || self.nesting == 1 && self.dice.chance(50) => {
+                self.control()
+            }
             Step::Compute | Step::Control => {
                 let group = self.dice.weighted(&self.mix.groups);
                 let opcode = self.dice.try_pick(self.setup.vocabulary.group(group))?;

@@ -146,7 +146,7 @@ impl Mix {
             Form::Frame => [
                 5,
                 1,
-                4 + 4 * far,
+                3 + 4 * far,
                 0,
                 14,
                 addresses * lowers_frame,

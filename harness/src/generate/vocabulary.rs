@@ -244,9 +244,7 @@ fn opcodes(subtarget: &Subtarget, release: Release) -> impl Iterator<Item = Opco
         Release::all().find(|first| first.major() >= 16 && first.has_processor(subtarget));
     let is_own = move |opcode: Opcode| {
         let respelled = opcode.name().contains("16_e") && subtarget.has(Features::TRUE16);
-        respelled
-            || opcode == op::V_READFIRSTLANE_B32
-            || contemporary.is_none_or(|first| is_in_release(opcode, subtarget, first))
+        respelled || contemporary.is_none_or(|first| is_in_release(opcode, subtarget, first))
     };
     REGULAR.iter().copied().filter(move |&opcode| {
         is_implemented(opcode, subtarget, release)

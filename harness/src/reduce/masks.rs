@@ -14,6 +14,10 @@ fn writes_exec(instr: &Instr) -> bool {
     instr.defs().any(|def| is_exec(def.reg))
 }
 
+fn adjusts_stack(instr: &Instr) -> bool {
+    matches!(instr.opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN)
+}
+
 fn overlap(first: Reg, second: Reg) -> bool {
     first == second
         || first
@@ -57,6 +61,7 @@ fn last_def(instrs: &[(InstrRef, &Instr)], end: usize, reg: Reg) -> Option<usize
 }
 
 /// For each region, the instructions in it that write EXEC or branch on it. The last region is the whole function.
+/// The two instructions that bracket a call also go together.
 pub(super) fn regions(function: &Function) -> Vec<Vec<InstrRef>> {
     let instrs: Vec<_> = function.instrs().collect();
     let within = |range: std::ops::Range<usize>| {
@@ -80,6 +85,12 @@ pub(super) fn regions(function: &Function) -> Vec<Vec<InstrRef>> {
             regions.push(within(start..end + 1));
         }
     }
+    let adjustments: Vec<_> = instrs
+        .iter()
+        .filter(|(_, instr)| adjusts_stack(instr))
+        .map(|&(at, _)| at)
+        .collect();
+    regions.extend(adjustments.chunks(2).map(Vec::from));
     let all = within(0..instrs.len());
     if !all.is_empty() && !regions.contains(&all) {
         regions.push(all);
@@ -87,7 +98,8 @@ pub(super) fn regions(function: &Function) -> Vec<Vec<InstrRef>> {
     regions
 }
 
-/// The instructions that write EXEC, and those that make the masks from which it is restored.
+/// The instructions that write EXEC, and those that make the masks from which it is restored;
+/// also those that bracket a call, and those that make a new SP.
 pub(crate) fn fixed_instrs(function: &Function) -> FxHashSet<InstrRef> {
     let instrs: Vec<_> = function.instrs().collect();
     let mut fixed = FxHashSet::default();
@@ -99,6 +111,18 @@ pub(crate) fn fixed_instrs(function: &Function) -> FxHashSet<InstrRef> {
     {
         fixed.insert(at);
         masks.extend(restored_mask(instr).map(|mask| (position, mask)));
+    }
+    let sp = Reg::Phys(function.info.stack_ptr_offset_reg);
+    for (position, &(at, instr)) in instrs.iter().enumerate() {
+        if adjusts_stack(instr) {
+            fixed.insert(at);
+        } else if instr.defs().any(|def| def.reg == sp) {
+            let sources = instr.uses().filter(|source| source.reg != sp);
+            fixed.extend(
+                sources
+                    .filter_map(|source| Some(instrs[last_def(&instrs, position, source.reg)?].0)),
+            );
+        }
     }
     while let Some((end, mask)) = masks.pop() {
         let Some(position) = last_def(&instrs, end, mask) else {
