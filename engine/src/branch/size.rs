@@ -1,6 +1,8 @@
 //! Upper bounds on the size of code. An overestimate costs a longer branch; an underestimate, a wrong one.
 
-use laneproof_mir::{Block, Generation, Instr, OpFlags, Operand, Subtarget, op};
+use laneproof_mir::{
+    Block, Features, Generation, Instr, OpFlags, Operand, OperandType, Subtarget, op,
+};
 
 /// The longest encoding of any one instruction.
 fn longest(subtarget: &Subtarget) -> u64 {
@@ -50,10 +52,10 @@ fn literal(instr: &Instr, subtarget: &Subtarget) -> u64 {
         .operands()
         .zip(&instr.operands)
         .map(|(info, operand)| {
-            let laneproof_mir::OperandType::Source(ty, _) = info.ty else {
+            let OperandType::Source(ty, _) = info.ty else {
                 return 0;
             };
-            let wide = ty.bits() == 64 && subtarget.has(laneproof_mir::Features::LITERALS_64_BIT);
+            let wide = ty.bits() == 64 && subtarget.has(Features::LITERALS_64_BIT);
             match *operand {
                 Operand::Reg(_) => 0,
                 Operand::Imm(value) if ty.is_inline(value, subtarget) => 0,

@@ -10,8 +10,8 @@ mod scavenger;
 mod scratch;
 
 use laneproof_mir::{
-    Function, Instr, InstrBuilder, Opcode, Operand, PhysReg, RegFlags, RegOperand, Subtarget,
-    UnitSet, op,
+    Function, Instr, InstrBuilder, InstrFlags, Opcode, Operand, PhysReg, RegFlags, RegOperand,
+    Subtarget, UnitSet, op,
 };
 
 pub(crate) use address::{Location, Stack};
@@ -146,6 +146,11 @@ impl<'a> Emitter<'a> {
         if let Some(last) = self.code.last_mut() {
             last.operands.push(operand.with(RegFlags::IMPLICIT).into());
         }
+    }
+
+    /// Adds instruction flags to all the code so far.
+    pub(crate) fn flag_all(&mut self, flags: InstrFlags) {
+        self.code.iter_mut().for_each(|instr| instr.flags |= flags);
     }
 
     /// Flags the last read of `reg` as `killed`.

@@ -177,9 +177,11 @@ impl Emitter<'_> {
             return Ok(None);
         }
         // From the top, so as not to split a free pair.
-        let mut singles: Vec<_> = dwords_in(&self.free, Bank::Sgpr).collect();
-        singles.splice(0..0, [PhysReg::M0, PhysReg::VCC_HI, PhysReg::VCC_LO]);
-        let holder = singles.into_iter().rev().find_map(|reg| self.take(reg));
+        let highest = dwords_in(&self.free, Bank::Sgpr)
+            .filter(|&sgpr| self.is_free(sgpr))
+            .last();
+        let holder = highest.or_else(|| any_sgpr(&self.free));
+        let holder = self.take(holder.unwrap_or(PhysReg::M0));
         let holder =
             holder.ok_or_else(|| self.exhausted(Resource::Sgpr, "to keep a live SCC in"))?;
         self.hit(SpillPath::SccParked);

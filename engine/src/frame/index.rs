@@ -4,8 +4,8 @@
 //! It gets the finished address: as an immediate offset, as a constant, or in a register that is computed just before.
 
 use laneproof_mir::{
-    Bank, Instr, OpFlags, OpName, Opcode, Operand, OperandType, PhysReg, RegClass, UnitSet,
-    ValueType, op,
+    Bank, Instr, OpFlags, OpName, Opcode, Operand, OperandType, PhysReg, RegClass, RegFlags,
+    UnitSet, ValueType, op,
 };
 
 use crate::emit::{Emitter, Location, max_offset};
@@ -127,7 +127,7 @@ fn compute_in_place(
         defs.find(|def| def.is_def() && def.reg == dst.into()),
         instr.defs().next(),
     ) {
-        last.flags = original.flags & !laneproof_mir::RegFlags::RENAMABLE;
+        last.flags = original.flags & !RegFlags::RENAMABLE;
     }
     Ok(())
 }

@@ -137,10 +137,7 @@ impl Setup {
         }
         prologue::start_stack(emitter, plan);
         emitter.restore_scc(scc);
-        emitter
-            .code
-            .iter_mut()
-            .for_each(|instr| instr.flags |= InstrFlags::FRAME_SETUP);
+        emitter.flag_all(InstrFlags::FRAME_SETUP);
         Ok(())
     }
 

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use laneproof_mir::{Features, Frame, FrameIndex, Function, ObjectKind, StackId, StackObject};
+use laneproof_mir::{
+    Bank, Features, Frame, FrameIndex, Function, ObjectKind, OpName, Operand, StackId, StackObject,
+};
 
 use super::plan::{Plan, base_register};
 use crate::emit::{Stack, max_offset};
 use crate::error::Place;
-use crate::spill::{OtherBank, Spill};
+use crate::spill::{Kind, OtherBank, Spill};
 use crate::{Error, Resource};
 
 /// SP is a multiple of this at every call, in bytes per lane.
@@ -42,23 +44,17 @@ pub(super) fn assign_offsets(
     let mut emergency = [None; 2];
     let mut end = 0;
     if !order.is_empty() {
-        let two_borrowed = function.instrs().any(|(_, instr)| {
-            let indices = instr
-                .operands
-                .iter()
-                .filter(|operand| operand.as_frame_index().is_some());
-            indices.count() > 1
-                || Spill::kind_of(instr).is_some()
-                    && instr
-                        .imm(laneproof_mir::OpName::Offset)
-                        .is_some_and(|offset| offset != 0)
-        });
+        let (always_nests, nests_if_far) = nested_borrowing(function);
         let frame = &mut function.frame;
         let new_slot = |frame: &mut Frame| frame.add(StackObject::new(ObjectKind::Default, 4, 4));
-        let far = place(frame, &order).ok_or_else(too_large)? + 8 > max_offset(&subtarget) as u64;
+        let last_slot = place(frame, &order)
+            .ok_or_else(too_large)?
+            .next_multiple_of(4)
+            + 4 * u64::from(always_nests);
+        let far = last_slot > max_offset(&subtarget) as u64;
         emergency = [
             Some(new_slot(frame)),
-            (far || two_borrowed).then(|| new_slot(frame)),
+            (always_nests || (far && nests_if_far)).then(|| new_slot(frame)),
         ];
         if far {
             let saves: BTreeSet<_> = plan.slots.iter().collect();
@@ -97,6 +93,29 @@ pub(super) fn assign_offsets(
         fixed_base: plan.base_pointer.or(base),
         emergency,
     })
+}
+
+/// Whether one instruction may have to borrow two VGPRs at once: in any frame, and in one that needs address registers.
+fn nested_borrowing(function: &Function) -> (bool, bool) {
+    let (mut always, mut if_far) = (false, false);
+    for (_, instr) in function.instrs() {
+        always |= instr
+            .operands
+            .iter()
+            .filter_map(Operand::as_frame_index)
+            .count()
+            > 1;
+        if let Some(kind) = Spill::kind_of(instr) {
+            let is_agpr = instr.operands[0]
+                .as_phys()
+                .is_some_and(|reg| reg.bank() == Bank::Agpr);
+            let has_carrier = kind == Kind::Scalar
+                || (is_agpr && !function.subtarget.has(Features::GFX90A_INSTS));
+            if_far |= has_carrier;
+            always |= has_carrier && instr.imm(OpName::Offset).is_some_and(|offset| offset != 0);
+        }
+    }
+    (always, if_far)
 }
 
 /// Local offsets that put two objects in one place describe no block, as in tests that leave them all 0.

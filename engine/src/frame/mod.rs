@@ -11,7 +11,8 @@ mod prologue;
 mod rename;
 
 use laneproof_mir::{
-    BlockId, Function, Instr, InstrFlags, InstrRef, Operand, PhysReg, RegFlags, UnitSet, op,
+    BlockId, CallingConv, Function, Instr, InstrFlags, InstrRef, Operand, PhysReg, RegFlags,
+    UnitSet, op,
 };
 
 use crate::emit::{Context, Emitter, Stack};
@@ -94,7 +95,7 @@ fn reject_unsupported(function: &Function) -> Result<(), Error> {
         .is_some_and(|size| size != "0");
     let what = if function.info.is_whole_wave_function {
         "whole-wave functions"
-    } else if dynamic_vgprs && function.calling_conv == laneproof_mir::CallingConv::Cs {
+    } else if dynamic_vgprs && function.calling_conv == CallingConv::Cs {
         "the scratch area that a shader with dynamic VGPRs reserves"
     } else {
         return Ok(());

@@ -4,7 +4,7 @@
 //! the restores from SP after it is back, so FP needs no temporary. A realigned frame can be reached only from the new
 //! FP, and the old one waits in a free SGPR meanwhile.
 
-use laneproof_mir::{FrameIndex, InstrFlags, PhysReg, RegOperand, UnitSet, op};
+use laneproof_mir::{FrameIndex, InstrFlags, PhysReg, RegFlags, RegOperand, UnitSet, op};
 
 use super::plan::{BlockSave, Home, Plan, base_register};
 use crate::emit::{Direction, Emitter, killed};
@@ -58,10 +58,7 @@ pub(super) fn enter(emitter: &mut Emitter, plan: &Plan) -> Result<(), Error> {
         emitter.scalar_add(sp, sp, advance(emitter, plan));
     }
     emitter.restore_scc(scc);
-    emitter
-        .code
-        .iter_mut()
-        .for_each(|instr| instr.flags |= InstrFlags::FRAME_SETUP);
+    emitter.flag_all(InstrFlags::FRAME_SETUP);
     Ok(())
 }
 
@@ -115,10 +112,7 @@ pub(super) fn leave(emitter: &mut Emitter, plan: &Plan, returned: &UnitSet) -> R
     if new_fp != fp {
         emitter.unary(op::COPY, fp, killed(new_fp));
     }
-    emitter
-        .code
-        .iter_mut()
-        .for_each(|instr| instr.flags |= InstrFlags::FRAME_DESTROY);
+    emitter.flag_all(InstrFlags::FRAME_DESTROY);
     Ok(())
 }
 
@@ -193,7 +187,7 @@ fn restore_whole_wave(
         .iter_mut()
         .find(|instr| instr.operands[0].as_phys() == Some(reg));
     if let Some(load) = load.filter(|_| returned.overlaps(reg)) {
-        let through = RegOperand::new(reg).with(laneproof_mir::RegFlags::IMPLICIT);
+        let through = RegOperand::new(reg).with(RegFlags::IMPLICIT);
         load.operands.push(
             RegOperand {
                 tied_to: Some(0),
@@ -229,11 +223,7 @@ fn transfer_block(
             .iter_mut()
             .find(|instr| instr.operands[0].as_phys() == Some(save.block));
         if let Some(load) = load {
-            let through = |reg| {
-                RegOperand::new(reg)
-                    .with(laneproof_mir::RegFlags::IMPLICIT)
-                    .into()
-            };
+            let through = |reg| RegOperand::new(reg).with(RegFlags::IMPLICIT).into();
             load.operands.extend(kept.into_iter().map(through));
         }
     }

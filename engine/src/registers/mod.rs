@@ -7,7 +7,7 @@ pub(crate) use liveness::{Liveness, Site, WholeWave};
 pub(crate) use usage::Usage;
 
 use laneproof_mir::{
-    Bank, Function, Instr, OpFlags, Operand, PhysReg, RegMask, Release, UnitSet, op,
+    Bank, Block, Function, Instr, LiveIn, OpFlags, Operand, PhysReg, RegMask, Release, UnitSet, op,
 };
 
 /// Holds the return address, which `SI_RETURN` reads without naming it.
@@ -127,9 +127,9 @@ pub(crate) fn any_sgpr(set: &UnitSet) -> Option<PhysReg> {
 }
 
 /// Lists `reg` as live into each of `blocks` that does not have it yet.
-pub(crate) fn add_live_in(blocks: &mut [laneproof_mir::Block], reg: PhysReg) {
+pub(crate) fn add_live_in(blocks: &mut [Block], reg: PhysReg) {
     for block in blocks {
-        let listed = |live: &laneproof_mir::LiveIn| live.mask.is_none() && live.reg.contains(reg);
+        let listed = |live: &LiveIn| live.mask.is_none() && live.reg.contains(reg);
         if !block.liveins.iter().any(listed) {
             block.liveins.push(reg.into());
         }

@@ -8,7 +8,7 @@ const BANKS: [Bank; 3] = [Bank::Sgpr, Bank::Vgpr, Bank::Agpr];
 
 /// How a whole function uses the physical registers.
 pub(crate) struct Usage {
-    /// Registers that an instruction or a list of live-ins names.
+    /// Registers that an instruction names.
     pub named: UnitSet,
     /// Registers that an instruction defines or a call clobbers.
     pub written: UnitSet,
@@ -33,8 +33,7 @@ impl Usage {
             allocatable,
             calls: function.frame.has_calls,
         };
-        let live_ins = function.blocks.iter().flat_map(|block| &block.liveins);
-        usage.named.extend(live_ins.map(|live| live.reg));
+
         for (_, instr) in function.instrs() {
             // The call frame markers name SP but leave it alone.
             let inert = matches!(instr.opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN);
