@@ -1,7 +1,7 @@
 //! Decides what the prologue must save, where, and which of FP and the base pointer the function needs.
 
 use laneproof_mir::{
-    Bank, Features, FrameIndex, Function, ObjectKind, PhysReg, StackObject, UnitSet, op,
+    Bank, Features, FrameIndex, Function, ObjectKind, OpFlags, PhysReg, StackObject, UnitSet, op,
 };
 
 use super::layout::{STACK_ALIGNMENT, objects_in_memory};
@@ -9,7 +9,7 @@ use crate::emit::Lanes;
 use crate::error::Place;
 use crate::registers::{
     Convention, Usage, add_live_in, any_sgpr, defined_by, dwords_in, is_chain, is_entry,
-    is_lane_write, is_return, named_by,
+    is_lane_write, named_by,
 };
 use crate::spill::{Kind, OtherBank, Spill, SpillPath, insert_callee_saves, returned_by};
 use crate::{Error, Resource, Stats};
@@ -333,7 +333,9 @@ fn claim_pointer(
     purpose: &'static str,
 ) -> Result<PhysReg, Error> {
     // A return may name it, since the epilogue has put it back by then.
-    let mut body = function.instrs().filter(|(_, instr)| !is_return(instr));
+    let mut body = function
+        .instrs()
+        .filter(|(_, instr)| !instr.is(OpFlags::RETURN));
     let is_used = usage.written.overlaps(conventional)
         || body.any(|(_, instr)| named_by(instr).any(|reg| reg.overlaps(conventional)));
     let pointer = Some(conventional)

@@ -26,10 +26,11 @@ pub(crate) struct Convention {
 impl Convention {
     pub(crate) fn new(function: &Function, release: Release) -> Convention {
         let mut masks: Vec<(RegMask, UnitSet)> = Vec::new();
-        let mut returns = false;
+        let returns = function
+            .blocks
+            .iter()
+            .any(|block| return_of(block).is_some());
         for (_, instr) in function.instrs() {
-            returns |= is_return(instr);
-
             if let Some(mask) = reg_mask(instr)
                 && masks.iter().all(|(known, _)| known != mask)
                 && let Some(preserved) = mask.preserved(&function.subtarget, release)
@@ -77,9 +78,15 @@ pub(crate) fn is_call(instr: &Instr) -> bool {
     instr.is(OpFlags::CALL) && !instr.is(OpFlags::RETURN)
 }
 
-/// Whether `instr` hands the registers on to a caller or a tail callee, rather than ending the wave.
-pub(crate) fn is_return(instr: &Instr) -> bool {
-    instr.is(OpFlags::RETURN) && !ends_wave(instr)
+/// The terminator that hands the registers on to a caller or a tail callee, rather than ending the wave.
+/// A computed jump that has no successor leaves the function too.
+pub(crate) fn return_of(block: &Block) -> Option<&Instr> {
+    block.instrs[block.first_terminator()..]
+        .iter()
+        .find(|instr| {
+            (instr.is(OpFlags::RETURN) && !ends_wave(instr))
+                || (instr.opcode == op::S_SETPC_B64 && block.successors.is_empty())
+        })
 }
 
 /// Whether `instr` writes one lane of a VGPR, whatever EXEC is.

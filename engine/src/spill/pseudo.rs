@@ -8,7 +8,7 @@ use laneproof_mir::{
 use crate::Error;
 use crate::emit::{Cell, Direction};
 use crate::error::Place;
-use crate::registers::{Convention, Liveness, RETURN_ADDRESS, add_live_in, is_return, named_by};
+use crate::registers::{Convention, Liveness, RETURN_ADDRESS, add_live_in, named_by, return_of};
 
 /// What a slot holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -182,8 +182,7 @@ pub(crate) fn read_lane(
 
 /// The registers that the return at the end of `block` passes on, which no restore may overwrite.
 pub(crate) fn returned_by(function: &Function, block: BlockId) -> Option<UnitSet> {
-    let tail = &function[block].instrs[function[block].first_terminator()..];
-    let mut returned: UnitSet = named_by(tail.iter().find(|instr| is_return(instr))?).collect();
+    let mut returned: UnitSet = named_by(return_of(&function[block])?).collect();
     returned.remove(RETURN_ADDRESS);
     Some(returned)
 }
