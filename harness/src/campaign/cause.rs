@@ -11,7 +11,7 @@ use laneproof_mir::{
     Bank, Function, Instr, InstrRef, OpFlags, OpName, Opcode, PhysReg, RegOperand, UnitSet,
     ValueType, op,
 };
-use laneproof_verifier::{Refutation, Verdict};
+use laneproof_verifier::{Discrepancy, Refutation, Verdict};
 
 use super::oracle::Trial;
 use crate::check::Config;
@@ -197,6 +197,11 @@ fn setting(input: &Function, output: &Function) -> &'static str {
             .is_some_and(|class| class.has_bank(Bank::Agpr))
     };
     let settings = [
+        (
+            has(input, |instr| instr.opcode == op::PHI)
+                && has(input, |instr| instr.regs().any(is_agpr)),
+            "agpr phi",
+        ),
         (has_loop(input), "loop"),
         (
             has(input, |instr| {
@@ -311,7 +316,7 @@ fn frame_setting(input: &Function, is_value: bool) -> BTreeSet<&'static str> {
             .map(|(_, word)| word),
     );
     let rest = [
-        (has_loop(input), "loop"),
+        (has_loop(input) && !is_value, "loop"),
         (bare && input.frame.has_variable_sized_objects(), "alloca"),
     ];
     words.extend(
@@ -331,7 +336,11 @@ pub(crate) fn cause(trial: &Trial, config: &Config) -> String {
     let (input, is_value) = (&trial.input, refutation.kind() == "value");
     let detail = match replaced(input, output) {
         _ if stage == "spill" => {
-            let words: Vec<_> = frame_setting(input, is_value).into_iter().collect();
+            let mut words: Vec<_> = frame_setting(input, is_value).into_iter().collect();
+            if matches!(refutation, Refutation::Value(difference) if difference.discrepancy == Discrepancy::Order)
+            {
+                words.push("stray side effect");
+            }
             if words.is_empty() {
                 "prologue".to_owned()
             } else {

@@ -157,15 +157,23 @@ impl Builder<'_> {
             .any(|&(weight, step)| step == Step::Call && weight > 0);
         let far = self.setup.runs("branch-relaxation");
         let odds = if calls { 15 } else { 30 };
+        // With no VGPR for the lanes, the SGPR pass can only refuse.
+        let needs_lanes = self.setup.runs("si-lower-sgpr-spills");
         let crowded = BANKS.map(|bank| {
-            is_frame
-                && self
-                    .dice
-                    .chance(if far && bank == Bank::Sgpr { 80 } else { odds })
+            let odds = match bank {
+                Bank::Sgpr if far => 80,
+                Bank::Vgpr if needs_lanes => 2,
+                _ => odds,
+            };
+            is_frame && self.dice.chance(odds)
         });
         // A small budget makes "every register is live" short to write.
         if crowded[0] || crowded[2] && self.subtarget.has_agprs() {
             self.attribute("amdgpu-num-vgpr", "32");
+            if self.subtarget.has_agprs() {
+                self.attribute("amdgpu-flat-work-group-size", "1,256");
+                self.attribute("amdgpu-waves-per-eu", "8,8");
+            }
         }
         if crowded[1] && !self.dice.chance(10) {
             self.attribute("amdgpu-num-sgpr", "32");

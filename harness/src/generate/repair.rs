@@ -173,6 +173,7 @@ pub(crate) fn repair(function: &mut Function, holes: &UnitSet) {
         PhysReg::M0,
         PhysReg::FLAT_SCR,
         PhysReg::SP_REG,
+        PhysReg::SRC_SHARED_BASE,
     ]);
     let nothing = Live {
         units: UnitSet::new(),

@@ -1,8 +1,8 @@
 //! The steps that name stack objects: spills, restores, addresses, loads and stores.
 
 use laneproof_mir::{
-    Bank, Features, FrameIndex, ObjectKind, OpName, Opcode, Operand, PhysReg, RegFlags, RegOperand,
-    StackId, StackObject, Symbol, op,
+    Bank, Features, FrameIndex, Generation, ObjectKind, OpName, Opcode, Operand, PhysReg, RegFlags,
+    RegOperand, StackId, StackObject, Symbol, op,
 };
 
 use super::builder::Builder;
@@ -255,6 +255,12 @@ impl Builder<'_> {
 
     /// A register that holds an address, or something computed from one.
     pub(super) fn address_value(&mut self, want: Want) -> Option<RegOperand> {
+        if want.shape() == (Bank::Sgpr, 4)
+            && self.setup.since(22)
+            && self.subtarget.generation() >= Generation::Gfx9
+        {
+            return self.emit_move(op::S_MOV_B64, want, PhysReg::SRC_SHARED_BASE.into());
+        }
         (want.size == 2 && want.bank != Bank::Agpr).then_some(())?;
         if self.dice.chance(50) {
             return self.with_address(Some(want))?;

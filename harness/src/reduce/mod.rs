@@ -66,8 +66,14 @@ impl Reduction {
     fn edited(&self, edits: &[Edit]) -> Option<Function> {
         let mut function = edit::apply(&self.best, edits);
         tidy(&mut function, &self.holes);
-        (Size::of(&function) < Size::of(&self.best) && function.check_shape().is_ok())
-            .then_some(function)
+        let ends = |function: &Function| {
+            function
+                .blocks
+                .iter()
+                .any(|block| block.successors.is_empty())
+        };
+        let is_sound = function.check_shape().is_ok() && ends(&function) >= ends(&self.best);
+        (is_sound && Size::of(&function) < Size::of(&self.best)).then_some(function)
     }
 
     /// Offers drops of `span` instructions at a time, or every edit if `span` is 0.
