@@ -134,7 +134,7 @@ impl Input {
     }
 
     /// The bytes that llc should get.
-    pub fn bytes(&self) -> &[u8] {
+    pub(super) fn bytes(&self) -> &[u8] {
         match &self.content {
             Content::Mir(text) | Content::Ir(text) => text.as_bytes(),
             Content::Bitcode(bytes) => bytes,

@@ -23,11 +23,12 @@ pub use config::{Config, DEFAULT_TRIPLE, shell_word};
 pub use diagnosis::Failure;
 pub(crate) use documents::Documents;
 pub use invocation::{Invocation, exit_like};
-pub use passes::{CORE_PASSES, NEIGHBOUR_PASSES, is_covered};
+pub use passes::is_covered;
+pub(crate) use passes::{CORE_PASSES, NEIGHBOUR_PASSES};
 pub(crate) use pipeline::{Program, Side, Stage};
 pub use process::exit_with_children;
 use process::{Finished, Limits};
-pub use run_line::RunLines;
+pub(crate) use run_line::RunLines;
 
 /// The time for one llc process unless the user sets one: this, and a second per 10 kB of input.
 const BASE_TIME: Duration = Duration::from_secs(60);
@@ -127,15 +128,6 @@ impl Llc {
             version.and_then(|v| v.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
         llc.release = release.ok_or_else(|| problem("names no LLVM version".to_owned()))?;
         Ok(llc)
-    }
-
-    /// Limits the wall time of each process.
-    #[must_use]
-    pub fn with_timeout(self, timeout: Duration) -> Self {
-        Self {
-            timeout: Some(timeout),
-            ..self
-        }
     }
 
     /// The program as the user named it.

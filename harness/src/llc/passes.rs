@@ -1,7 +1,7 @@
 //! The names that llc's releases and its two pass managers give to one pass.
 
 /// The passes that are checked in llc's pipeline unless the user names others, in pipeline order.
-pub const CORE_PASSES: [&str; 4] = [
+pub(crate) const CORE_PASSES: [&str; 4] = [
     "si-fold-operands",
     "rewrite-partial-reg-uses",
     "si-lower-sgpr-spills",
@@ -9,7 +9,7 @@ pub const CORE_PASSES: [&str; 4] = [
 ];
 
 /// The other passes whose output the verifier's contract describes.
-pub const NEIGHBOUR_PASSES: [&str; 5] = [
+pub(crate) const NEIGHBOUR_PASSES: [&str; 5] = [
     "register-coalescer",
     "si-shrink-instructions",
     "peephole-opt",

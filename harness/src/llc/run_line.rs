@@ -32,18 +32,18 @@ const NOISY: [&str; 7] = ["file", "dump", "print", "output", "dotcfg", "log", "d
 
 /// What the llc commands in a file's RUN lines ask for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct RunLines {
+pub(crate) struct RunLines {
     /// Each distinct configuration, in the file's order.
-    pub configs: Vec<Config>,
+    pub(crate) configs: Vec<Config>,
     /// The options that were left out because they are not known to be harmless.
-    pub ignored: Vec<String>,
+    pub(crate) ignored: Vec<String>,
     /// Whether there is a RUN line at all, be it for another tool or target.
     pub(crate) has_any: bool,
 }
 
 impl RunLines {
     /// Reads the RUN lines of a MIR or LLVM IR file.
-    pub fn read(text: &str) -> Self {
+    pub(crate) fn read(text: &str) -> Self {
         let mut found = Self::default();
         // Most input is a compiler's dump, where one search is much quicker than one per line.
         if !text.contains("RUN:") {

@@ -84,6 +84,8 @@ class Side {
       const isCulprit = position - 1 === run.culprit && written.has(name);
       this.valueRow(isCulprit ? "differs" : written.has(name) ? "written" : "", name, registers.get(name), exec);
     }
+    const changed = this.grid.querySelector(".differs, .written");
+    if (changed) this.grid.scrollTop = changed.offsetTop - this.grid.clientHeight / 2;
   }
 
   valueRow(className, name, values, exec) {
