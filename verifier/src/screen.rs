@@ -32,6 +32,7 @@ impl Findings {
 /// Runs the part of [`verify`](crate::verify) that needs no solver: form, legality and flags.
 ///
 /// Returns the report if these settle the verdict, and otherwise the notes on faults that the input already had.
+#[allow(clippy::result_large_err, reason = "one result for each pair")]
 pub fn screen(
     before: &Function,
     after: &Function,

@@ -266,6 +266,7 @@ impl PhysReg {
     }
 
     /// The piece that an index selects, or `None` if it does not fit.
+    #[allow(clippy::should_implement_trait, reason = "LLVM's word for a piece")]
     pub fn sub(self, index: SubReg) -> Option<Self> {
         (index.units().end <= self.size()).then(|| Self {
             first: self.first + index.offset() as u16,

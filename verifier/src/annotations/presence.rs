@@ -77,6 +77,33 @@ fn may_be_undef(instr: &Instr, index: usize) -> bool {
         || !is_real(instr, index)
 }
 
+/// If two neighbours are the steps of one move, the registers of the first that a marker def of `tuple` on the second
+/// may cover.
+///
+/// LLVM expands a 64-bit move to two halves that both mark the pair as defined. It copies an AGPR through a VGPR, with
+/// the marker read on the first step and the marker def on the second.
+fn first_step_of_move(
+    first: &Instr,
+    second: &Instr,
+    tuple: PhysReg,
+) -> impl Iterator<Item = PhysReg> {
+    let is_half = matches!(
+        second.opcode,
+        op::S_MOV_B32 | op::V_MOV_B32_e32 | op::V_ACCVGPR_WRITE_B32_e64
+    );
+    let are_halves = is_half && first.opcode == second.opcode && tuple.dword_count() == 2;
+    let is_agpr_copy =
+        (first.opcode, second.opcode) == (op::V_ACCVGPR_READ_B32_e64, op::V_ACCVGPR_WRITE_B32_e64);
+    physical(first).filter_map(move |(_, operand, reg)| {
+        let is_covered = if operand.is_use() {
+            is_agpr_copy
+        } else {
+            are_halves && reg == tuple
+        };
+        is_covered.then_some(reg)
+    })
+}
+
 impl Walk<'_> {
     fn reads(&mut self, at: InstrRef, instr: &Instr) {
         let uses = physical(instr).filter(|(_, operand, _)| operand.is_use());
@@ -148,18 +175,9 @@ impl Walk<'_> {
                 .clone()
                 .filter(|(other, operand, _)| operand.is_use() || gives_value(*other))
                 .for_each(|(_, _, reg)| hidden.remove(reg));
-            // An AGPR is copied in two steps, and the marker read on the first covers the marker def on the second.
-            let earlier = at
-                .index
-                .checked_sub(1)
-                .map(|index| &self.subject.function[at.block].instrs[index]);
-            if let Some(earlier) = earlier.filter(|earlier| {
-                earlier.opcode == op::V_ACCVGPR_READ_B32_e64
-                    && instr.opcode == op::V_ACCVGPR_WRITE_B32_e64
-            }) {
-                physical(earlier)
-                    .filter(|(_, operand, _)| operand.is_use())
-                    .for_each(|(_, _, reg)| hidden.remove(reg));
+            let instrs = &self.subject.function[at.block].instrs;
+            if let Some(earlier) = at.index.checked_sub(1).map(|index| &instrs[index]) {
+                first_step_of_move(earlier, instr, reg).for_each(|reg| hidden.remove(reg));
             }
             self.overwrites.insert((at, index), hidden.mask_of(reg));
         }
