@@ -1,7 +1,7 @@
 //! Arithmetic instructions: from a row of the table and an encoding's operands to one `Compute`.
 
 use laneproof_mir::{
-    Generation, InstrFlags, OpFlags, OpName, Operand, OperandType, PhysReg, ValueType,
+    Features, Generation, InstrFlags, OpFlags, OpName, Operand, OperandType, PhysReg, ValueType,
 };
 use smallvec::SmallVec;
 
@@ -203,6 +203,19 @@ impl Decoder<'_> {
                 modifiers,
             );
         }
+        if self.rearranges_halves(index, modifiers) {
+            let halves = [
+                self.half(index, modifiers & OP_SEL != 0)?,
+                self.half(index, modifiers & OP_SEL_HI != 0)?,
+            ];
+            let pair = self.temporary(2, true);
+            self.assign(pair.slice(0, 1), halves[0]);
+            self.assign(pair.slice(1, 1), halves[1]);
+            return Ok(Input {
+                source: Source::Reg(pair),
+                modifiers: modifiers & !OP_SEL | OP_SEL_HI,
+            });
+        }
         match width {
             16 => Ok(Input {
                 source: self.half(index, modifiers & OP_SEL != 0)?,
@@ -213,6 +226,22 @@ impl Decoder<'_> {
                 modifiers,
             }),
         }
+    }
+
+    /// Whether a dot product's `op_sel` bits pick other halves than the usual. From gfx940 and gfx11 on
+    /// they cannot be relied on, and stay part of the opaque operation.
+    fn rearranges_halves(&self, index: usize, modifiers: u8) -> bool {
+        self.instr()
+            .opcode
+            .flags()
+            .contains(OpFlags::DOT | OpFlags::VOP3P)
+            && matches!(
+                self.value_type(index),
+                Some(ValueType::V2I16 | ValueType::V2F16)
+            )
+            && modifiers & (OP_SEL | OP_SEL_HI) != OP_SEL_HI
+            && self.subtarget.generation() < Generation::Gfx11
+            && !self.subtarget.has(Features::GFX940_INSTS)
     }
 
     /// One half of a source. A 16-bit register names its own half.
