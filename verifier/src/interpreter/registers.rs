@@ -139,11 +139,7 @@ impl<'a> Registers<'a> {
 
     /// Whether `source` is the same in all lanes whatever the state.
     pub(super) fn is_scalar(&self, source: Source) -> bool {
-        match source {
-            Source::Reg(place) | Source::Entry(place) => !self.locations.is_vector(place.loc()),
-            Source::LaneBit(_) | Source::LaneId => false,
-            _ => true,
-        }
+        source.is_uniform(|loc| self.locations.is_vector(loc))
     }
 
     fn read_cell(&mut self, loc: Loc, bits: u32, on_entry: bool) -> Dword {

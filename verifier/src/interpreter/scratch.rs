@@ -81,7 +81,8 @@ impl Addresses {
         let address = self.of_lane.lane(each_lane(self.lanes).next()?).bits;
         let is_shared = self.of_lane.is_uniform()
             || each_lane(self.lanes).all(|lane| self.of_lane.lane(lane).bits == address);
-        (is_shared && self.skew == 0 && address % 4 == 0 && bytes % 4 == 0).then_some(address)
+        (is_shared && self.skew == 0 && address.is_multiple_of(4) && bytes.is_multiple_of(4))
+            .then_some(address)
     }
 
     /// The lane and the address whose memory holds byte `byte` of `lane`'s access.

@@ -20,8 +20,10 @@ fn function(body: &str) -> Function {
         })
         .collect();
     let text = format!("---\nname: f\nbody: |\n  bb.0:\n{lines}...\n");
-    let mut options = ParseOptions::default();
-    options.cpu = Some("gfx900".to_owned());
+    let options = ParseOptions {
+        cpu: Some("gfx900".to_owned()),
+        ..ParseOptions::default()
+    };
     laneproof_mir::parse(&text, &options)
         .unwrap()
         .functions
@@ -180,4 +182,17 @@ fn an_endless_loop_runs_out_of_steps() {
             .ending,
         Ending::OutOfSteps
     );
+}
+
+#[test]
+fn a_scalar_is_observed_even_when_no_lane_is_active() {
+    let body = "$exec = S_MOV_B64 0
+        S_NOP 0, implicit $sgpr8";
+    let (found, after) = change(body, "implicit", "implicit undef");
+    assert_eq!(found.unwrap().register, "$sgpr8");
+    assert!(!crate::prover_accepts(
+        &function(body),
+        &after,
+        &Options::default()
+    ));
 }

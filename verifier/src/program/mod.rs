@@ -119,6 +119,15 @@ pub(crate) enum Source {
 }
 
 impl Source {
+    /// Whether it is the same in all lanes whatever the state.
+    pub(crate) fn is_uniform(self, is_vector: impl FnOnce(Loc) -> bool) -> bool {
+        match self {
+            Self::Reg(place) | Self::Entry(place) => !is_vector(place.loc()),
+            Self::LaneBit(_) | Self::LaneId => false,
+            _ => true,
+        }
+    }
+
     /// The number of bits.
     pub(crate) fn width(self) -> u32 {
         match self {

@@ -485,7 +485,7 @@ impl Machine<'_, '_> {
     fn event(&mut self, event: &Event) {
         let mut reads = Vec::with_capacity(event.reads.len());
         for read in &event.reads {
-            let is_scalar = matches!(read.source, Source::Reg(place) | Source::Entry(place) if !self.is_vector(place.loc()));
+            let is_scalar = read.source.is_uniform(|loc| self.is_vector(loc));
             let lanes = if is_scalar && self.side == Side::Output {
                 Term::TRUE
             } else {

@@ -62,11 +62,7 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn is_uniform(&self, source: Source) -> bool {
-        match source {
-            Source::Reg(place) | Source::Entry(place) => !self.is_vector(place),
-            Source::LaneBit(_) | Source::LaneId => false,
-            _ => true,
-        }
+        source.is_uniform(|loc| self.locations.is_vector(loc))
     }
 
     /// The whole of what a register operand reads.
