@@ -57,9 +57,13 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     }
     let (start, timeout) = (Instant::now(), Duration::from_millis(args.timeout));
     let case = |number: u64| match pairs.get(number as usize % pairs.len().max(1)) {
-        Some((pass, before, after)) => {
-            Tally::of_pair(before, after, pass, args.seed.rotate_left(32) ^ number, timeout)
-        }
+        Some((pass, before, after)) => Tally::of_pair(
+            before,
+            after,
+            pass,
+            args.seed.rotate_left(32) ^ number,
+            timeout,
+        ),
         None => Tally::of_generated(args.seed, number, timeout),
     };
     let (mut tally, mut done) = (Tally::default(), 0);
