@@ -54,6 +54,12 @@ pub(super) fn anchor_address(terms: &mut Terms, anchor: Anchor) -> Term {
     }
 }
 
+/// SCC is kept so, since its other bits would only stop equal values from being one term.
+fn lowest_bit(terms: &mut Terms, dword: Value) -> Value {
+    let bit = terms.slice(dword, 0, 1);
+    Value { bits: terms.zero_extend(bit.bits, 32), ..bit }
+}
+
 impl Setting<'_> {
     /// What a location holds on entry.
     fn entry_value(&self, terms: &mut Terms, loc: Loc) -> Value {
@@ -66,6 +72,10 @@ impl Setting<'_> {
             Some((stack_pointer, scale)) if loc == stack_pointer => {
                 let address = anchor_address(terms, Anchor::Stack { align: STACK_ALIGN });
                 terms.with_const(BinaryOp::Mul, address, scale.into())
+            }
+            _ if loc == locations.scc().loc() => {
+                let dword = terms.var(Var::Entry(loc), 32, false);
+                lowest_bit(terms, Value::defined(dword)).bits
             }
             _ if loc == locations.mode().loc() => terms.constant(32, self.pair.mode.into()),
             _ if exec.overlaps(loc.into()) => {
@@ -286,6 +296,7 @@ impl Machine<'_, '_> {
             return self.write_piece(unit + 1, high, lanes);
         }
         let written = match is_dword {
+            true if loc == self.setting.pair.input.locations.scc().loc() => lowest_bit(terms, value),
             true if lanes == Term::TRUE => value,
             true => {
                 let old = self.setting.value(terms, &self.state, loc);

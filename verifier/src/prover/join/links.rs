@@ -104,7 +104,7 @@ impl Join<'_, '_> {
             .zip(&output.values)
             .all(|(&ours, &theirs)| {
                 self.goals
-                    .refines(Term::TRUE, ours, theirs, self.setting.thorough)
+                    .refines(input.lanes, ours, theirs, self.setting.thorough)
             });
         if !holds {
             self.lessons.broken_links.insert(link);

@@ -47,6 +47,8 @@ pub(super) struct Lessons {
 /// A site with its value on each edge, and after the join.
 struct Row {
     site: Site,
+    /// The lanes in which the row counts.
+    lanes: Term,
     values: SmallVec<[Value; 2]>,
     /// The result of numbering, before links and bounds.
     own: Value,
@@ -214,6 +216,7 @@ impl Join<'_, '_> {
                 let values: SmallVec<[Value; 2]> = dwords.iter().map(part_of).collect();
                 rows.push(Row {
                     site: Site { loc, part },
+                    lanes: if matches!(part, Part::Lane(_)) { Term::TRUE } else { other_lanes },
                     own: values[0],
                     joined: values[0],
                     values,

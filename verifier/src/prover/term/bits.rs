@@ -71,6 +71,11 @@ impl Terms {
         }
     }
 
+    fn select_of_constants(&self, term: Term) -> Option<(Term, u64, u64)> {
+        let Node::Select(condition, then, otherwise) = self.node(term) else { return None };
+        Some((condition, self.as_const(then)?, self.as_const(otherwise)?))
+    }
+
     pub(super) fn negated(&self, term: Term) -> Option<Term> {
         match self.node(term) {
             Node::Unary(UnaryOp::Not, inner) => Some(inner),
@@ -168,6 +173,11 @@ impl Terms {
             Eq if bits & !possible != 0 => (Rule::CompareKnown, Term::FALSE),
             ULt if possible < bits => (Rule::CompareKnown, Term::TRUE),
             ULt if bits == 0 => (Rule::CompareKnown, Term::FALSE),
+            Eq if self.select_of_constants(a).is_some() => {
+                let (condition, then, otherwise) = self.select_of_constants(a)?;
+                let [then, otherwise] = [then, otherwise].map(|arm| self.constant(1, (arm == bits).into()));
+                (Rule::CompareSelect, self.select(condition, then, otherwise))
+            }
             Eq if possible == 1 => {
                 let bit = self.extract(a, 0, 1);
                 (

@@ -43,6 +43,8 @@ rules! {
     CompareKnown,
     /// `x == 1` on one bit, also behind known zeros.
     CompareBit,
+    /// A comparison of a select between constants, as when SCC is parked in an SGPR.
+    CompareSelect,
     EntryExecNotZero,
     SelectKnown,
     SelectSame,
