@@ -297,7 +297,10 @@ impl Loops {
 
 /// A virtual register that only a loop mentions, and that is dead at its header, carries nothing
 /// from one iteration to the next: the lanes that go on are free, and those that have left never read it.
-pub(super) fn reset_in_loops(program: &mut Program) {
+///
+/// A read across lanes does see the lanes that have left. With `spares_cross_lane`, its sources keep them,
+/// as an output's must where the input has copied them out of the loop.
+pub(super) fn reset_in_loops(program: &mut Program, spares_cross_lane: bool) {
     if program.labels().all(|label| {
         program.blocks[label.index()]
             .exit
@@ -328,6 +331,29 @@ pub(super) fn reset_in_loops(program: &mut Program) {
             .into_iter()
             .flat_map(Place::locs)
             .for_each(|loc| move_home(&mut homes[loc.index()], here, &loops));
+    }
+    for (_, step) in program
+        .blocks
+        .iter()
+        .flat_map(|block| &block.steps)
+        .filter(|_| spares_cross_lane)
+    {
+        let mut spare = |source: Source| {
+            source
+                .place()
+                .into_iter()
+                .flat_map(Place::locs)
+                .for_each(|loc| homes[loc.index()] = None)
+        };
+        match step {
+            Step::ReadLane { from, .. } => spare(*from),
+            Step::Event(event) => event
+                .reads
+                .iter()
+                .filter(|read| read.lanes == Lanes::All)
+                .for_each(|read| spare(read.source)),
+            _ => {}
+        }
     }
     let is_virtual = |index: usize| {
         matches!(

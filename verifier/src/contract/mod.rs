@@ -106,9 +106,8 @@ pub(crate) fn build(
     let descriptor = setup::bind(&mut input, &mut output, &layout)?;
     convention::apply(&mut input, &mut output, &layout, options)?;
     dead::forget(&mut input, &output, precision, options.release);
-    for program in [&mut input.program, &mut output.program] {
-        dead::reset_in_loops(program);
-    }
+    dead::reset_in_loops(&mut input.program, false);
+    dead::reset_in_loops(&mut output.program, precision == Precision::Exact);
     let private = layout.private(&input.program, &output.program);
     let pair = Pair {
         input: input.program,

@@ -57,7 +57,10 @@ pub(super) fn anchor_address(terms: &mut Terms, anchor: Anchor) -> Term {
 /// SCC is kept so, since its other bits would only stop equal values from being one term.
 fn lowest_bit(terms: &mut Terms, dword: Value) -> Value {
     let bit = terms.slice(dword, 0, 1);
-    Value { bits: terms.zero_extend(bit.bits, 32), ..bit }
+    Value {
+        bits: terms.zero_extend(bit.bits, 32),
+        ..bit
+    }
 }
 
 impl Setting<'_> {
@@ -296,7 +299,9 @@ impl Machine<'_, '_> {
             return self.write_piece(unit + 1, high, lanes);
         }
         let written = match is_dword {
-            true if loc == self.setting.pair.input.locations.scc().loc() => lowest_bit(terms, value),
+            true if loc == self.setting.pair.input.locations.scc().loc() => {
+                lowest_bit(terms, value)
+            }
             true if lanes == Term::TRUE => value,
             true => {
                 let old = self.setting.value(terms, &self.state, loc);

@@ -231,6 +231,9 @@ impl<'a> Goals<'a> {
             return false;
         }
         self.steps_left -= 1;
+        // Splitting a term can lead back to it, and a goal must not prove itself.
+        let key = (given, a, b, self.solves);
+        self.equalities.insert(key, false);
         let equal = self.terms.implies(given, Term::FALSE) || {
             let (a, b) = (self.terms.within(given, a), self.terms.within(given, b));
             let goal = self.terms.eq(a, b);
@@ -240,7 +243,9 @@ impl<'a> Goals<'a> {
                     && (self.equal_by_parts(given, a, b) || self.solve(given, goal, [a, b])))
         };
         if equal || (self.steps_left > 0 && self.failures_left > 0) {
-            self.equalities.insert((given, a, b, self.solves), equal);
+            self.equalities.insert(key, equal);
+        } else {
+            self.equalities.remove(&key);
         }
         equal
     }
@@ -300,7 +305,8 @@ impl<'a> Goals<'a> {
             (_, Node::Select(c, then, otherwise)) if self.terms.decides(given, c).is_some() => {
                 return self.equal_by_cases(given, c, [a, then], [a, otherwise]);
             }
-            (Node::Concat(_, low), _) | (_, Node::Concat(_, low)) => {
+            (Node::Concat(..), Node::Concat(..)) if !self.terms.simplifies() => false,
+            (Node::Concat(_, low), _) | (_, Node::Concat(_, low)) if self.terms.simplifies() => {
                 let (seam, width) = (self.terms.width(low), self.terms.width(a));
                 return [(0, seam), (seam, width - seam)]
                     .into_iter()

@@ -21,14 +21,24 @@ fn side(text: &str, own: char, other: char, options: &ParseOptions) -> Result<Fu
         None if line.starts_with(other) => "\n".to_owned(),
         None => format!("{line}\n"),
     };
-    Ok(parse(&text.lines().map(line).collect::<String>(), options)?.functions.remove(0))
+    Ok(parse(&text.lines().map(line).collect::<String>(), options)?
+        .functions
+        .remove(0))
 }
 
 fn check(text: &str) -> Result<(), Failed> {
     let words: Vec<&str> = text.lines().next().unwrap_or_default().split(' ').collect();
     let setting = |key| words.iter().find_map(|word| word.strip_prefix(key));
-    let target = ParseOptions { cpu: Some(setting("cpu=").unwrap_or("gfx900").into()), attrs: setting("attr=").map(String::from), ..ParseOptions::default() };
-    let (before, after) = (side(text, '-', '+', &target)?, side(text, '+', '-', &target)?);
+    let target = ParseOptions {
+        triple: Some("amdgcn-amd-amdhsa".into()),
+        cpu: Some(setting("cpu=").unwrap_or("gfx900").into()),
+        attrs: setting("attr=").map(String::from),
+        ..ParseOptions::default()
+    };
+    let (before, after) = (
+        side(text, '-', '+', &target)?,
+        side(text, '+', '-', &target)?,
+    );
     let mut options = Options::default();
     options.contract = Contract::of_passes(setting("pass=").unwrap_or_default().split(','));
     options.timeout = std::time::Duration::from_secs(120);
@@ -40,9 +50,17 @@ fn check(text: &str) -> Result<(), Failed> {
         verdict => (verdict.name(), None),
     };
     if outcome != words[1] {
-        return Err(format!("expected {}, got {outcome}: {:?}", words[1], verdict.reason()).into());
+        return Err(format!(
+            "expected {}, got {outcome}: {:?}",
+            words[1],
+            verdict.reason()
+        )
+        .into());
     }
-    let (marked, pointed) = (text.lines().position(|line| line.ends_with("; culprit")), pointed.map(|at| after[at].line as usize));
+    let (marked, pointed) = (
+        text.lines().position(|line| line.ends_with("; culprit")),
+        pointed.map(|at| after[at].line as usize),
+    );
     if let Some(index) = marked.filter(|index| pointed != Some(index + 1)) {
         return Err(format!("expected line {} to be blamed, got {pointed:?}", index + 1).into());
     }
@@ -62,20 +80,32 @@ fn check(text: &str) -> Result<(), Failed> {
 /// A loop of 2,000 instructions with one wrong constant. Only a branch on a rare value sees its result,
 /// so no random state shows the difference.
 fn long_loop() -> String {
-    let mut text = "# unknown\nname: f\nbody: |\n  bb.0:\n    S_NOP 0, implicit-def $sgpr5\n  bb.1:\n".to_owned();
+    let mut text =
+        "# unknown\nname: f\nbody: |\n  bb.0:\n    S_NOP 0, implicit-def $sgpr5\n  bb.1:\n"
+            .to_owned();
     for round in 0..1000 {
-        let add = |constant| format!("   $sgpr5 = S_ADD_I32 $sgpr5, {constant}, implicit-def dead $scc");
+        let add =
+            |constant| format!("   $sgpr5 = S_ADD_I32 $sgpr5, {constant}, implicit-def dead $scc");
         text += "    $sgpr5 = S_QUADMASK_B32 $sgpr5, implicit-def dead $scc\n";
-        let _ = if round == 700 { writeln!(text, "-{}\n+{} ; culprit", add(round), add(round + 1)) } else { writeln!(text, " {}", add(round)) };
+        let _ = if round == 700 {
+            writeln!(text, "-{}\n+{} ; culprit", add(round), add(round + 1))
+        } else {
+            writeln!(text, " {}", add(round))
+        };
     }
     text + "    S_CMP_EQ_U32 $sgpr5, 305419896, implicit-def $scc\n    S_CBRANCH_SCC0 %bb.1, implicit $scc\n  bb.2:\n    S_ENDPGM 0\n"
 }
 
 fn main() {
-    let mut trials = vec![Trial::test("wrong-constant-in-a-long-loop", || check(&long_loop()))];
+    let mut trials = vec![Trial::test("wrong-constant-in-a-long-loop", || {
+        check(&long_loop())
+    })];
     for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pairs")).unwrap() {
         let path = entry.unwrap().path();
-        if path.extension().is_some_and(|extension| extension == "pair") {
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "pair")
+        {
             let name = path.file_stem().unwrap().display().to_string();
             trials.push(Trial::test(name, move || check(&fs::read_to_string(path)?)));
         }

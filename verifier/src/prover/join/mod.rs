@@ -216,7 +216,11 @@ impl Join<'_, '_> {
                 let values: SmallVec<[Value; 2]> = dwords.iter().map(part_of).collect();
                 rows.push(Row {
                     site: Site { loc, part },
-                    lanes: if matches!(part, Part::Lane(_)) { Term::TRUE } else { other_lanes },
+                    lanes: if matches!(part, Part::Lane(_)) {
+                        Term::TRUE
+                    } else {
+                        other_lanes
+                    },
                     own: values[0],
                     joined: values[0],
                     values,

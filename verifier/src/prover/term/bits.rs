@@ -72,7 +72,9 @@ impl Terms {
     }
 
     fn select_of_constants(&self, term: Term) -> Option<(Term, u64, u64)> {
-        let Node::Select(condition, then, otherwise) = self.node(term) else { return None };
+        let Node::Select(condition, then, otherwise) = self.node(term) else {
+            return None;
+        };
         Some((condition, self.as_const(then)?, self.as_const(otherwise)?))
     }
 
@@ -175,7 +177,8 @@ impl Terms {
             ULt if bits == 0 => (Rule::CompareKnown, Term::FALSE),
             Eq if self.select_of_constants(a).is_some() => {
                 let (condition, then, otherwise) = self.select_of_constants(a)?;
-                let [then, otherwise] = [then, otherwise].map(|arm| self.constant(1, (arm == bits).into()));
+                let [then, otherwise] =
+                    [then, otherwise].map(|arm| self.constant(1, (arm == bits).into()));
                 (Rule::CompareSelect, self.select(condition, then, otherwise))
             }
             Eq if possible == 1 => {

@@ -48,8 +48,8 @@ impl Samples {
         term: Term,
     ) -> Option<u64> {
         let mut values = Self::points(terms).filter_map(|(assignment, lane)| {
-            (self.value(terms, given, assignment, lane) == 1)
-                .then(|| self.value(terms, term, assignment, lane))
+            let is_given = self.value(terms, given, assignment, lane) == 1;
+            is_given.then(|| self.value(terms, term, assignment, lane))
         });
         values
             .next()
