@@ -13,6 +13,8 @@ use crate::{Doubt, Options, Refutation, Unknown, Verdict, WaveState, interpreter
 /// The random states tried once a proof has failed: before trying harder, and before giving up.
 const FIRST_STATES: u32 = 8;
 const LAST_STATES: u32 = 400;
+/// A function with more instructions than this gets fewer of the last states.
+const SMALL_FUNCTION: u32 = 50;
 /// Even after a time-out, this long is spent on finding the instruction to look at.
 const TIME_TO_POINT: Duration = Duration::from_secs(1);
 
@@ -161,7 +163,10 @@ impl Judge<'_> {
             )
             .or(doubt.at);
         }
-        Ok(match self.search(&exact.pair, &hints, LAST_STATES) {
+        let instrs = self.before.instrs().count() as u32;
+        let states =
+            (LAST_STATES * SMALL_FUNCTION / instrs.max(SMALL_FUNCTION)).max(2 * FIRST_STATES);
+        Ok(match self.search(&exact.pair, &hints, states) {
             Finding::Difference(found) => Verdict::Refuted(Refutation::Value(found)),
             Finding::Inconclusive(why) => Verdict::Unknown(Unknown {
                 at: doubt.at,

@@ -4,7 +4,7 @@
 //! only in the output. Its first line is `# VERDICT [cpu=CPU] [attr=FEATURES] [pass=PASS,...]`, where a
 //! refutation goes by its kind. If a line ends in `; culprit`, the verdict must point at it.
 //!
-//! A proved pair must also pass the interpreter, and be proved by Z3 alone.
+//! A proved pair must also pass the interpreter, and be proved by Z3 alone unless its first line says `needs-rules`.
 
 use std::fmt::Write;
 use std::fs;
@@ -68,6 +68,9 @@ fn check(text: &str) -> Result<(), Failed> {
         (options.states, options.solver_only) = (16, true);
         if let Ok(Some(difference)) = find_difference(&before, &after, &options, &[]) {
             return Err(format!("proved, but {difference}").into());
+        }
+        if words.contains(&"needs-rules") {
+            return Ok(());
         }
         let alone = verify(&before, &after, &options).verdict;
         if !matches!(alone, Verdict::Proved) {

@@ -231,7 +231,7 @@ impl Join<'_, '_> {
     }
 
     fn number(&mut self, side: Side, rows: &mut [Row], definedness: &mut Classes) {
-        let mut classes = Classes::default();
+        let (mut classes, mut signatures) = (Classes::default(), Vec::new());
         for row in rows {
             let before = self.lessons.numbered[side]
                 .get(&row.site)
@@ -262,7 +262,10 @@ impl Join<'_, '_> {
                 .filter(|&bits| may_keep(&self.goals.terms, bits))
             {
                 Some(bits) => bits,
-                None => self.class(&mut classes, before.bits, row.bits(), var, width),
+                None => {
+                    let signature = self.signature(side, row, &mut signatures);
+                    self.class(&mut classes, before.bits, signature, var, width)
+                }
             };
             row.own = Value {
                 bits,
@@ -270,6 +273,35 @@ impl Join<'_, '_> {
             };
             row.joined = row.own;
         }
+    }
+
+    /// The row's bits on each edge. In a thorough proof, those of an earlier row if Z3 finds them equal.
+    fn signature(&mut self, side: Side, row: &Row, earlier: &mut Vec<Signature>) -> Signature {
+        let own = row.bits();
+        if !self.setting.thorough || side == Side::Input || earlier.contains(&own) {
+            return own;
+        }
+        let goals = &mut *self.goals;
+        let mut all_pairs = |other: &Signature, test: fn(&mut Goals, Value, Value) -> bool| {
+            own.iter().zip(other).all(|(&a, &b)| {
+                a == b
+                    || (a != Term::NONE
+                        && b != Term::NONE
+                        && goals.terms.width(a) == goals.terms.width(b)
+                        && test(goals, Value::defined(a), Value::defined(b)))
+            })
+        };
+        let is_equal = |other: &&Signature| {
+            all_pairs(other, |goals, a, b| {
+                goals.terms.is_varying(a.bits) == goals.terms.is_varying(b.bits)
+                    && goals.samples.agree(&goals.terms, a, b)
+            }) && all_pairs(other, |goals, a, b| goals.refines(Term::TRUE, a, b, true))
+        };
+        if let Some(equal) = earlier.iter().find(is_equal) {
+            return equal.clone();
+        }
+        earlier.push(own.clone());
+        own
     }
 
     /// A term from before the block that the row equals on every edge, where it is defined.
