@@ -12,6 +12,8 @@ use crate::semantics::{BinaryOp, Domain, UnaryOp, Width};
 
 /// A query is abandoned at this many definitions: Z3 would not finish it.
 const MAX_DEFINITIONS: usize = 10_000;
+/// Or at this depth. On the rounds of a hash, Z3 spends minutes before it looks at its limit of work.
+const MAX_DEPTH: u32 = 300;
 
 /// Satisfiable exactly if the goal can fail.
 pub(super) struct Query {
@@ -46,6 +48,7 @@ struct Writer<'a> {
     variables: FxHashMap<Term, usize>,
     functions: FxHashMap<(FuncId, String), usize>,
     inputs: Vec<Input>,
+    depth: u32,
 }
 
 /// The query for "`goal` is set wherever `given` is".
@@ -60,6 +63,7 @@ pub(super) fn query(
         cut,
         declarations: "(declare-const lane (_ BitVec 32))\n".into(),
         bindings: String::new(),
+        depth: 0,
         assumptions: format!("(bvult lane (_ bv{} 32))", terms.wave()),
         names: FxHashMap::default(),
         variables: FxHashMap::default(),
@@ -142,11 +146,13 @@ impl Writer<'_> {
             return Some(format!("t{name}"));
         }
         let is_variable = self.cut.contains(&term) || self.terms.as_var(term).is_some();
+        self.depth = Some(self.depth + 1).filter(|&depth| depth <= MAX_DEPTH)?;
         let definition = if is_variable {
             self.variable(term, lane)?
         } else {
             self.definition(term, lane)?
         };
+        self.depth -= 1;
         let name = self.names.len();
         self.names.insert((term, lane), name as u32);
         let _ = writeln!(self.bindings, "(let ((t{name} {definition}))");
