@@ -195,6 +195,11 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let mut reporter = CampaignReporter::new(&campaign, args.json);
     let summary = campaign.run(stop_on_interrupt()?, |summary| reporter.update(summary))?;
     let page = args.html.map(|path| (path, reporter.page(&summary)));
+    if summary.cases() == 0 && args.shard.is_none() {
+        return Err(
+            "no case was tried: the inputs are empty, or the compilers lack their passes".into(),
+        );
+    }
     reporter.finish(&summary)?;
     if let Some((path, page)) = page {
         write_file(&path, &page)?;

@@ -45,6 +45,8 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
         .target
         .checker(args.effort.compiler(args.llc.as_deref())?, &args.llc_args)?;
     args.effort.apply(&mut checker)?;
+    // In a large function, random states show a failure long before the prover gives up.
+    (checker.options.states, checker.options.shrink) = (8, false);
     let input = Input::read(&args.file)?;
     if !args.interesting && input.mir().is_err() {
         let advice = "Give `reduce --interesting` to llvm-reduce, or take the MIR with `check --save-pairs DIR`";

@@ -37,13 +37,17 @@ pub(crate) fn padded_bug(padding: usize) -> (Function, Config) {
         2 * padding + 1
     )
     .unwrap();
-    let mut options = ParseOptions::default();
-    options.cpu = Some("gfx900".to_owned());
+
     let (config, _) = Config::from_llc_args(&[
         "-mtriple=amdgcn-amd-amdhsa",
         "-mcpu=gfx900",
         "-run-pass=si-fold-operands",
     ]);
+    let options = ParseOptions {
+        triple: config.triple.clone(),
+        cpu: config.cpu.clone(),
+        ..ParseOptions::default()
+    };
     (parse(&text, &options).unwrap().functions.remove(0), config)
 }
 
