@@ -5,11 +5,12 @@
 
 use std::cell::RefCell;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use z3::ast::BV;
-use z3::{Params, SatResult, Tactic};
+use z3::{Context, Params, SatResult, Solver, Tactic};
 
 use super::smtlib::Query;
 use crate::semantics::Symbol;
@@ -58,7 +59,13 @@ pub(super) fn solve(query: &Query, work: u32, time: Duration) -> Answer {
     answer
 }
 
-fn ask(query: &Query, work: u32, time: Duration) -> Answer {
+/// Z3 shares global state while it makes or deletes a context and reads parameters, and older
+/// releases do not guard all of it. So one thread at a time sets a solver up, and a thread's context
+/// outlives it. Only solving runs in parallel.
+fn prepare(query: &Query, work: u32, time: Duration) -> Solver {
+    static SETUP: Mutex<()> = Mutex::new(());
+    let _alone = SETUP.lock().unwrap_or_else(PoisonError::into_inner);
+    std::mem::forget(Context::thread_local());
     // Z3's default solver takes 25 times as long to start, and is no better on these queries.
     let solver = Tactic::new("simplify")
         .and_then(&Tactic::new("smt"))
@@ -66,9 +73,16 @@ fn ask(query: &Query, work: u32, time: Duration) -> Answer {
     let mut params = Params::new();
     params.set_u32("rlimit", work);
     params.set_u32("timeout", time.as_millis().clamp(1, u32::MAX.into()) as u32);
+    // Otherwise Z3 replaces the process's handler of Ctrl-C while it solves.
+    params.set_bool("ctrl_c", false);
     solver.set_params(&params);
     // If Z3 cannot read the text it asserts nothing, which is satisfiable: an error never proves anything.
     solver.from_string(query.text.as_str());
+    solver
+}
+
+fn ask(query: &Query, work: u32, time: Duration) -> Answer {
+    let solver = prepare(query, work, time);
     match solver.check() {
         SatResult::Unsat => Answer::Unsatisfiable,
         SatResult::Unknown => Answer::GaveUp,
