@@ -134,6 +134,10 @@ impl Judge<'_> {
         }
         hints.clear();
         let (mut doubt, mut has_undefined_branch) = (None, false);
+        // Often all that was missing is which lanes are dead, and Z3 at every join is dear.
+        if let Proof::Found { compares_values } = self.prove(&exact, Effort::Quick) {
+            return Ok(proved(compares_values));
+        }
         for effort in [Effort::Thorough, Effort::ByUnits, Effort::DefinedPaths] {
             if (effort == Effort::ByUnits && !writes_halves(&exact.pair))
                 || (effort == Effort::DefinedPaths && !has_undefined_branch)

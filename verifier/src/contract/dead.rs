@@ -318,7 +318,7 @@ pub(super) fn reset_in_loops(program: &mut Program, spares_cross_lane: bool) {
         for (_, step) in program.blocks[label.index()]
             .steps
             .iter()
-            .filter(|(_, step)| !matches!(step, Step::Forget(_)))
+            .filter(|(_, step)| !only_undefines(step))
         {
             step.touches(|_, place| {
                 place
@@ -387,6 +387,18 @@ pub(super) fn reset_in_loops(program: &mut Program, spares_cross_lane: bool) {
     {
         block.steps.insert(0, (None, Step::Reset(locs)));
     }
+}
+
+/// Such a step is no mention of a register: an `undef` def of one piece before a loop puts nothing in the others.
+fn only_undefines(step: &Step) -> bool {
+    matches!(
+        step,
+        Step::Forget(_)
+            | Step::Move {
+                from: Source::Undef { .. },
+                ..
+            }
+    )
 }
 
 /// Widens the loop that holds every mention of a location so far.
