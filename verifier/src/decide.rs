@@ -2,19 +2,21 @@
 
 use std::time::{Duration, Instant};
 
-use laneproof_mir::Function;
+use laneproof_mir::{Function, InstrRef};
 
 use crate::contract::{self, Built, Obstacle, Precision};
 use crate::interpreter::Finding;
 use crate::program::{Pair, Touch};
 use crate::prover::{self, Effort, Proof};
-use crate::{Doubt, Options, Refutation, Unknown, Verdict, WaveState, interpreter};
+use crate::{Counterexample, Doubt, Options, Refutation, Unknown, Verdict, WaveState, interpreter};
 
 /// The random states tried once a proof has failed: before trying harder, and before giving up.
 const FIRST_STATES: u32 = 8;
 const LAST_STATES: u32 = 400;
 /// A function with more instructions than this gets fewer of the last states.
 const SMALL_FUNCTION: u32 = 50;
+/// In a function with more instructions than this, the prover names the one at fault.
+const LONG_FUNCTION: usize = 500;
 /// Even after a time-out, this long is spent on finding the instruction to look at.
 const TIME_TO_POINT: Duration = Duration::from_secs(1);
 
@@ -106,9 +108,29 @@ impl Judge<'_> {
         interpreter::search(pair, self.before, self.after, hints, effort)
     }
 
+    fn first_divergence(&self) -> Option<InstrRef> {
+        let built = self
+            .build(Precision::Quick)
+            .ok()
+            .filter(|built| built.is_aligned)?;
+        prover::first_divergence(
+            &built.pair,
+            self.options,
+            self.deadline.max(Instant::now() + TIME_TO_POINT),
+        )
+    }
+
+    /// The interpreter blames an instruction by the values of one run, which agree by chance too often in a long function.
+    fn refuted(&self, mut found: Box<Counterexample>) -> Verdict {
+        if self.before.instrs().count() > LONG_FUNCTION {
+            found.culprit = self.first_divergence().or(found.culprit);
+        }
+        Verdict::Refuted(Refutation::Value(found))
+    }
+
     fn refute(&self, pair: &Pair, hints: &[WaveState], states: u32) -> Option<Verdict> {
         match self.search(pair, hints, states) {
-            Finding::Difference(found) => Some(Verdict::Refuted(Refutation::Value(found))),
+            Finding::Difference(found) => Some(self.refuted(found)),
             Finding::Inconclusive(_) | Finding::Nothing => None,
         }
     }
@@ -158,20 +180,14 @@ impl Judge<'_> {
             }
         }
         let mut doubt = doubt.expect("the thorough attempt is never skipped");
-        if exact.is_aligned && doubt.doubt != Doubt::Unsupported {
-            let deadline = self.deadline.max(Instant::now() + TIME_TO_POINT);
-            doubt.at = prover::first_divergence(
-                &self.build(Precision::Quick)?.pair,
-                self.options,
-                deadline,
-            )
-            .or(doubt.at);
+        if doubt.doubt != Doubt::Unsupported {
+            doubt.at = self.first_divergence().or(doubt.at);
         }
         let instrs = self.before.instrs().count() as u32;
         let states =
             (LAST_STATES * SMALL_FUNCTION / instrs.max(SMALL_FUNCTION)).max(2 * FIRST_STATES);
         Ok(match self.search(&exact.pair, &hints, states) {
-            Finding::Difference(found) => Verdict::Refuted(Refutation::Value(found)),
+            Finding::Difference(found) => self.refuted(found),
             Finding::Inconclusive(why) => Verdict::Unknown(Unknown {
                 at: doubt.at,
                 ..Unknown::new(Doubt::Unsupported, format!("{why} ({})", doubt.detail))

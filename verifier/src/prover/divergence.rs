@@ -56,12 +56,20 @@ impl Watch {
                 .rev()
                 .filter(|ours| ours.op == theirs.op)
                 .max_by_key(likeness)?;
-            theirs
+            let mut operands = theirs.operands.iter();
+            let foreign = operands.find(|&&(term, _)| !shares(ours, term));
+            // A reload from the next dword gives an operand that the input has too, but elsewhere.
+            let mut pairs = theirs.operands.iter().zip(&ours.operands);
+            let misplaced = pairs
+                .find(|(theirs, ours)| theirs.0 != ours.0)
+                .map(|(theirs, _)| theirs);
+            let is_short = ours
                 .operands
                 .iter()
-                .find(|&&(term, _)| !shares(ours, term))
-                .and_then(|&(_, maker)| maker)
-                .or(theirs.origin)
+                .any(|ours| theirs.operands.iter().all(|theirs| theirs.0 != ours.0));
+            let odd = foreign
+                .or(misplaced.filter(|_| is_short && ours.operands.len() == theirs.operands.len()));
+            odd.and_then(|&(_, maker)| maker).or(theirs.origin)
         };
         self.found = self.found.or_else(|| novel.iter().find_map(blame));
     }
