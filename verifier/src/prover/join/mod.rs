@@ -354,6 +354,16 @@ impl Join<'_, '_> {
         classes: &mut Classes,
     ) -> Term {
         let (block, width) = (self.block, self.goals.terms.width(row.values[0].bits));
+        // Without the rules, a lane that is always defined does not look it.
+        if !self.goals.terms.simplifies() && self.goals.terms.predates(before, block) {
+            let is_defined = |value: &Value| {
+                self.goals
+                    .refines(Term::TRUE, Value::defined(value.bits), *value, true)
+            };
+            if row.values.iter().all(is_defined) {
+                return Term::TRUE;
+            }
+        }
         let mut number = |join: &mut Self, before, signature: Signature, high, width| {
             if signature.iter().all(|&defined| defined == signature[0])
                 && join.goals.terms.predates(before, block)
