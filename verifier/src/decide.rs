@@ -157,7 +157,7 @@ impl Judge<'_> {
         hints.clear();
         let (mut doubt, mut has_undefined_branch) = (None, false);
         // Often all that was missing is which lanes are dead, and Z3 at every join is dear.
-        if let Proof::Found { compares_values } = self.prove(&exact, Effort::Quick) {
+        if let Proof::Found { compares_values } = self.prove(&exact, Effort::Copies) {
             return Ok(proved(compares_values));
         }
         for effort in [Effort::Thorough, Effort::ByUnits, Effort::DefinedPaths] {

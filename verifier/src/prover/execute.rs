@@ -315,7 +315,7 @@ impl Machine<'_, '_> {
                 terms.splice(units[1], units[0])
             }
         };
-        if self.setting.thorough && self.side == Side::Output {
+        if self.setting.follows_copies && self.side == Side::Output {
             self.trace.produced.push(written);
         }
         self.state.set(loc, written);

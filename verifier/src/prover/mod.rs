@@ -75,7 +75,10 @@ type States = [State; 2];
 pub(crate) enum Effort {
     /// Joins and addresses go by the terms alone. Z3 sees only the final obligations.
     Quick,
-    /// Z3 helps with joins and addresses.
+    /// As `Quick`, remembering where each value of the output is defined, since the input may hold a copy
+    /// of one that the output reads directly.
+    Copies,
+    /// As `Copies`, and Z3 helps with joins and addresses.
     Thorough,
     /// As `Thorough`, with the halves of a dword joined apart.
     ByUnits,
@@ -102,6 +105,7 @@ struct Setting<'a> {
     lifetimes: [Lifetimes; 2],
     lane_masks: FxHashMap<Loc, Half>,
     cells: Cells,
+    follows_copies: bool,
     thorough: bool,
     joins_units: bool,
     ends_at_undefined_branch: bool,
@@ -123,7 +127,8 @@ impl<'a> Setting<'a> {
             lifetimes,
             lane_masks,
             cells: Cells::new(pair),
-            thorough: effort != Effort::Quick,
+            follows_copies: effort != Effort::Quick,
+            thorough: !matches!(effort, Effort::Quick | Effort::Copies),
             joins_units: effort == Effort::ByUnits,
             ends_at_undefined_branch: effort == Effort::DefinedPaths,
         }

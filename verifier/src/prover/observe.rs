@@ -15,7 +15,7 @@ pub(super) struct Trace {
     pub(super) assumed: Term,
     pub(super) demands: Vec<Demand>,
     pub(super) unsupported: Option<(Origin, &'static str)>,
-    /// The values that the output wrote, when the proof is thorough.
+    /// The values that the output wrote, when the proof follows copies.
     pub(super) produced: Vec<Value>,
 }
 
