@@ -210,10 +210,11 @@ impl Mix {
         );
         let physical = matches!(setup.form, Form::Frame | Form::Final);
         Self {
-            length: if physical {
-                dice.between(5, 14)
-            } else {
-                dice.between(2, 7)
+            length: match far {
+                // Most steps are then branches or loops, with steps of their own.
+                1.. => dice.between(1, 4),
+                0 if physical => dice.between(5, 14),
+                0 => dice.between(2, 7),
             },
             steps,
             groups: vary(dice, GROUPS),

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::term::Half;
-use crate::program::{Dest, Label, Loc, Meaning, Place, Program, Source, Step, Taint, Touch};
+use crate::program::{Dest, Label, Loc, Meaning, Place, Program, Role, Source, Step, Taint, Touch};
 
 /// The edges of the control flow that both programs share. Labels are in reverse post-order.
 pub(super) struct Flow {
@@ -155,4 +155,18 @@ pub(super) fn lane_masks(program: &Program) -> FxHashMap<Loc, Half> {
         );
     }
     masks
+}
+
+/// The registers whose inactive lanes a return compares with their entry values.
+pub(super) fn restored_vectors(input: &Program) -> Vec<Loc> {
+    let last_steps = input.blocks.iter().filter_map(|block| block.steps.last());
+    let reads = last_steps.flat_map(|(_, step)| match step {
+        Step::Event(event) => &event.reads[..],
+        _ => &[],
+    });
+    let restored = reads.filter_map(|read| match (read.role, read.source) {
+        (Role::Inactive(loc), Source::Entry(_)) => Some(loc),
+        _ => None,
+    });
+    restored.collect()
 }

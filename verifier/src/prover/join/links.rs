@@ -17,6 +17,12 @@ const CANDIDATES: usize = 8;
 /// Positions among the output's rows.
 type Found = SmallVec<[usize; 2]>;
 
+/// A further row of the output that refines a row of the input, by their positions.
+pub(super) struct Rival {
+    input: usize,
+    output: usize,
+}
+
 struct Index<'a> {
     rows: &'a [Row],
     /// By the bits on every edge, one row for each definedness.
@@ -46,10 +52,12 @@ impl<'a> Index<'a> {
 }
 
 impl Join<'_, '_> {
-    pub(super) fn link(&mut self, inputs: &mut [Row], outputs: &[Row]) {
+    /// Gives each input row the bits of its first link. Returns the links that have other bits.
+    pub(super) fn link(&mut self, inputs: &mut [Row], outputs: &[Row]) -> Vec<Rival> {
+        let mut rivals = Vec::new();
         let mut index = Index::new(outputs, inputs);
         let position = |site| outputs.binary_search_by_key(&site, |row| row.site).ok();
-        for row in inputs {
+        for (input, row) in inputs.iter_mut().enumerate() {
             let namesake = position(row.site).filter(|_| row.site.loc.physical().is_some());
             let is_settled = row.is_untouched()
                 && namesake.is_none_or(|namesake| outputs[namesake].is_untouched());
@@ -74,7 +82,10 @@ impl Join<'_, '_> {
                 continue;
             };
             row.joined.bits = outputs[first].joined.bits;
-            found.retain(|at| outputs[*at].joined.bits == row.joined.bits);
+            let is_rival = |at: usize| outputs[at].joined.bits != row.joined.bits;
+            found.retain(|at| self.setting.follows_copies || !is_rival(*at));
+            let others = found.iter().copied().filter(|&at| is_rival(at));
+            rivals.extend(others.map(|output| Rival { input, output }));
             let width = self.goals.terms.width(row.joined.bits);
             for &at in &found {
                 row.joined.defined =
@@ -84,6 +95,29 @@ impl Join<'_, '_> {
             self.lessons
                 .links
                 .insert(row.site, found.iter().map(|&at| outputs[at].site).collect());
+        }
+        rivals
+    }
+
+    /// Either of two sites that refine one of the input may be the one that is read. Where the input's
+    /// is defined all three are equal, so there the rival takes its bits.
+    pub(super) fn reconcile(&mut self, rivals: &[Rival], inputs: &mut [Row], outputs: &mut [Row]) {
+        let terms = &mut self.goals.terms;
+        for rival in rivals {
+            let (input, old) = (&inputs[rival.input], outputs[rival.output].joined.bits);
+            if terms.width(input.joined.defined) != 1 || terms.predates(old, self.block) {
+                continue;
+            }
+            let lanes = terms.both(input.joined.defined, input.lanes);
+            let new = terms.merge(lanes, input.joined.bits, old);
+            if terms.is_varying(new) != terms.is_varying(old) {
+                continue;
+            }
+            for row in inputs.iter_mut().chain(&mut *outputs) {
+                if row.joined.bits == old {
+                    row.joined.bits = new;
+                }
+            }
         }
     }
 
@@ -176,11 +210,12 @@ impl Join<'_, '_> {
             }
             // A slot that starts undefined is refined by the register that is saved in it, too.
             candidates.sort_by_key(|&at| index.claimed.contains(&outputs[at].bits()));
-            found.extend(
-                candidates
-                    .into_iter()
-                    .find(|&at| self.holds(row, &outputs[at])),
-            );
+            for at in candidates {
+                let is_wanted = found.is_empty() || self.setting.follows_copies;
+                if is_wanted && !found.contains(&at) && self.holds(row, &outputs[at]) {
+                    found.push(at);
+                }
+            }
         }
         found
     }

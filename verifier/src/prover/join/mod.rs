@@ -14,6 +14,7 @@
 //! failed is remembered in [`Lessons`], so that entering the loop again does not start over. Only a
 //! join that saw every edge and changed nothing ends the loop's analysis.
 
+mod bounds;
 mod links;
 
 use std::collections::BTreeSet;
@@ -23,7 +24,7 @@ use smallvec::SmallVec;
 
 use super::goals::Goals;
 use super::state::{Part, Site, State};
-use super::term::{Half, Term, Terms, Var};
+use super::term::{Term, Terms, Var};
 use super::value::Value;
 use super::{Setting, Side, States};
 use crate::program::{Label, Loc};
@@ -75,6 +76,26 @@ impl Row {
     }
 }
 
+/// `other_lanes` are those that are no sites of their own.
+fn part_of(terms: &mut Terms, dword: Value, part: Part, other_lanes: Term) -> Value {
+    match part {
+        Part::Whole if other_lanes == Term::TRUE => dword,
+        Part::Whole if other_lanes == Term::FALSE => Value::UNDEFINED,
+        Part::Whole => {
+            let rest = terms.view(other_lanes, dword);
+            Value {
+                defined: terms.within(other_lanes, rest.defined),
+                ..rest
+            }
+        }
+        Part::Unit(low) => terms.slice(dword, low, 16),
+        Part::Lane(lane) => {
+            let lane = terms.constant(32, lane.into());
+            terms.read_lane(dword, lane)
+        }
+    }
+}
+
 pub(super) struct Join<'a, 'g> {
     pub(super) goals: &'a mut Goals<'g>,
     pub(super) setting: &'a Setting<'a>,
@@ -101,8 +122,10 @@ impl Join<'_, '_> {
         let mut definedness = Classes::default();
         self.number(Side::Output, &mut outputs, &mut definedness);
         self.bound_masks(&mut outputs);
+        self.keep_inactive_lanes(&mut outputs);
         self.number(Side::Input, &mut inputs, &mut definedness);
-        self.link(&mut inputs, &outputs);
+        let rivals = self.link(&mut inputs, &outputs);
+        self.reconcile(&rivals, &mut inputs, &mut outputs);
         let mut states = self.edges[0].clone();
         for (side, rows) in [(Side::Input, &inputs), (Side::Output, &outputs)] {
             for rows in rows
@@ -197,22 +220,7 @@ impl Join<'_, '_> {
                 .filter(|lane| lanes >> lane & 1 == 1)
                 .map(Part::Lane);
             for part in whole.iter().copied().chain(lanes) {
-                let part_of = |&dword| match part {
-                    Part::Whole if other_lanes == Term::TRUE => dword,
-                    Part::Whole if other_lanes == Term::FALSE => Value::UNDEFINED,
-                    Part::Whole => {
-                        let rest = terms.view(other_lanes, dword);
-                        Value {
-                            defined: terms.within(other_lanes, rest.defined),
-                            ..rest
-                        }
-                    }
-                    Part::Unit(low) => terms.slice(dword, low, 16),
-                    Part::Lane(lane) => {
-                        let lane = terms.constant(32, lane.into());
-                        terms.read_lane(dword, lane)
-                    }
-                };
+                let part_of = |&dword| part_of(terms, dword, part, other_lanes);
                 let values: SmallVec<[Value; 2]> = dwords.iter().map(part_of).collect();
                 rows.push(Row {
                     site: Site { loc, part },
@@ -407,46 +415,6 @@ impl Join<'_, '_> {
             .collect();
         let mask = number(self, before, signature, false, width);
         self.terms().narrow(mask)
-    }
-
-    /// A lane mask that stays within the lanes that were active on the way in is written so. Then
-    /// logic can tell that a value written before a loop is defined in the lanes that run it.
-    fn bound_masks(&mut self, rows: &mut [Row]) {
-        let terms = &mut self.goals.terms;
-        let exec = self.setting.exec(terms, &self.edges[0][Side::Output]).bits;
-        let mut bounded = FxHashMap::<Term, Term>::default();
-        for row in rows.iter().filter(|row| row.site.part == Part::Whole) {
-            let Some(&half) = self.setting.lane_masks.get(&row.site.loc) else {
-                continue;
-            };
-            let is_candidate =
-                !terms.predates(row.own.bits, self.block) && !terms.is_varying(row.own.bits);
-            if !is_candidate
-                || bounded.contains_key(&row.own.bits)
-                || self.lessons.unbounded.contains(&(Side::Output, row.site))
-            {
-                continue;
-            }
-            let bound = terms.extract(exec, if half == Half::High { 32 } else { 0 }, 32);
-            let (lanes, allowed) = (terms.in_half(half), terms.lane_bit(bound, half));
-            let is_within = row
-                .bits()
-                .into_iter()
-                .filter(|&bits| bits != Term::NONE)
-                .all(|bits| {
-                    let bit = terms.lane_bit(bits, half);
-                    let set = terms.and(lanes, bit);
-                    terms.implies(set, allowed)
-                });
-            if is_within {
-                bounded.insert(row.own.bits, terms.and(row.own.bits, bound));
-            } else {
-                self.lessons.unbounded.insert((Side::Output, row.site));
-            }
-        }
-        for row in rows {
-            row.joined.bits = bounded.get(&row.own.bits).copied().unwrap_or(row.own.bits);
-        }
     }
 
     /// Puts the rows of one location together.
