@@ -10,6 +10,7 @@ use laneproof_mir::{Block, BlockId, Function, Instr, Opcode};
 pub enum Error {
     /// Every correct lowering that the engine knows needs more than the function leaves free.
     #[error("no {resource} left {purpose}, at {place}")]
+    #[non_exhaustive]
     Exhausted {
         /// What ran out.
         resource: Resource,
@@ -20,6 +21,7 @@ pub enum Error {
     },
     /// The input breaks a rule of machine IR that the pass relies on.
     #[error("{reason}, at {place}")]
+    #[non_exhaustive]
     Invalid {
         /// The rule that is broken.
         reason: String,

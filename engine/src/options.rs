@@ -29,6 +29,7 @@ impl Default for Options {
 
 impl Options {
     /// Applies one `llc` flag, such as `-amdgpu-s-branch-bits=6`, and says whether the engine knows it.
+    #[doc(hidden)]
     pub fn apply_flag(&mut self, flag: &str) -> Result<bool, BadFlag> {
         let bare = flag.trim_start_matches('-');
         let (name, value) = bare.split_once('=').unwrap_or((bare, "true"));

@@ -56,8 +56,8 @@ impl Path {
         Path::ALL.iter().copied().find(|path| path.name() == name)
     }
 
-    /// The position in [`Path::ALL`]. Unlike the name, it may change between releases.
-    pub fn index(self) -> usize {
+    /// The position in [`Path::ALL`].
+    fn index(self) -> usize {
         usize::from(self.0)
     }
 }

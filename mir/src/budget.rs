@@ -150,6 +150,7 @@ impl Function {
     }
 
     /// The registers that the subtarget and the function's attributes leave it, as LLVM 22 counts them.
+    #[doc(hidden)]
     pub fn register_budget(&self) -> RegisterBudget {
         let subtarget = &self.subtarget;
         let (least_waves, most) = self.waves();

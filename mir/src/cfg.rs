@@ -185,7 +185,7 @@ impl Cfg {
     }
 
     /// Whether an edge between these blocks closes a natural loop.
-    pub fn is_back_edge(&self, from: BlockId, to: BlockId) -> bool {
+    fn is_back_edge(&self, from: BlockId, to: BlockId) -> bool {
         self.dominates(to, from)
     }
 
@@ -198,7 +198,7 @@ impl Cfg {
     }
 
     /// The header of the innermost natural loop that holds the block.
-    pub fn loop_header(&self, block: BlockId) -> Option<BlockId> {
+    fn loop_header(&self, block: BlockId) -> Option<BlockId> {
         self.header[block.index()]
     }
 

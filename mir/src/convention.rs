@@ -40,7 +40,7 @@ fn saved_registers(gfx: bool, agprs: bool, release: Release) -> UnitSet {
 
 impl CallingConv {
     /// The registers that a function of this convention gives back unchanged in its active lanes.
-    pub fn callee_saved(self, subtarget: &Subtarget, release: Release) -> UnitSet {
+    fn callee_saved(self, subtarget: &Subtarget, release: Release) -> UnitSet {
         let agprs = subtarget.has(Features::GFX90A_INSTS) && subtarget.has_agprs();
         match self {
             Self::C | Self::Fast | Self::Cold => saved_registers(false, agprs, release),
@@ -51,6 +51,7 @@ impl CallingConv {
     }
 }
 
+#[doc(hidden)]
 impl RegMask {
     /// The mask of a call to a function in the C convention or, with `gfx`, in `amdgpu_gfx`.
     pub fn for_call(gfx: bool, subtarget: &Subtarget) -> Self {
@@ -102,6 +103,7 @@ impl RegMask {
     }
 }
 
+#[doc(hidden)]
 impl Function {
     /// The registers that this function must give back unchanged in its active lanes; none for an entry function.
     ///
@@ -115,7 +117,7 @@ impl Function {
     }
 
     /// Whether the prologue must round the frame's base up.
-    pub fn needs_realignment(&self) -> bool {
+    fn needs_realignment(&self) -> bool {
         const STACK_ALIGNMENT: u64 = 16;
         let is_forced = self
             .attribute("stackrealign")
@@ -127,7 +129,7 @@ impl Function {
     }
 
     /// The register that keeps the entry SP of a realigned frame.
-    pub fn base_pointer(&self) -> Option<PhysReg> {
+    fn base_pointer(&self) -> Option<PhysReg> {
         self.needs_realignment().then_some(PhysReg::sgpr(34))
     }
 

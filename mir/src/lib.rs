@@ -1,6 +1,23 @@
 //! AMDGPU machine IR: its text, its model and the target's facts.
 //!
 //! The model always has the shape of LLVM 22, whichever release wrote the text.
+//!
+//! # The stable API
+//!
+//! It is what these pages show, and nothing else.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Read MIR | [`parse()`], with [`ParseOptions`] |
+//! | Inspect or edit it | [`Module`], [`Function`], [`Block`], [`Instr`], [`Operand`], [`Frame`], [`FunctionInfo`] and the types of their fields |
+//! | Build it | [`Function::new`], [`Instr::build`] |
+//! | Name the target's parts | [`Subtarget`], [`PhysReg`], [`RegClass`], [`SubReg`], [`Opcode`] with [`op`], [`OpFlags`] and [`OpName`] |
+//! | Check it | [`Function::check_shape`], [`Function::check_writable`] |
+//! | Write it | `Display`, or [`Module::print`] for an older [`Release`] |
+//!
+//! Items marked `#[doc(hidden)]` serve laneproof's other crates, and may change in any release. So may the wording
+//! of messages and the numeric values of flags. The constants of [`op`], [`RegClass`], [`OpFlags`] and [`OpName`] follow
+//! [`Release::LATEST`], so one goes when LLVM drops what it names.
 
 /// Makes `{:?}` print a value as MIR spells it.
 macro_rules! debug_as_display {
@@ -24,11 +41,26 @@ mod print;
 mod shape;
 mod target;
 
-pub use budget::RegisterBudget;
-pub use cfg::Cfg;
-pub use encodable::Illegal;
-pub use model::*;
+pub use model::{
+    Argument, ArgumentPlace, Block, BlockId, CallingConv, Frame, FrameIndex, Function,
+    FunctionInfo, Instr, InstrBuilder, InstrFlags, InstrRef, LiveIn, Mode, Module, ObjectKind,
+    Operand, Reg, RegFlags, RegMask, RegOperand, StackId, StackObject, Symbol, VirtReg,
+    VirtRegInfo,
+};
 pub use parse::{ParseError, ParseOptions, parse};
 pub use print::Unwritable;
 pub use shape::ShapeError;
-pub use target::*;
+pub use target::{
+    Bank, Generation, OpFlags, OpName, Opcode, Os, PhysReg, RegClass, Release, SubReg, Subtarget,
+    SubtargetError, op,
+};
+
+// For laneproof's other crates only.
+#[doc(hidden)]
+pub use {
+    budget::RegisterBudget,
+    cfg::Cfg,
+    encodable::Illegal,
+    model::Extra,
+    target::{Constants, Encoding, Features, OperandInfo, OperandType, Unit, UnitSet, ValueType},
+};

@@ -208,9 +208,7 @@ fn distance() -> Operand {
     Operand::Other(Arc::new(DISTANCE.to_owned()))
 }
 
-fn labelled(instr: Instr) -> Instr {
-    Instr {
-        trailer: Some(LABEL_AFTER.into()),
-        ..instr
-    }
+fn labelled(mut instr: Instr) -> Instr {
+    instr.trailer = Some(LABEL_AFTER.into());
+    instr
 }

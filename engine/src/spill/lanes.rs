@@ -178,11 +178,9 @@ fn rewrite(function: &mut Function, homes: &Homes, stats: &mut Stats) -> Result<
                 };
                 let start = block.instrs.len();
                 for (sgpr, &(vgpr, lane)) in spill.data.dwords().zip(lanes) {
-                    let piece = step(&subtarget, vgpr, lane, sgpr).finish();
-                    block.instrs.push(Instr {
-                        bundled: instr.bundled,
-                        ..piece
-                    });
+                    let mut piece = step(&subtarget, vgpr, lane, sgpr).finish();
+                    piece.bundled = instr.bundled;
+                    block.instrs.push(piece);
                 }
                 spill.annotate(&mut block.instrs[start..], stack_pointer);
             } else {
@@ -208,7 +206,7 @@ fn rewrite(function: &mut Function, homes: &Homes, stats: &mut Stats) -> Result<
 pub(crate) fn lanes_to_slots(function: &mut Function, vgpr: VirtReg) -> Result<(), Error> {
     let mut slots = BTreeMap::new();
     for block in function.block_ids() {
-        for instr in std::mem::take(&mut function[block].instrs) {
+        for mut instr in std::mem::take(&mut function[block].instrs) {
             if instr.regs().all(|operand| operand.reg != vgpr.into()) {
                 function[block].instrs.push(instr);
                 continue;
@@ -239,11 +237,8 @@ pub(crate) fn lanes_to_slots(function: &mut Function, vgpr: VirtReg) -> Result<(
                     .filter(|operand| operand.is_implicit())
                     .cloned(),
             );
-            function[block].instrs.push(Instr {
-                opcode: spill.opcode,
-                operands: spill.operands,
-                ..instr
-            });
+            (instr.opcode, instr.operands) = (spill.opcode, spill.operands);
+            function[block].instrs.push(instr);
         }
     }
     Ok(())

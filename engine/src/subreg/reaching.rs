@@ -68,11 +68,8 @@ impl Liveness<'_> {
             source.opcode.operand(0)?.class(&function.subtarget)?,
         ) && !matches!(result.reg, Reg::Phys(reg) if reg.bank() == Bank::Special);
         (suits && (!function.is_vector(reg.into()) || same_lanes())).then(|| {
-            let mut new = Instr {
-                trailer: copy.trailer.clone(),
-                line: copy.line,
-                ..source.clone()
-            };
+            let mut new = source.clone();
+            (new.trailer, new.line) = (copy.trailer.clone(), copy.line);
             new.operands[0] = result.into();
             new
         })

@@ -28,6 +28,7 @@ struct Check<'a> {
     faults: Vec<Illegal>,
 }
 
+#[doc(hidden)]
 impl Instr {
     /// Every reason that the instruction cannot be encoded on the function's subtarget.
     ///

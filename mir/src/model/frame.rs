@@ -27,6 +27,7 @@ debug_as_display!(FrameIndex);
 
 /// An object's `type`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum ObjectKind {
     /// Memory that the program addresses.
     #[default]
@@ -39,6 +40,7 @@ pub enum ObjectKind {
 
 /// An object's `stack-id`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum StackId {
     /// Scratch memory.
     #[default]
@@ -70,6 +72,7 @@ pub struct StackObject {
     /// Its place in the preallocated local block.
     pub local_offset: Option<i64>,
     /// The other keys.
+    #[doc(hidden)]
     pub extra: Extra,
 }
 
@@ -112,6 +115,7 @@ pub struct Frame {
     /// `localFrameSize`
     pub local_frame_size: u64,
     /// The other keys of `frameInfo`.
+    #[doc(hidden)]
     pub extra: Extra,
 }
 

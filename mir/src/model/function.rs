@@ -43,6 +43,7 @@ pub struct InstrRef {
 
 /// An entry of a block's `liveins`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct LiveIn {
     /// The register.
     pub reg: PhysReg,
@@ -52,6 +53,7 @@ pub struct LiveIn {
 
 impl LiveIn {
     /// The parts of the register that are live. A dword counts as a whole if either of its bits is set.
+    #[doc(hidden)]
     pub fn pieces(self) -> impl Iterator<Item = PhysReg> {
         let mask = self.mask.unwrap_or(u64::MAX);
         let pieces = self
@@ -138,6 +140,7 @@ pub struct VirtRegInfo {
     /// Whether it has the flag `WWM_REG`, so that its inactive lanes matter.
     pub wwm: bool,
     /// What GlobalISel says of it: a type such as `(s32)`, after the bank if there is no class.
+    #[doc(hidden)]
     pub generic: Option<Arc<str>>,
 }
 
@@ -152,14 +155,14 @@ macro_rules! calling_conventions {
 
         impl CallingConv {
             /// The keyword in LLVM IR.
-            pub fn keyword(self) -> &'static str {
+            pub(crate) fn keyword(self) -> &'static str {
                 match self {
                     $(Self::$name => $keyword,)*
                 }
             }
 
             /// Reads a keyword, or the form `cc91`.
-            pub fn from_keyword(word: &str) -> Option<Self> {
+            pub(crate) fn from_keyword(word: &str) -> Option<Self> {
                 match word {
                     $($keyword | concat!("cc", $number) => Some(Self::$name),)*
                     _ => None,
@@ -178,7 +181,7 @@ calling_conventions! {
 
 impl CallingConv {
     /// Whether this is a compute kernel.
-    pub fn is_kernel(self) -> bool {
+    pub(crate) fn is_kernel(self) -> bool {
         matches!(self, Self::Kernel | Self::SpirKernel)
     }
 
@@ -227,6 +230,7 @@ pub struct Function {
     /// `machineFunctionInfo`
     pub info: FunctionInfo,
     /// The other keys of the function's document.
+    #[doc(hidden)]
     pub extra: Extra,
 }
 
@@ -330,6 +334,7 @@ impl Function {
     }
 
     /// Rewrites every successor and block operand. The blocks themselves do not move.
+    #[doc(hidden)]
     pub fn rename_blocks(&mut self, rename: impl Fn(BlockId) -> BlockId) {
         for block in &mut self.blocks {
             block

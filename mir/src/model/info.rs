@@ -39,6 +39,7 @@ impl Default for Mode {
 
 /// Where a special input arrives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum ArgumentPlace {
     /// In a register.
     Reg(PhysReg),
@@ -48,6 +49,7 @@ pub enum ArgumentPlace {
 
 /// An entry of `argumentInfo`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Argument {
     /// Where it arrives.
     pub place: ArgumentPlace,
@@ -107,6 +109,7 @@ pub struct FunctionInfo {
     /// `longBranchReservedReg`
     pub long_branch_reserved_reg: Option<PhysReg>,
     /// The other keys.
+    #[doc(hidden)]
     pub extra: Extra,
 }
 

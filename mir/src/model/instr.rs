@@ -33,6 +33,7 @@ instr_flags! {
 
 /// A machine instruction. Two are equal if they differ at most in their source line.
 #[derive(Clone)]
+#[non_exhaustive]
 pub struct Instr {
     /// The opcode.
     pub opcode: Opcode,
@@ -94,7 +95,7 @@ impl Instr {
     }
 
     /// The implicit operands that an opcode must have on a subtarget, defs first.
-    pub fn implicit_operands(
+    pub(crate) fn implicit_operands(
         opcode: Opcode,
         subtarget: &Subtarget,
     ) -> impl Iterator<Item = RegOperand> + use<> {
@@ -173,6 +174,7 @@ impl Instr {
     }
 
     /// Whether the operand at `index` is a marker: an implicit register that is not one of the opcode's own.
+    #[doc(hidden)]
     pub fn is_marker(&self, index: usize) -> bool {
         let Some(operand) = self
             .operands

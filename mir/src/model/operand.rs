@@ -162,6 +162,7 @@ pub struct Symbol {
 
 /// The registers that a call preserves.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum RegMask {
     /// One of the target's masks, such as `csr_amdgpu`.
     Named(String),
@@ -171,6 +172,7 @@ pub enum RegMask {
 
 /// An operand of an instruction.
 #[derive(Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Operand {
     /// A register.
     Reg(RegOperand),

@@ -121,6 +121,7 @@ impl RegClass {
     }
 
     /// Whether a virtual register may have this class.
+    #[doc(hidden)]
     pub fn is_allocatable(self) -> bool {
         self.info().allocatable
     }
@@ -144,7 +145,7 @@ impl RegClass {
     }
 
     /// The distance in dwords between neighbouring members of a bank: 2 for `vreg_64_align2`.
-    pub fn alignment_in(self, bank: Bank) -> u32 {
+    fn alignment_in(self, bank: Bank) -> u32 {
         let run = self
             .info()
             .runs
@@ -154,6 +155,7 @@ impl RegClass {
     }
 
     /// The alignment in dwords of the class's vector members, or of its SGPRs if it has none.
+    #[doc(hidden)]
     pub fn alignment(self) -> u32 {
         let bank = [Bank::Vgpr, Bank::Agpr]
             .into_iter()
@@ -185,6 +187,7 @@ impl RegClass {
     }
 
     /// The members: special registers first, then each bank from its lowest register.
+    #[doc(hidden)]
     pub fn members(self) -> impl Iterator<Item = PhysReg> + Clone {
         self.info().runs.iter().flat_map(move |run| {
             let units = (0..run.count)
@@ -194,6 +197,7 @@ impl RegClass {
     }
 
     /// Whether every member is also in `other`. A class is its own subclass.
+    #[doc(hidden)]
     pub fn is_subclass_of(self, other: Self) -> bool {
         let within = |run: &Run| {
             let mut outer = other.info().runs.iter();
@@ -209,6 +213,7 @@ impl RegClass {
     }
 
     /// The largest allocatable class that is a subclass of both.
+    #[doc(hidden)]
     pub fn common_subclass(self, other: Self) -> Option<Self> {
         let fits = |class: &Self| {
             class.is_allocatable() && class.is_subclass_of(self) && class.is_subclass_of(other)

@@ -29,11 +29,12 @@ impl Release {
     }
 
     /// Whether the release has this register class.
-    pub fn has_class(self, class: RegClass) -> bool {
+    pub(crate) fn has_class(self, class: RegClass) -> bool {
         entry(row_of_name(class.name()), self) != ABSENT
     }
 
     /// Whether the release has the subtarget's processor.
+    #[doc(hidden)]
     pub fn has_processor(self, subtarget: &Subtarget) -> bool {
         entry(row_of_name(subtarget.cpu()), self) != ABSENT
     }

@@ -46,9 +46,10 @@ pub enum Encoding {
     Literal64(u64),
 }
 
+#[doc(hidden)]
 impl ValueType {
     /// The bit patterns of the floats that are inline constants for this type.
-    pub fn inline_floats(self, subtarget: &Subtarget) -> &'static [u64] {
+    fn inline_floats(self, subtarget: &Subtarget) -> &'static [u64] {
         let all: &[u64] = match self {
             Self::I16 => return &[],
             Self::F16 | Self::V2F16 | Self::V2F16Splat => &F16,

@@ -12,6 +12,7 @@ fn signed(bits: u32) -> RangeInclusive<i64> {
     -(1 << (bits - 1))..=(1 << (bits - 1)) - 1
 }
 
+#[doc(hidden)]
 impl Subtarget {
     /// The immediate offsets of MUBUF and MTBUF instructions.
     pub fn buffer_offset_range(&self) -> RangeInclusive<i64> {
@@ -42,7 +43,7 @@ impl Subtarget {
     }
 
     /// How many SGPRs an instruction can name.
-    pub fn addressable_sgprs(&self) -> u32 {
+    pub(crate) fn addressable_sgprs(&self) -> u32 {
         match self.generation() {
             Generation::Gfx6 | Generation::Gfx7 => 104,
             Generation::Gfx8 | Generation::Gfx9 => 102,
@@ -51,7 +52,7 @@ impl Subtarget {
     }
 
     /// How many VGPRs an instruction can name.
-    pub fn addressable_vgprs(&self) -> u32 {
+    pub(crate) fn addressable_vgprs(&self) -> u32 {
         if self.has(Features::VGPRS_1024) {
             1024
         } else {
@@ -60,6 +61,7 @@ impl Subtarget {
     }
 }
 
+#[doc(hidden)]
 impl Opcode {
     /// The values that a memory instruction's `offset` (or `offset0` and `offset1`) may take.
     ///
@@ -91,7 +93,7 @@ impl Opcode {
     }
 
     /// Whether the offset is within [`Opcode::offset_range`] and clear of gfx10's fault with negative unaligned ones.
-    pub fn is_legal_offset(self, offset: i64, subtarget: &Subtarget) -> bool {
+    pub(crate) fn is_legal_offset(self, offset: i64, subtarget: &Subtarget) -> bool {
         let has_bug = self.is(OpFlags::FLAT_SCRATCH)
             && subtarget.has(Features::NEGATIVE_UNALIGNED_SCRATCH_OFFSET_BUG);
         self.offset_range(subtarget)

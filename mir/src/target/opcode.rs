@@ -91,6 +91,7 @@ pub struct Opcode(u32);
 
 impl Opcode {
     /// The number of opcodes in the table.
+    #[doc(hidden)]
     pub fn count() -> usize {
         ROWS.len() / (2 * Field::COUNT)
     }
@@ -112,7 +113,7 @@ impl Opcode {
     /// The opcode of this name, whether or not the table has it.
     ///
     /// An unknown opcode takes any operands, may load and store, and has side effects.
-    pub fn intern(name: &str) -> Self {
+    pub(crate) fn intern(name: &str) -> Self {
         Self::from_name(name).unwrap_or_else(|| {
             let mut strangers = STRANGERS.write().unwrap_or_else(PoisonError::into_inner);
             strangers.opcodes.get(name).copied().unwrap_or_else(|| {
@@ -126,6 +127,7 @@ impl Opcode {
     }
 
     /// The position in the table. For an unknown opcode it is at least [`Opcode::count`] and varies between runs.
+    #[doc(hidden)]
     pub const fn index(self) -> usize {
         self.0 as usize
     }
@@ -174,6 +176,7 @@ impl Opcode {
     }
 
     /// The size in bytes without a literal; 0 for many pseudo instructions.
+    #[doc(hidden)]
     pub fn size(self) -> u32 {
         self.traits().size.into()
     }
@@ -197,6 +200,7 @@ impl Opcode {
 
     /// The descriptions of the explicit operands, defs first. A variadic opcode may take more.
     #[inline]
+    #[doc(hidden)]
     pub fn operands(
         self,
     ) -> impl DoubleEndedIterator<Item = &'static OperandInfo> + ExactSizeIterator + Clone {
@@ -209,6 +213,7 @@ impl Opcode {
 
     /// The description of one explicit operand.
     #[inline]
+    #[doc(hidden)]
     pub fn operand(self, index: usize) -> Option<&'static OperandInfo> {
         let start = self.field(Field::Signature)?;
         (index < usize::from(word(SIGNATURES, start + 1)))
@@ -228,23 +233,27 @@ impl Opcode {
     }
 
     /// The 32-bit encoding of this VOP3 opcode.
+    #[doc(hidden)]
     pub fn e32(self) -> Option<Self> {
         self.partner(Field::E32)
     }
 
     /// The VOP3 encoding of this 32-bit opcode.
+    #[doc(hidden)]
     pub fn e64(self) -> Option<Self> {
         self.partner(Field::E64)
     }
 
     /// The opcode that computes the same with its first two sources exchanged: itself, or SUBREV for SUB.
     /// It need not exist on every subtarget that this one does.
+    #[doc(hidden)]
     pub fn commuted(self) -> Option<Self> {
         self.is(OpFlags::COMMUTABLE)
             .then(|| self.partner(Field::Swapped).unwrap_or(self))
     }
 
     /// The early-clobber twin of an MFMA whose accumulator is tied.
+    #[doc(hidden)]
     pub fn untied_mfma(self) -> Option<Self> {
         self.partner(Field::Untied)
     }

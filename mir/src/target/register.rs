@@ -33,6 +33,7 @@ impl Bank {
     }
 
     /// How many 32-bit registers of this bank have names. A subtarget may have fewer.
+    #[doc(hidden)]
     pub const fn capacity(self) -> u32 {
         (self.dwords().end - self.dwords().start) as u32
     }
@@ -214,6 +215,7 @@ impl PhysReg {
     }
 
     /// The lowest unit.
+    #[doc(hidden)]
     pub const fn first_unit(self) -> Unit {
         Unit(self.first)
     }
@@ -249,11 +251,13 @@ impl PhysReg {
     }
 
     /// The [`Unit::index`] of each unit.
+    #[doc(hidden)]
     pub const fn unit_range(self) -> Range<usize> {
         self.first as usize..self.first as usize + self.size as usize
     }
 
     /// The units, lowest first.
+    #[doc(hidden)]
     pub fn units(self) -> impl DoubleEndedIterator<Item = Unit> + ExactSizeIterator + Clone {
         self.unit_range().map(Unit::from_index)
     }

@@ -17,8 +17,6 @@ impl SubReg {
     pub const HI16: Self = Self::new(1, 1);
     /// `sub0`
     pub const SUB0: Self = Self::dwords(0, 1);
-    /// `sub1`
-    pub const SUB1: Self = Self::dwords(1, 1);
 
     /// The index of `size` units from unit `offset`. No register has more than 64 units.
     pub const fn new(offset: u32, size: u32) -> Self {
@@ -54,6 +52,7 @@ impl SubReg {
     }
 
     /// One bit for each selected unit.
+    #[doc(hidden)]
     pub fn mask(self) -> u64 {
         let low = u64::MAX
             .checked_shr(64u32.saturating_sub(self.size()))
@@ -62,12 +61,14 @@ impl SubReg {
     }
 
     /// The index of the piece `inner` of this piece, or `None` if it does not fit.
+    #[doc(hidden)]
     pub fn compose(self, inner: Self) -> Option<Self> {
         (inner.units().end <= self.size())
             .then(|| Self::new(self.offset() + inner.offset(), inner.size()))
     }
 
     /// Whether LLVM has a plain name for this index: one unit, or 1 to 6, 8 or 16 whole dwords.
+    #[doc(hidden)]
     pub fn exists(self) -> bool {
         let dwords =
             self.offset.is_multiple_of(2) && matches!(self.size, 2 | 4 | 6 | 8 | 10 | 12 | 16 | 32);

@@ -112,7 +112,7 @@ pub struct Subtarget {
 impl Subtarget {
     /// The subtarget for llc's `-mtriple`, `-mcpu` and `-mattr`. Each may be empty.
     ///
-    /// Features that [`Features`] does not list are ignored.
+    /// Features that bear on nothing in laneproof are ignored.
     pub fn new(triple: &str, cpu: &str, attrs: &str) -> Result<Self, SubtargetError> {
         if !triple.is_empty() && triple.split('-').next() != Some("amdgcn") {
             return Err(SubtargetError::Triple(triple.to_owned()));
@@ -211,7 +211,7 @@ impl Subtarget {
     }
 
     /// The features that differ from the processor's defaults, for `-mattr`.
-    pub fn attrs(&self) -> String {
+    pub(crate) fn attrs(&self) -> String {
         let changed = Features::KEYS
             .iter()
             .filter(|(feature, _)| (self.features ^ self.defaults).contains(*feature));
@@ -234,6 +234,7 @@ impl Subtarget {
     }
 
     /// Whether all of these features are on.
+    #[doc(hidden)]
     pub fn has(&self, features: Features) -> bool {
         self.features.contains(features)
     }
@@ -267,6 +268,7 @@ impl Subtarget {
     }
 
     /// The class of a virtual register that holds a lane mask.
+    #[doc(hidden)]
     pub fn lane_mask_class(&self) -> RegClass {
         if self.is_wave32() {
             RegClass::SREG_32_XM0_XEXEC
@@ -276,22 +278,26 @@ impl Subtarget {
     }
 
     /// Whether the stack is reached by `SCRATCH_` instructions rather than MUBUF, so that SP counts bytes per lane.
+    #[doc(hidden)]
     pub fn uses_flat_scratch(&self) -> bool {
         self.has(Features::ARCHITECTED_FLAT_SCRATCH)
             || self.has(Features::ENABLE_FLAT_SCRATCH | Features::FLAT_SCRATCH_INSTS)
     }
 
     /// Whether there are AGPRs.
+    #[doc(hidden)]
     pub fn has_agprs(&self) -> bool {
         self.has(Features::MAI_INSTS)
     }
 
     /// Whether vector tuples must start at an even register.
+    #[doc(hidden)]
     pub fn needs_aligned_vgprs(&self) -> bool {
         self.has(Features::ALIGNED_VGPRS)
     }
 
     /// Whether 16-bit instructions name 16-bit registers.
+    #[doc(hidden)]
     pub fn uses_true16(&self) -> bool {
         self.has(Features::TRUE16 | Features::REAL_TRUE16)
     }
