@@ -152,8 +152,17 @@ impl Function {
     /// The registers that the subtarget and the function's attributes leave it, as LLVM 22 counts them.
     #[doc(hidden)]
     pub fn register_budget(&self) -> RegisterBudget {
+        let waves = self.waves();
+        let (vgprs, agprs) = self.vector_budget(waves);
+        RegisterBudget {
+            sgprs: self.scalar_budget(waves),
+            vgprs,
+            agprs,
+        }
+    }
+
+    fn scalar_budget(&self, (least_waves, most): (u32, u32)) -> u32 {
         let subtarget = &self.subtarget;
-        let (least_waves, most) = self.waves();
         let (named, ceiling) = (self.named_sgprs(), sgprs_for(least_waves, subtarget));
         let least = if subtarget.generation() >= Generation::Gfx10 || most == most_waves(subtarget)
         {
@@ -170,9 +179,14 @@ impl Function {
         } else {
             total
         };
-        let sgprs = total
+        total
             .saturating_sub(named)
-            .min(subtarget.addressable_sgprs());
+            .min(subtarget.addressable_sgprs())
+    }
+
+    /// The VGPRs and the AGPRs, which from gfx90a share one file.
+    fn vector_budget(&self, (least_waves, most): (u32, u32)) -> (u32, u32) {
+        let subtarget = &self.subtarget;
 
         let is_shared = subtarget.has(Features::GFX90A_INSTS);
         let (file, granule, addressable) = vector_file(subtarget);
@@ -184,21 +198,14 @@ impl Function {
             count.max(fewest_vgprs(most, subtarget)).min(ceiling)
         });
         if !is_shared {
-            return RegisterBudget {
-                sgprs,
-                vgprs: total,
-                agprs: if subtarget.has_agprs() { total } else { 0 },
-            };
+            return (total, if subtarget.has_agprs() { total } else { 0 });
         }
         let (least_agprs, most_agprs) = match self.numbers("amdgpu-agpr-alloc") {
             Some((least, most)) => (least.next_multiple_of(4).min(256), most.unwrap_or(u32::MAX)),
             None => (total / 2, total / 2),
         };
         let vgprs = total.saturating_sub(least_agprs).min(256);
-        RegisterBudget {
-            sgprs,
-            vgprs,
-            agprs: (total - vgprs).min(most_agprs.max(least_agprs)).min(256),
-        }
+        let agprs = (total - vgprs).min(most_agprs.max(least_agprs)).min(256);
+        (vgprs, agprs)
     }
 }

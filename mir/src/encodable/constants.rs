@@ -1,4 +1,8 @@
 //! Constants and the constant bus.
+//!
+//! A constant is inline, which is free, or a literal. An instruction has room for one literal, which several operands
+//! may share if they encode to the same bits. A vector instruction also gets its literal, its SGPRs and an implicit VCC
+//! or M0 over one bus, on which each distinct value counts once.
 
 use super::Check;
 use crate::{

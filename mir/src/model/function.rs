@@ -1,131 +1,13 @@
-//! Modules, functions and blocks.
+//! Modules and functions.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use crate::{
-    Extra, Frame, FunctionInfo, Instr, OpFlags, Operand, PhysReg, Reg, RegClass, RegOperand,
-    Subtarget, VirtReg, op,
+    Block, BlockId, CallingConv, Extra, Frame, FunctionInfo, Instr, InstrRef, Operand, PhysReg,
+    Reg, RegClass, RegOperand, Subtarget, VirtReg, op,
 };
-
-/// A block's position in [`Function::blocks`], which is the layout order. The entry block is 0.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct BlockId(pub u32);
-
-impl BlockId {
-    /// The entry block.
-    pub const ENTRY: Self = Self(0);
-
-    /// The position as an index.
-    pub const fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-impl fmt::Display for BlockId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "%bb.{}", self.0)
-    }
-}
-
-debug_as_display!(BlockId);
-
-/// The position of an instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct InstrRef {
-    /// Its block.
-    pub block: BlockId,
-    /// Its index in [`Block::instrs`].
-    pub index: usize,
-}
-
-/// An entry of a block's `liveins`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct LiveIn {
-    /// The register.
-    pub reg: PhysReg,
-    /// LLVM's lane mask, if one is written. It has two bits for each dword.
-    pub mask: Option<u64>,
-}
-
-impl LiveIn {
-    /// The parts of the register that are live. A dword counts as a whole if either of its bits is set.
-    #[doc(hidden)]
-    pub fn pieces(self) -> impl Iterator<Item = PhysReg> {
-        let mask = self.mask.unwrap_or(u64::MAX);
-        let pieces = self
-            .reg
-            .dwords()
-            .enumerate()
-            .filter(move |(index, _)| mask >> (2 * index) & 3 != 0);
-        pieces.map(move |(_, dword)| {
-            if self.reg.size() == 1 {
-                self.reg
-            } else {
-                dword
-            }
-        })
-    }
-}
-
-impl From<PhysReg> for LiveIn {
-    fn from(reg: PhysReg) -> Self {
-        Self { reg, mask: None }
-    }
-}
-
-/// A basic block.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Block {
-    /// The N of `bb.N` in the text. It is unique in the function but need not be the block's position.
-    pub number: u32,
-    /// The name of its IR block as written after `bb.N.`, or empty.
-    pub name: String,
-    /// What stands in parentheses after the label, such as `align 16`.
-    pub attributes: Vec<String>,
-    /// The physical registers that are live on entry.
-    pub liveins: Vec<LiveIn>,
-    /// The successors, including those that the text leaves implied.
-    pub successors: Vec<BlockId>,
-    /// The probability of each successor out of 2^31. They are ignored unless there is one for each.
-    pub probabilities: Vec<u32>,
-    /// The instructions. Those inside a bundle follow its `BUNDLE` header and are marked [`Instr::bundled`].
-    pub instrs: Vec<Instr>,
-}
-
-impl Block {
-    /// The index of the first of the terminators that end the block, or the block's length.
-    pub fn first_terminator(&self) -> usize {
-        let tail = self.instrs.iter().enumerate().rev();
-        let tail =
-            tail.take_while(|(_, instr)| instr.is(OpFlags::TERMINATOR) || instr.opcode.is_debug());
-        tail.filter(|(_, instr)| instr.is(OpFlags::TERMINATOR))
-            .last()
-            .map_or(self.instrs.len(), |(index, _)| index)
-    }
-
-    /// The PHIs that open the block.
-    pub fn phis(&self) -> &[Instr] {
-        &self.instrs[..self
-            .instrs
-            .iter()
-            .take_while(|instr| instr.opcode == op::PHI)
-            .count()]
-    }
-
-    /// Whether control can run off the end, because the last instruction is no barrier.
-    pub fn can_fall_through(&self) -> bool {
-        !self
-            .instrs
-            .iter()
-            .rfind(|instr| !instr.opcode.is_debug())
-            .is_some_and(|last| last.is(OpFlags::BARRIER))
-    }
-}
 
 /// What is known about a virtual register.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -142,62 +24,6 @@ pub struct VirtRegInfo {
     /// What GlobalISel says of it: a type such as `(s32)`, after the bank if there is no class.
     #[doc(hidden)]
     pub generic: Option<Arc<str>>,
-}
-
-macro_rules! calling_conventions {
-    ($($name:ident $keyword:literal $number:literal,)*) => {
-        /// The calling convention of the IR function.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        pub enum CallingConv {
-            $(#[doc = concat!("`", $keyword, "`")] $name,)*
-        }
-
-        impl CallingConv {
-            /// The keyword in LLVM IR.
-            pub(crate) fn keyword(self) -> &'static str {
-                match self {
-                    $(Self::$name => $keyword,)*
-                }
-            }
-
-            /// Reads a keyword, or the form `cc91`.
-            pub(crate) fn from_keyword(word: &str) -> Option<Self> {
-                match word {
-                    $($keyword | concat!("cc", $number) => Some(Self::$name),)*
-                    _ => None,
-                }
-            }
-        }
-    };
-}
-
-calling_conventions! {
-    C "ccc" 0, Fast "fastcc" 8, Cold "coldcc" 9, Kernel "amdgpu_kernel" 91, SpirKernel "spir_kernel" 76,
-    Vs "amdgpu_vs" 87, Gs "amdgpu_gs" 88, Ps "amdgpu_ps" 89, Cs "amdgpu_cs" 90, Hs "amdgpu_hs" 93, Ls "amdgpu_ls" 95,
-    Es "amdgpu_es" 96, Gfx "amdgpu_gfx" 100, CsChain "amdgpu_cs_chain" 104,
-    CsChainPreserve "amdgpu_cs_chain_preserve" 105, GfxWholeWave "amdgpu_gfx_whole_wave" 124,
-}
-
-impl CallingConv {
-    /// Whether this is a compute kernel.
-    pub(crate) fn is_kernel(self) -> bool {
-        matches!(self, Self::Kernel | Self::SpirKernel)
-    }
-
-    /// Whether the hardware starts such a function: a kernel or a shader.
-    pub fn is_entry(self) -> bool {
-        self.is_kernel()
-            || matches!(
-                self,
-                Self::Vs | Self::Gs | Self::Ps | Self::Cs | Self::Hs | Self::Ls | Self::Es
-            )
-    }
-
-    /// Whether this is one of the chain conventions.
-    pub fn is_chain(self) -> bool {
-        matches!(self, Self::CsChain | Self::CsChainPreserve)
-    }
 }
 
 /// A machine function, with all that is needed to give it a meaning.

@@ -1,13 +1,17 @@
 //! Functions, blocks, instructions and operands.
 
+mod block;
+mod calling_conv;
 mod frame;
 mod function;
 mod info;
 mod instr;
 mod operand;
 
+pub use block::{Block, BlockId, InstrRef, LiveIn};
+pub use calling_conv::CallingConv;
 pub use frame::{Frame, FrameIndex, ObjectKind, StackId, StackObject};
-pub use function::{Block, BlockId, CallingConv, Function, InstrRef, LiveIn, Module, VirtRegInfo};
+pub use function::{Function, Module, VirtRegInfo};
 pub use info::{Argument, ArgumentPlace, Extra, FunctionInfo, Mode};
 pub use instr::{Instr, InstrBuilder, InstrFlags};
 pub use operand::{Operand, Reg, RegFlags, RegMask, RegOperand, Symbol, VirtReg};

@@ -11,12 +11,14 @@ mod register;
 mod release;
 mod subreg;
 mod subtarget;
+mod unit_set;
 
 pub use class::RegClass;
 pub use immediate::Encoding;
 pub use opcode::{OpFlags, Opcode, op};
 pub use operand_info::{Constants, OpName, OperandInfo, OperandType, ValueType};
-pub use register::{Bank, PhysReg, Unit, UnitSet};
+pub use register::{Bank, PhysReg, Unit};
 pub use release::Release;
 pub use subreg::SubReg;
 pub use subtarget::{Features, Generation, Os, Subtarget, SubtargetError};
+pub use unit_set::UnitSet;
