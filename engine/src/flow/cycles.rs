@@ -40,8 +40,13 @@ impl Components {
         self.number[block.index()]
     }
 
+    /// Whether the block can reach itself.
+    pub(crate) fn is_cyclic(&self, block: BlockId) -> bool {
+        self.cyclic[block.index()]
+    }
+
     /// Whether some cycle passes through both blocks.
     pub(crate) fn share_cycle(&self, a: BlockId, b: BlockId) -> bool {
-        self.cyclic[a.index()] && self.rank(a) == self.rank(b)
+        self.is_cyclic(a) && self.rank(a) == self.rank(b)
     }
 }

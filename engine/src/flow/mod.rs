@@ -1,4 +1,4 @@
-//! How control and lanes flow through a function, as the folds and the coalescer need to know it.
+//! How control and lanes flow through a function.
 
 mod cycles;
 mod exec;

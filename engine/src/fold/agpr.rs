@@ -56,13 +56,6 @@ impl Body<'_> {
         sources.rfind(|&source| self.class_of(source).is_some_and(is_agpr_class))
     }
 
-    fn copy(&self, to: impl Into<RegOperand>, from: RegOperand) -> Instr {
-        Instr::build(op::COPY, &self.subtarget)
-            .def(to)
-            .arg(from)
-            .finish()
-    }
-
     /// Makes a PHI with an input from an AGPR a PHI of AGPRs, and copies its result back.
     ///
     /// Each other input is copied where the PHI takes it, so the copy has the very lanes that the PHI needs.

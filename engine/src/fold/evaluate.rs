@@ -120,13 +120,7 @@ impl Body<'_> {
                 if let Some(reg) = read.reg.virt() {
                     self.extend(reg);
                 }
-                self.replace(
-                    at,
-                    Instr::build(op::COPY, &self.subtarget)
-                        .def(result)
-                        .arg(read)
-                        .finish(),
-                );
+                self.replace(at, self.copy(result, read));
             }
             value => self.replace(at, self.materialize(result, value)?),
         }

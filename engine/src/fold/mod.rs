@@ -13,6 +13,7 @@
 
 mod agpr;
 mod body;
+mod copies;
 mod evaluate;
 mod frame_index;
 mod immediate;

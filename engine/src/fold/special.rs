@@ -8,6 +8,7 @@ use super::FoldPath;
 use super::body::{Attach, Body};
 use super::trace::{Piece, is_move};
 use crate::flow::writes;
+use crate::registers::has_markers;
 use crate::subreg::classes::is_in_class;
 
 /// For each instruction, whether a later one may read the VCC that it leaves.
@@ -91,7 +92,7 @@ impl Body<'_> {
         if long.imm(OpName::Clamp) != Some(0)
             || !is_in_class(self.function, other, RegClass::VGPR_32)
             || (carry_is_read && self.reads(piece.reg) > 1)
-            || (0..long.operands.len()).any(|index| long.is_marker(index))
+            || has_markers(long)
             || self.vcc_is_live_after(at)
         {
             return None;
@@ -105,10 +106,7 @@ impl Body<'_> {
         if carry_is_read {
             self.replace(at, new.finish());
             let vcc = RegOperand::new(self.subtarget.vcc()).killed_if(true);
-            let copy = Instr::build(op::COPY, &self.subtarget)
-                .def(carry)
-                .arg(vcc)
-                .finish();
+            let copy = self.copy(carry, vcc);
             self.insert(
                 InstrRef {
                     index: at.index + 1,

@@ -1,4 +1,8 @@
 //! What a register holds: following a value back through moves and `REG_SEQUENCE`s.
+//!
+//! A constant or an address is the same whenever it was written, so it is followed through any chain. A source register
+//! is not: a loop may write it again while its vector copy keeps older values in the lanes that have left. The chain
+//! then ends, unless [`Body::still_holds`] shows that the reader sees no such lane.
 
 use laneproof_mir::{
     Instr, InstrRef, OpName, Operand, PhysReg, RegClass, RegOperand, SubReg, VirtReg, op,

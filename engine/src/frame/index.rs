@@ -9,7 +9,7 @@ use laneproof_mir::{
 };
 
 use crate::emit::{Emitter, Location, max_offset};
-use crate::registers::{defined_by, named_by};
+use crate::registers::{defined_by, has_markers, named_by};
 use crate::spill::SpillPath;
 use crate::{Error, Resource};
 
@@ -92,9 +92,8 @@ fn as_address(
             .phys()
             .is_some_and(|reg| !needed.overlaps(reg) && def.is_dead())
     });
-    let has_markers = (0..instr.operands.len()).any(|position| instr.is_marker(position));
     let plain = only_result
-        && !has_markers
+        && !has_markers(instr)
         && instr.imm(OpName::Clamp).unwrap_or(0) == 0
         && (in_object || any_sum);
     let dst = instr.operands[0]
@@ -208,6 +207,18 @@ fn substitute(
         instr.operands[position] = operand;
         return substitute(emitter, instr, rest, needed);
     }
+    through_register(emitter, instr, (position, location), rest, needed)
+}
+
+/// Computes one operand's address in a register: a free one, a borrowed VGPR, the base itself, or last a dead M0.
+/// The `rest` are substituted while it is held.
+fn through_register(
+    emitter: &mut Emitter,
+    mut instr: Instr,
+    (position, location): (usize, Location),
+    rest: &[(usize, Location)],
+    needed: &UnitSet,
+) -> Result<(), Error> {
     let info = instr
         .opcode
         .operand(position)

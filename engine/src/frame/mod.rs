@@ -6,21 +6,21 @@
 mod index;
 mod kernel;
 mod layout;
+mod lowering;
 mod plan;
 mod prologue;
 mod rename;
 
 use laneproof_mir::{
-    BlockId, CallingConv, Function, Instr, InstrFlags, InstrRef, Operand, PhysReg, RegFlags,
-    UnitSet, op,
+    BlockId, CallingConv, Function, Instr, InstrFlags, Operand, PhysReg, RegFlags, op,
 };
 
-use crate::emit::{Context, Emitter, Stack};
-use crate::error::{Place, require_single_entry};
-use crate::registers::{Convention, Liveness, Site, Usage, add_live_in, defined_by, is_entry};
-use crate::spill::{self, OtherBank, Spill, inherit_location, returned_by};
+use crate::emit::{Context, Stack};
+use crate::registers::{Convention, Liveness, Usage, add_live_in, defined_by, is_entry};
+use crate::spill::OtherBank;
 use crate::{Error, Options, Stats};
 use kernel::Setup;
+use lowering::{Lowering, apply};
 use plan::Plan;
 
 pub(crate) fn run(
@@ -144,149 +144,6 @@ fn prepare(function: &mut Function) {
                 _ => true,
             }
         });
-    }
-}
-
-/// Code that goes in at a position of a block.
-struct Edit {
-    position: usize,
-    /// Whether it takes the place of the instruction there.
-    replaces: bool,
-    code: Vec<Instr>,
-}
-
-fn apply(instrs: &mut Vec<Instr>, edits: Vec<Edit>) {
-    if edits.is_empty() {
-        return;
-    }
-    let mut old = std::mem::take(instrs).into_iter();
-    let mut done = 0;
-    for edit in edits {
-        instrs.extend(old.by_ref().take(edit.position - done));
-        instrs.extend(edit.code);
-        done = edit.position;
-        if edit.replaces {
-            old.next();
-            done += 1;
-        }
-    }
-    instrs.extend(old);
-}
-
-/// The decisions for a function, ready to be carried out.
-struct Lowering<'a> {
-    context: Context<'a>,
-    liveness: Liveness<'a>,
-    callee_saved: &'a UnitSet,
-    returns: bool,
-    plan: &'a Plan,
-    setup: Option<&'a Setup>,
-    other_bank: &'a OtherBank,
-}
-
-/// What happens at a site.
-enum Task {
-    Prologue,
-    Replace,
-    /// With the registers that the return passes on.
-    Epilogue(Box<UnitSet>),
-}
-
-impl Lowering<'_> {
-    /// The edits of one block, in order.
-    fn block(&self, id: BlockId, stats: &mut Stats) -> Result<Vec<Edit>, Error> {
-        let function = self.context.function;
-        let block = &function[id];
-        let end = block.first_terminator();
-        let mut tasks = Vec::new();
-        if id == BlockId::ENTRY {
-            tasks.push((0, Task::Prologue));
-        }
-        for (position, instr) in block
-            .instrs
-            .iter()
-            .enumerate()
-            .filter(|(_, instr)| names_frame(instr))
-        {
-            if position >= end {
-                return Err(Error::Unsupported(format!(
-                    "a frame index in the terminator {}",
-                    instr.opcode
-                )));
-            }
-            tasks.push((position, Task::Replace));
-        }
-        if self.returns
-            && let Some(returned) = returned_by(function, id)
-        {
-            tasks.push((end, Task::Epilogue(Box::new(returned))));
-        }
-        let (positions, tasks): (Vec<_>, Vec<_>) = tasks.into_iter().unzip();
-        let mut walk = self.liveness.walk(function, id, &positions);
-        let mut edits = Vec::with_capacity(tasks.len());
-        for task in &tasks {
-            let Some((position, site)) = walk.next() else {
-                break;
-            };
-            let code = self.carry_out(
-                task,
-                InstrRef {
-                    block: id,
-                    index: position,
-                },
-                site,
-                stats,
-            )?;
-            let replaces = matches!(task, Task::Replace);
-            walk.emitted(&code, replaces);
-            edits.push(Edit {
-                position,
-                replaces,
-                code,
-            });
-        }
-        Ok(edits)
-    }
-
-    fn carry_out(
-        &self,
-        task: &Task,
-        at: InstrRef,
-        mut site: Site,
-        stats: &mut Stats,
-    ) -> Result<Vec<Instr>, Error> {
-        let function = self.context.function;
-        let place = match task {
-            Task::Prologue => Place::Part("the prologue"),
-            Task::Replace => Place::of(&function[at.block], &function[at]),
-            Task::Epilogue(_) => Place::Part("an epilogue"),
-        };
-        if !matches!(task, Task::Replace) {
-            // Here the callee-saved registers hold the caller's values.
-            site.needed_before.union_with(self.callee_saved);
-        }
-        let mut emitter = Emitter::new(self.context, &site, place, stats);
-        match task {
-            Task::Prologue => {
-                match self.setup {
-                    Some(setup) => setup.emit(&mut emitter, self.plan)?,
-                    None => prologue::enter(&mut emitter, self.plan)?,
-                }
-                if !emitter.code.is_empty() {
-                    require_single_entry(function)?;
-                }
-            }
-            Task::Replace => {
-                let instr = &function[at];
-                match Spill::decode(instr, place)? {
-                    Some(spill) => spill::lower(&mut emitter, spill, self.other_bank)?,
-                    None => index::eliminate(&mut emitter, instr, &site.needed_after)?,
-                }
-                inherit_location(instr, &mut emitter.code);
-            }
-            Task::Epilogue(returned) => prologue::leave(&mut emitter, self.plan, returned)?,
-        }
-        Ok(emitter.code)
     }
 }
 

@@ -1,4 +1,8 @@
 //! Decides what the prologue must save, where, and which of FP and the base pointer the function needs.
+//!
+//! Each step feeds the next. The vector saves come first, because their slots decide whether there is a frame. A frame
+//! across a call, or one that is realigned or grows, needs FP. The caller's FP then needs a home of its own: a spare
+//! SGPR, a lane of a whole-wave VGPR, or last a slot.
 
 use laneproof_mir::{
     Bank, Features, FrameIndex, Function, ObjectKind, OpFlags, PhysReg, StackObject, UnitSet, op,
@@ -258,28 +262,28 @@ impl Plan {
                 saved.push(sp);
             }
         }
-        if convention.returns {
-            // A lane must survive the calls, and its register must be one that the prologue saves.
-            let vgprs = self.whole_wave.iter().map(|&(vgpr, _)| vgpr);
-            let vgprs = vgprs.filter(|&vgpr| {
-                function.info.spill_phys_vgprs.contains(&vgpr)
-                    && !usage.clobbered.overlaps(vgpr)
-                    && !saved.is_empty()
-            });
-            let mut lanes: Vec<_> = vgprs
-                .flat_map(|vgpr| {
-                    free_lanes(function, vgpr)
-                        .unwrap_or_default()
-                        .rev()
-                        .map(move |lane| (vgpr, lane))
-                })
-                .collect();
+        if convention.returns && !saved.is_empty() {
+            let mut lanes = self.spare_lanes(function, usage);
             for reg in saved {
                 let home = self.find_home(function, convention, usage, &mut lanes, stats);
                 self.saved_sgprs.push((reg, home));
             }
         }
         Ok(())
+    }
+
+    /// The unused lanes of the spill VGPRs that survive the calls and that the prologue saves, the best last.
+    fn spare_lanes(&self, function: &Function, usage: &Usage) -> Vec<(PhysReg, u32)> {
+        let vgprs = self.whole_wave.iter().map(|&(vgpr, _)| vgpr);
+        let vgprs = vgprs.filter(|&vgpr| {
+            function.info.spill_phys_vgprs.contains(&vgpr) && !usage.clobbered.overlaps(vgpr)
+        });
+        vgprs
+            .flat_map(|vgpr| {
+                let lanes = free_lanes(function, vgpr).unwrap_or_default();
+                lanes.rev().map(move |lane| (vgpr, lane))
+            })
+            .collect()
     }
 
     fn find_home(

@@ -101,6 +101,11 @@ fn ends_wave(instr: &Instr) -> bool {
     )
 }
 
+/// Whether `instr` has an implicit operand that is not one of its opcode's own.
+pub(crate) fn has_markers(instr: &Instr) -> bool {
+    (0..instr.operands.len()).any(|index| instr.is_marker(index))
+}
+
 /// The physical registers among the operands of `instr`.
 pub(crate) fn named_by(instr: &Instr) -> impl Iterator<Item = PhysReg> + '_ {
     instr.regs().filter_map(|operand| operand.reg.phys())

@@ -13,7 +13,8 @@ use laneproof_mir::{
 use super::pseudo::pseudo;
 use super::{Kind, Spill, SpillPath, insert_callee_saves, read_lane, write_lane};
 use crate::emit::Direction;
-use crate::error::Place;
+use crate::error::{Place, require_single_entry};
+use crate::flow::Components;
 use crate::registers::{Convention, RETURN_ADDRESS, Usage, dwords_in};
 use crate::{Error, Options, Resource, Stats};
 
@@ -255,9 +256,8 @@ fn define_lane_vgprs(
         return Ok(());
     }
     function.declared_ssa = Some(false);
-    function.extra.retain(|(key, _)| key != "noVRegs");
     let cfg = Cfg::new(function);
-    let cyclic = cyclic_blocks(function, &cfg);
+    let components = Components::new(function, &cfg);
     let parent = |block: BlockId| cfg.idom(block).filter(|_| block != BlockId::ENTRY);
     let mut dominators: BTreeMap<VirtReg, BlockId> = BTreeMap::new();
     for (at, instr) in function.instrs() {
@@ -273,11 +273,11 @@ fn define_lane_vgprs(
         }
     }
     for (vgpr, mut block) in dominators {
-        if cyclic[block.index()] {
-            crate::error::require_single_entry(function)?;
+        if components.is_cyclic(block) {
+            require_single_entry(function)?;
             stats.hit(SpillPath::LaneVgprAboveLoop);
         }
-        while cyclic[block.index()]
+        while components.is_cyclic(block)
             && let Some(above) = parent(block)
         {
             block = above;
@@ -302,27 +302,4 @@ fn define_lane_vgprs(
         block.instrs.insert(position, def);
     }
     Ok(())
-}
-
-/// Which blocks can reach themselves, in irreducible regions too: Kosaraju's strongly connected components.
-fn cyclic_blocks(function: &Function, cfg: &Cfg) -> Vec<bool> {
-    let mut cyclic = vec![false; function.blocks.len()];
-    let mut seen = vec![false; function.blocks.len()];
-    for &root in cfg.reverse_post_order() {
-        if std::mem::replace(&mut seen[root.index()], true) {
-            continue;
-        }
-        cyclic[root.index()] = function[root].successors.contains(&root);
-        let mut work = vec![root];
-        while let Some(block) = work.pop() {
-            for &from in cfg.predecessors(block) {
-                if cfg.is_reachable(from) && !std::mem::replace(&mut seen[from.index()], true) {
-                    cyclic[root.index()] = true;
-                    cyclic[from.index()] = true;
-                    work.push(from);
-                }
-            }
-        }
-    }
-    cyclic
 }

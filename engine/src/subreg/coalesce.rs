@@ -7,7 +7,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::mem;
-use std::ops::Range;
 
 use laneproof_mir::{
     Cfg, Function, InstrRef, OpFlags, RegClass, RegFlags, RegOperand, SubReg, VirtReg, op,
@@ -16,85 +15,13 @@ use laneproof_mir::{
 use super::SubregPath;
 use super::classes::{index_in, narrowest};
 use super::flags::mark_undefined;
-use super::liveness::{Access, Liveness, Point};
+use super::interference::{Life, Write};
+use super::liveness::{Access, Liveness};
 use super::reaching::{is_plain_copy, rematerialize};
 use crate::{Options, Stats};
 
-/// Disjoint ranges of points, by their starts.
-#[derive(Default)]
-struct Intervals(BTreeMap<Point, Point>);
-
-impl Intervals {
-    fn insert(&mut self, mut new: Range<Point>) {
-        while let Some((&start, &end)) = self
-            .0
-            .range(..=new.end)
-            .next_back()
-            .filter(|(_, end)| **end >= new.start)
-        {
-            self.0.remove(&start);
-            new = new.start.min(start)..new.end.max(end);
-        }
-        self.0.insert(new.start, new.end);
-    }
-
-    fn contains(&self, point: Point) -> bool {
-        self.0
-            .range(..=point)
-            .next_back()
-            .is_some_and(|(_, &end)| point < end)
-    }
-
-    fn iter(&self) -> impl Iterator<Item = Range<Point>> {
-        self.0.iter().map(|(&start, &end)| start..end)
-    }
-}
-
 /// A position in units from a group's origin. A group can grow downward, so it may be negative.
 type Offset = i32;
-
-#[derive(Clone, Copy)]
-struct Write {
-    all_lanes: bool,
-    /// For a copy, the unit that it reads.
-    source: Option<(VirtReg, u32)>,
-}
-
-/// The life of one unit of a group.
-#[derive(Default)]
-struct Life {
-    active: Intervals,
-    inactive: Intervals,
-    writes: BTreeMap<Point, Write>,
-}
-
-impl Life {
-    /// Whether a write of either destroys what the other needs. The cost follows the size of `self`.
-    fn conflicts(&self, other: &Self, moves_data: impl Fn(&Write) -> bool) -> bool {
-        let mut own = self.writes.iter().filter(|(_, write)| moves_data(write));
-        let theirs = |points| other.writes.range(points).map(|(_, write)| write);
-        own.any(|(&point, write)| {
-            other.active.contains(point) || (write.all_lanes && other.inactive.contains(point))
-        }) || self.active.iter().flat_map(theirs).any(&moves_data)
-            || self
-                .inactive
-                .iter()
-                .flat_map(theirs)
-                .any(|write| write.all_lanes)
-    }
-
-    fn absorb(&mut self, other: Self) {
-        other
-            .active
-            .iter()
-            .for_each(|points| self.active.insert(points));
-        other
-            .inactive
-            .iter()
-            .for_each(|points| self.inactive.insert(points));
-        self.writes.extend(other.writes);
-    }
-}
 
 /// Registers that will be pieces of one.
 struct Group {

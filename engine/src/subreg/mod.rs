@@ -3,6 +3,7 @@
 pub(crate) mod classes;
 mod coalesce;
 mod flags;
+mod interference;
 mod liveness;
 mod partial;
 mod reaching;

@@ -7,6 +7,7 @@ use super::SubregPath;
 use super::classes::is_in_class;
 use super::liveness::{Access, Liveness};
 use crate::Stats;
+use crate::registers::has_markers;
 
 /// The writes that are the last to touch some units on the paths to an instruction.
 pub(super) enum Reaching {
@@ -91,7 +92,7 @@ fn is_constant_move(instr: &Instr) -> bool {
     moves.contains(&instr.opcode)
         && instr.operands[1].as_imm().is_some()
         && !instr.bundled
-        && !(0..instr.operands.len()).any(|index| instr.is_marker(index))
+        && !has_markers(instr)
 }
 
 /// Replaces each copy of a constant by a move. Returns the moves that have lost their last reader, in order.
