@@ -1,4 +1,7 @@
 //! Checks that a function is well formed, and that the hardware can encode what a pass has made of it.
+//!
+//! A pass answers only for the faults that it adds. Instructions are not matched between the two functions, so the
+//! faults are counted by rule, and the output is refuted when it has more than the input accounts for.
 
 mod mend;
 mod structure;

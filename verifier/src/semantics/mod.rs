@@ -6,6 +6,7 @@
 
 #[cfg(test)]
 mod against_lli;
+mod circuits;
 mod decode;
 mod domain;
 mod float;

@@ -1,4 +1,8 @@
 //! Arithmetic instructions: from a row of the table and an encoding's operands to one `Compute`.
+//!
+//! Whatever only selects bits, such as `op_sel` or an SDWA selector, is applied to the sources and the result, so all
+//! encodings of an operation end in the same `LaneOp`. A modifier or field without a modelled meaning makes that
+//! operation opaque, under a symbol that records it.
 
 use laneproof_mir::{
     Features, Generation, InstrFlags, OpFlags, OpName, Operand, OperandType, PhysReg, ValueType,
@@ -7,10 +11,11 @@ use smallvec::SmallVec;
 
 use super::family::Plan;
 use super::operands::{constant, units};
+use super::sdwa::sdwa_field;
 use super::{Decoded, Decoder};
 use crate::program::{Compute, Dest, Place, Source, Step, Taint};
 use crate::semantics::domain::{Symbol, Width};
-use crate::semantics::integer::{Basic, IntOp, Sign};
+use crate::semantics::integer::{Basic, IntOp};
 use crate::semantics::lane::{ABS, Flag, Kind, LaneOp, NEG};
 use crate::semantics::table::Row;
 
@@ -18,25 +23,12 @@ use crate::semantics::table::Row;
 pub(super) const OP_SEL: u8 = 4;
 /// On the first source of an unpacked instruction, it sends a 16-bit result to the high half.
 pub(super) const OP_SEL_HI: u8 = 8;
-/// SDWA's sign extension. Releases before 21 use [`NEG`] for it.
-const SEXT: u8 = 16;
-/// The SDWA selector of the whole register. Below it come the four bytes and the two halves.
-const SDWA_DWORD: i64 = 6;
 
 /// A source with the modifiers that have not yet been applied to it.
 #[derive(Clone, Copy)]
 pub(super) struct Input {
     pub(super) source: Source,
     pub(super) modifiers: u8,
-}
-
-/// The position and size of an SDWA selector's field.
-fn sdwa_field(selector: i64) -> Option<(Width, Width)> {
-    match selector {
-        0..4 => Some((8 * selector as Width, 8)),
-        4..SDWA_DWORD => Some((16 * (selector - 4) as Width, 16)),
-        _ => None,
-    }
 }
 
 impl Decoder<'_> {
@@ -272,44 +264,6 @@ impl Decoder<'_> {
         Ok(self.slice(whole, 1, 1))
     }
 
-    fn sdwa_input(
-        &mut self,
-        index: usize,
-        selector: OpName,
-        units: u16,
-        modifiers: u8,
-    ) -> Decoded<Input> {
-        let is_float = matches!(
-            self.value_type(index),
-            Some(ValueType::F16 | ValueType::F32 | ValueType::Bf16)
-        );
-        let extension = if is_float { SEXT } else { SEXT | NEG };
-        let sign = if modifiers & extension == 0 {
-            Sign::Unsigned
-        } else {
-            Sign::Signed
-        };
-        let source = match self.instr().imm(selector).and_then(sdwa_field) {
-            None => self.source(index, units)?,
-            Some((low, bits)) => match self.half(index, low >= 16)? {
-                half if u16::from(bits) == 16 * units => half,
-                half => {
-                    let extend = IntOp::Extend {
-                        sign,
-                        low: low % 16,
-                        bits,
-                        width: 16 * units as Width,
-                    };
-                    Source::Reg(self.computed(extend, &[half], units, Taint::Strict))
-                }
-            },
-        };
-        Ok(Input {
-            source,
-            modifiers: modifiers & !extension,
-        })
-    }
-
     /// The row's operation with this instruction's modifiers and fields. If one of them has no
     /// modelled meaning, the operation becomes opaque and its symbol records them.
     pub(super) fn specialise(
@@ -432,34 +386,6 @@ impl Decoder<'_> {
         self.deferred
             .insert(0, (whole.slice(1 - high, 1), Source::Undef { units: 1 }));
         Ok(whole.slice(high, 1))
-    }
-
-    /// Puts an SDWA result in its field. The other bits are zeros, its sign, or the tied operand's.
-    fn deposit(&mut self, value: Place, (low, bits): (Width, Width)) -> Decoded {
-        let (instr, to) = (self.instr(), self.def_as(0, 2, true)?);
-        let unused = instr.imm(OpName::DstUnused).unwrap_or(0);
-        let sign = if unused == 1 {
-            Sign::Signed
-        } else {
-            Sign::Unsigned
-        };
-        let mut args = vec![Source::Reg(value)];
-        if unused == 2 {
-            let tied = instr.operands.iter().position(|old| {
-                old.is_implicit()
-                    && old
-                        .as_reg()
-                        .is_some_and(|old| old.is_use() && old.tied_to.is_some())
-            });
-            args.push(tied.map_or(Ok(Source::Reg(to)), |index| self.source(index, 2))?);
-        }
-        self.compute(
-            IntOp::Deposit { sign, low, bits },
-            &args,
-            &[Dest::Reg(to)],
-            Taint::Pieces(args.len() as u8),
-        );
-        Ok(())
     }
 
     /// `row` combines the source with EXEC into the new EXEC.

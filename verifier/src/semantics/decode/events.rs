@@ -1,4 +1,8 @@
 //! Instructions that both functions must run in the same order on the same values.
+//!
+//! An event is a symbol, the values that it reads and the places that it fills. The symbol stands for the opcode's stem
+//! and its fixed fields. An operand that a pass may turn from a register into a constant is a value instead, so that a
+//! correct fold leaves the event the same.
 
 use laneproof_mir::{OpFlags, OpName, Operand, OperandType, PhysReg, Reg, RegOperand, op};
 

@@ -1,4 +1,8 @@
 //! Spill pseudos, scratch accesses and loads. Other memory instructions are events.
+//!
+//! A spill slot is a register here: a save is a move into it, and a restore a move out. A scratch access keeps its
+//! address in parts, so that it can later be told whether it lies in the frame. Any other plain load is some
+//! function of its operands and of the events before it.
 
 use laneproof_mir::{Features, FrameIndex, OpFlags, OpName, Opcode, Operand, PhysReg, op};
 use smallvec::SmallVec;
@@ -87,6 +91,13 @@ pub(super) fn d16_half(stem: &str) -> Option<u16> {
         .iter()
         .any(|size| stem.contains(size));
     (is_narrow && stem.contains("_D16")).then(|| stem.contains("_D16_HI").into())
+}
+
+/// The position of a load's operand that holds the old value of its result.
+fn tied_input(opcode: Opcode) -> Option<usize> {
+    opcode
+        .operand_index(OpName::VdstIn)
+        .or(opcode.operand_index(OpName::VdataIn))
 }
 
 impl Decoder<'_> {
@@ -248,10 +259,7 @@ impl Decoder<'_> {
     /// The place that a load fills. The other half of a D16 load's register comes from its tied input.
     fn load_target(&mut self, plan: &Plan) -> Decoded<Place> {
         let opcode = self.instr().opcode;
-        let tied = opcode
-            .operand_index(OpName::VdstIn)
-            .or(opcode.operand_index(OpName::VdataIn));
-        match (d16_half(&plan.stem), tied) {
+        match (d16_half(&plan.stem), tied_input(opcode)) {
             (Some(half), Some(tied)) => {
                 let (whole, kept) = (self.def_as(0, 2, true)?, self.half(tied, half == 0)?);
                 self.deferred.insert(0, (whole.slice(1 - half, 1), kept));
@@ -298,12 +306,7 @@ impl Decoder<'_> {
 
     fn load(&mut self, plan: &Plan) -> Decoded {
         let instr = self.instr();
-        let kept = d16_half(&plan.stem).and(
-            instr
-                .opcode
-                .operand_index(OpName::VdstIn)
-                .or(instr.opcode.operand_index(OpName::VdataIn)),
-        );
+        let kept = d16_half(&plan.stem).and(tied_input(instr.opcode));
         let (symbol, values) = self.explicit_values(plan, kept)?;
         let to = self.load_target(plan)?;
         let mut args = SmallVec::new();

@@ -12,6 +12,7 @@ mod indexing;
 mod memory;
 mod operands;
 mod packed;
+mod sdwa;
 mod special;
 mod whole_wave;
 

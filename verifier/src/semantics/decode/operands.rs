@@ -183,12 +183,7 @@ impl<'a> Decoder<'a> {
             _ if count <= units(source) => self.slice(source, 0, count),
             Source::Undef { .. } => Source::Undef { units: count },
             Source::Frame { .. } if count <= 4 => {
-                let widen = IntOp::Extend {
-                    sign: Sign::Unsigned,
-                    low: 0,
-                    bits: 32,
-                    width: 16 * count as Width,
-                };
+                let widen = IntOp::extend(Sign::Unsigned, 32, 16 * count as Width);
                 Source::Reg(self.computed(widen, &[source], count, Taint::Strict))
             }
             _ => {

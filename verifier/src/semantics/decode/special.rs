@@ -137,12 +137,7 @@ impl Decoder<'_> {
             width,
         };
         self.assign(to.dword(0), part("low program counter", 32));
-        let extend = IntOp::Extend {
-            sign: Sign::Signed,
-            low: 0,
-            bits: 16,
-            width: 32,
-        };
+        let extend = IntOp::extend(Sign::Signed, 16, 32);
         self.compute(
             extend,
             &[part("high program counter", 16)],

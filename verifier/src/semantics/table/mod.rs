@@ -99,6 +99,11 @@ impl Row {
         }
     }
 
+    /// The low `bits` of a 16-bit source, extended to 32.
+    fn extend(sign: Sign, bits: Width) -> Self {
+        Self::new(IntOp::extend(sign, bits, 32), &[16], 32)
+    }
+
     /// The sources are the value for 0, the value for 1 and the condition.
     fn select(width: Width) -> Self {
         Self::new(IntOp::Select, &[width, width, 1], width)

@@ -50,16 +50,7 @@ pub(super) fn row(root: &str, ty: Type) -> Option<Row> {
         ("MAX", Int(sign, 32)) => Row::same(IntOp::Basic(Basic::Max(sign)), 2, 32).flag(Own),
         ("ABS", Int(Signed, 32)) => Row::same(IntOp::Magnitude, 1, 32).flag(NonZero),
         ("ABSDIFF", Int(Signed, 32)) => Row::same(IntOp::Magnitude, 2, 32).flag(NonZero),
-        ("SEXT_I32", Int(sign, bits)) => Row::new(
-            IntOp::Extend {
-                sign,
-                low: 0,
-                bits,
-                width: 32,
-            },
-            &[16],
-            32,
-        ),
+        ("SEXT_I32", Int(sign, bits)) => Row::extend(sign, bits),
         ("BFE", Int(sign, width)) => {
             Row::new(IntOp::Field(sign), &[width, 32], width).flag(NonZero)
         }

@@ -16,6 +16,7 @@ pub(super) fn row(root: &str, ty: Type) -> Option<Row> {
     let basic = |op, width| Row::same(IntOp::Basic(op), 2, width);
     let shift = |op, width: u8| Row::new(IntOp::Basic(op), &[width, width.min(32)], width);
     let chain = |first, second, width| Row::same(IntOp::Chain(first, second), 3, width);
+    let mul_add = |sign, bits, width| IntOp::MulAdd { sign, bits, width };
     Some(match (root, ty) {
         ("AND", Bits(width)) => basic(Basic::And, width),
         ("OR", Bits(width)) => basic(Basic::Or, width),
@@ -38,47 +39,15 @@ pub(super) fn row(root: &str, ty: Type) -> Option<Row> {
         ("MUL_HI", Int(sign, bits)) | ("MUL_HI_U32" | "MUL_HI_I32", Int(sign, bits)) => {
             Row::same(IntOp::MulHigh { sign, bits }, 2, 32)
         }
-        ("MUL_U32" | "MUL_I32", Int(sign, bits)) => Row::same(
-            IntOp::MulAdd {
-                sign,
-                bits,
-                width: 32,
-            },
-            2,
-            32,
-        ),
-        ("MAD", Int(sign, width @ 16)) => Row::same(
-            IntOp::MulAdd {
-                sign,
-                bits: width,
-                width,
-            },
-            3,
-            width,
-        ),
+        ("MUL_U32" | "MUL_I32", Int(sign, bits)) => Row::same(mul_add(sign, bits, 32), 2, 32),
+        ("MAD", Int(sign, width @ 16)) => Row::same(mul_add(sign, width, width), 3, width),
         ("MAD", Int(_, 32)) => chain(Basic::Mul, Basic::Add, 32),
         ("MAD_U32" | "MAD_I32", Int(sign, bits)) => {
             let factor = bits.next_power_of_two();
-            Row::new(
-                IntOp::MulAdd {
-                    sign,
-                    bits,
-                    width: 32,
-                },
-                &[factor, factor, 32],
-                32,
-            )
+            Row::new(mul_add(sign, bits, 32), &[factor, factor, 32], 32)
         }
         ("MAD_U64" | "MAD_I64" | "MAD_NC_U64" | "MAD_NC_I64", Int(sign, bits @ 32)) => {
-            let row = Row::new(
-                IntOp::MulAdd {
-                    sign,
-                    bits,
-                    width: 64,
-                },
-                &[32, 32, 64],
-                64,
-            );
+            let row = Row::new(mul_add(sign, bits, 64), &[32, 32, 64], 64);
             if root.contains("NC") {
                 row
             } else {
@@ -115,16 +84,7 @@ pub(super) fn row(root: &str, ty: Type) -> Option<Row> {
         ("FFBH", Int(sign, 32)) => Row::same(IntOp::FindHighest(sign), 1, 32),
         ("MBCNT_LO_U32", _) => Row::same(IntOp::CountBelowLane(0), 2, 32),
         ("MBCNT_HI_U32", _) => Row::same(IntOp::CountBelowLane(32), 2, 32),
-        ("CVT_I32" | "CVT_U32", Int(sign, bits @ 16)) => Row::new(
-            IntOp::Extend {
-                sign,
-                low: 0,
-                bits,
-                width: 32,
-            },
-            &[16],
-            32,
-        ),
+        ("CVT_I32" | "CVT_U32", Int(sign, bits @ 16)) => Row::extend(sign, bits),
         _ => return None,
     })
 }
