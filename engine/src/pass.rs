@@ -23,7 +23,7 @@ pub enum Pass {
 
 impl Pass {
     /// Every pass.
-    pub const ALL: &'static [Pass] = &[
+    const ALL: &'static [Pass] = &[
         Pass::FoldOperands,
         Pass::RewritePartialRegUses,
         Pass::RegisterCoalescer,

@@ -108,13 +108,6 @@ impl Stats {
         counts.filter(|&(_, count)| count > 0)
     }
 
-    /// Adds the counts of `other`.
-    pub fn merge(&mut self, other: &Stats) {
-        for (count, more) in self.0.iter_mut().zip(other.0) {
-            *count += more;
-        }
-    }
-
     pub(crate) fn hit(&mut self, path: impl Into<Path>) {
         self.0[path.into().index()] += 1;
     }

@@ -51,11 +51,6 @@ impl UnitSet {
             >> (reg.first_unit().index() % 64)) as u64
     }
 
-    /// Whether the unit is in the set.
-    pub fn contains(&self, unit: Unit) -> bool {
-        self.0[unit.index() / 64] >> (unit.index() % 64) & 1 == 1
-    }
-
     /// Whether some unit of the register is in the set.
     pub fn overlaps(&self, reg: PhysReg) -> bool {
         self.mask_of(reg) != 0
