@@ -56,8 +56,8 @@ impl Path {
         Path::ALL.iter().copied().find(|path| path.name() == name)
     }
 
-    /// The position in [`Path::ALL`]. Unlike the name, it may change between releases.
-    pub fn index(self) -> usize {
+    /// The position in [`Path::ALL`].
+    fn index(self) -> usize {
         usize::from(self.0)
     }
 }
@@ -106,13 +106,6 @@ impl Stats {
     pub fn fired(&self) -> impl Iterator<Item = (Path, u64)> + '_ {
         let counts = Path::ALL.iter().map(|&path| (path, self.count(path)));
         counts.filter(|&(_, count)| count > 0)
-    }
-
-    /// Adds the counts of `other`.
-    pub fn merge(&mut self, other: &Stats) {
-        for (count, more) in self.0.iter_mut().zip(other.0) {
-            *count += more;
-        }
     }
 
     pub(crate) fn hit(&mut self, path: impl Into<Path>) {
