@@ -13,6 +13,10 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use commands::Command;
 use status::Status;
 
+/// Proofs make many small allocations, and the system's allocator takes a seventh of their time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const AFTER_HELP: &str = "\
 Examples:
   laneproof check kernel.ll --llc llc --mcpu gfx942    which pass broke this kernel?

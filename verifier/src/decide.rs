@@ -1,5 +1,6 @@
 //! Takes a pair from the cheapest argument to the dearest.
 
+use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
 use laneproof_mir::{Function, InstrRef};
@@ -27,6 +28,8 @@ struct Judge<'a> {
     deadline: Instant,
     /// Without the interpreter nothing is refuted, so every kind of proof is tried.
     interprets: bool,
+    /// By [`Precision`].
+    pairs: [OnceCell<Built>; 2],
 }
 
 /// Compares the values of two functions whose flags and instructions are in order.
@@ -55,6 +58,7 @@ fn decide(before: &Function, after: &Function, options: &Options, interprets: bo
         options,
         deadline,
         interprets,
+        pairs: Default::default(),
     })
     .judge()
     {
@@ -73,8 +77,14 @@ fn proved(compares_values: bool) -> Verdict {
 }
 
 impl Judge<'_> {
-    fn build(&self, precision: Precision) -> Result<Built, Obstacle> {
-        contract::build(self.before, self.after, self.options, precision)
+    /// Builds each kind of pair once.
+    fn pair(&self, precision: Precision) -> Result<&Built, Obstacle> {
+        let cell = &self.pairs[precision as usize];
+        if let Some(built) = cell.get() {
+            return Ok(built);
+        }
+        let built = contract::build(self.before, self.after, self.options, precision)?;
+        Ok(cell.get_or_init(|| built))
     }
 
     fn prove(&self, built: &Built, effort: Effort) -> Proof {
@@ -110,7 +120,7 @@ impl Judge<'_> {
 
     fn first_divergence(&self) -> Option<InstrRef> {
         let built = self
-            .build(Precision::Quick)
+            .pair(Precision::Quick)
             .ok()
             .filter(|built| built.is_aligned)?;
         prover::first_divergence(
@@ -136,38 +146,47 @@ impl Judge<'_> {
     }
 
     fn judge(&self) -> Result<Verdict, Obstacle> {
-        let mut exact = None;
-        if self.options.states > 0
-            && let Some(refuted) = self.refute(
-                &exact.insert(self.build(Precision::Exact)?).pair,
-                &[],
-                self.options.states,
-            )
-        {
-            return Ok(refuted);
+        // Often all that a quick proof lacks is which lanes are dead, and Z3 at every join is dear.
+        let mut cheap = [
+            (Precision::Quick, Effort::Quick),
+            (Precision::Exact, Effort::Copies),
+        ];
+        if self.options.states > 0 {
+            let exact = &self.pair(Precision::Exact)?.pair;
+            if let Some(refuted) = self.refute(exact, &[], self.options.states) {
+                return Ok(refuted);
+            }
+            // The exact pair is at hand, and its proof costs less than building the other.
+            cheap.reverse();
         }
-        let mut hints = match self.prove(&self.build(Precision::Quick)?, Effort::Quick) {
-            Proof::Found { compares_values } => return Ok(proved(compares_values)),
-            Proof::Missing { hints, .. } => hints,
-        };
-        let exact = exact.map_or_else(|| self.build(Precision::Exact), Ok)?;
-        if let Some(refuted) = self.refute(&exact.pair, &hints, FIRST_STATES) {
-            return Ok(refuted);
+        for (precision, effort) in cheap {
+            let hints = match self.prove(self.pair(precision)?, effort) {
+                Proof::Found { compares_values } => return Ok(proved(compares_values)),
+                Proof::Missing { hints, .. } => hints,
+            };
+            let states = if effort == cheap[0].1 {
+                FIRST_STATES
+            } else {
+                0
+            };
+            if let Some(refuted) = self.refute(&self.pair(Precision::Exact)?.pair, &hints, states) {
+                return Ok(refuted);
+            }
         }
-        hints.clear();
-        let (mut doubt, mut has_undefined_branch) = (None, false);
-        // Often all that was missing is which lanes are dead, and Z3 at every join is dear.
-        if let Proof::Found { compares_values } = self.prove(&exact, Effort::Copies) {
-            return Ok(proved(compares_values));
-        }
+        Ok(self.insist(self.pair(Precision::Exact)?))
+    }
+
+    /// Lets Z3 help at joins, and then looks long for a counterexample.
+    fn insist(&self, exact: &Built) -> Verdict {
+        let (mut hints, mut doubt, mut has_undefined_branch) = (Vec::new(), None, false);
         for effort in [Effort::Thorough, Effort::ByUnits, Effort::DefinedPaths] {
             if (effort == Effort::ByUnits && !writes_halves(&exact.pair))
                 || (effort == Effort::DefinedPaths && !has_undefined_branch)
             {
                 continue;
             }
-            match self.prove(&exact, effort) {
-                Proof::Found { compares_values } => return Ok(proved(compares_values)),
+            match self.prove(exact, effort) {
+                Proof::Found { compares_values } => return proved(compares_values),
                 Proof::Missing {
                     why,
                     hints: more,
@@ -186,14 +205,14 @@ impl Judge<'_> {
         let instrs = self.before.instrs().count() as u32;
         let states =
             (LAST_STATES * SMALL_FUNCTION / instrs.max(SMALL_FUNCTION)).max(2 * FIRST_STATES);
-        Ok(match self.search(&exact.pair, &hints, states) {
+        match self.search(&exact.pair, &hints, states) {
             Finding::Difference(found) => self.refuted(found),
             Finding::Inconclusive(why) => Verdict::Unknown(Unknown {
                 at: doubt.at,
                 ..Unknown::new(Doubt::Unsupported, format!("{why} ({})", doubt.detail))
             }),
             Finding::Nothing => Verdict::Unknown(doubt),
-        })
+        }
     }
 }
 

@@ -42,7 +42,7 @@ impl Terms {
         let extremes = [self.constant(width, 0), self.constant(width, u64::MAX)];
         let masks = [self.widen(a.defined, width), self.widen(b.defined, width)];
         let mut settled = self.and(masks[0], masks[1]);
-        for unknown in [0, 1] {
+        for unknown in (0..2).filter(|&index| args[index].defined != Term::TRUE) {
             let [low, high] = extremes.map(|extreme| {
                 let mut bits: Arguments = args.iter().map(|arg| arg.bits).collect();
                 bits[unknown] = extreme;
@@ -109,12 +109,6 @@ impl Machine<'_, '_> {
                 .existing_positive_zero(format, mode, results[0])
                 .unwrap_or(results[0]);
         }
-        let active = self.lanes(crate::program::Lanes::Active);
-        let mask_lanes = if lanes == Term::TRUE {
-            Term::TRUE
-        } else {
-            active
-        };
         for (index, (&bits, &dest)) in results.iter().zip(&compute.results).enumerate() {
             let value = Value {
                 bits,
@@ -134,8 +128,8 @@ impl Machine<'_, '_> {
                 },
                 Dest::Mask(place) => {
                     let (set, defined) = (
-                        terms.and(mask_lanes, bits),
-                        terms.select(mask_lanes, value.defined, Term::TRUE),
+                        terms.and(lanes, bits),
+                        terms.select(lanes, value.defined, Term::TRUE),
                     );
                     let defined = terms.canonical(defined);
                     let defined = terms.ballot(defined);

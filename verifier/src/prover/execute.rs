@@ -115,6 +115,8 @@ pub(super) fn run(
     mut watch: Option<&mut Watch>,
 ) -> (State, Trace) {
     let exec = setting.exec(&mut goals.terms, &state).bits;
+    // This makes the mask known, so that EXEC is the same term whenever it returns to these lanes.
+    goals.terms.canonical_mask(exec);
     let active = goals.terms.lane_bit(exec, Half::Both);
     let active = goals.terms.canonical(active);
     let mut machine = Machine {

@@ -192,7 +192,8 @@ impl Terms {
         }
         let bits = match (new.is_undefined(), old.is_undefined()) {
             (true, _) => old.bits,
-            (_, true) => new.bits,
+            // A join learns from the merge that this lane holds a scalar.
+            (_, true) if self.only_lane(lanes).is_none() => new.bits,
             _ => self.merge(lanes, new.bits, old.bits),
         };
         Value {

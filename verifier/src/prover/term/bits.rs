@@ -86,9 +86,27 @@ impl Terms {
     }
 
     pub(super) fn rewrite_unary(&mut self, op: UnaryOp, a: Term) -> Rewritten {
-        self.negated(a)
-            .filter(|_| op == UnaryOp::Not)
-            .map(|inner| (Rule::DoubleNot, inner))
+        match op {
+            UnaryOp::Not => self.negated(a).map(|inner| (Rule::DoubleNot, inner)),
+            UnaryOp::Reverse => {
+                let (reversed, amount) = self.split_const(Shl, a)?;
+                let Node::Unary(UnaryOp::Reverse, inner) = self.node(reversed) else {
+                    return None;
+                };
+                Some((Rule::ReversedShift, self.with_const(LShr, inner, amount)))
+            }
+            UnaryOp::CountOnes | UnaryOp::LeadingZeros => None,
+        }
+    }
+
+    /// The term as a sum of anything and an even number.
+    fn split_even(&self, term: Term) -> Option<(Term, Term)> {
+        let Node::Binary(Add, a, b) = self.node(term) else {
+            return None;
+        };
+        [(a, b), (b, a)]
+            .into_iter()
+            .find(|&(_, even)| self.known_zeros(even) & 1 == 1)
     }
 
     pub(super) fn out_of_order(&self, a: Term, b: Term) -> bool {
@@ -163,6 +181,11 @@ impl Terms {
                 Rule::MultiplyByPowerOfTwo,
                 self.with_const(Shl, a, bits.trailing_zeros().into()),
             ),
+            And if possible & !bits == 1 && self.split_even(a).is_some() => {
+                let (rest, even) = self.split_even(a)?;
+                let rest = self.with_const(And, rest, !1);
+                (Rule::ClearLowBitOfSum, self.binary(Add, rest, even))
+            }
             And => match self.split_const(And, a) {
                 Some((inner, mask)) => (Rule::TrimMask, self.with_const(And, inner, mask & bits)),
                 None if bits & !possible != 0 => {
@@ -255,6 +278,9 @@ impl Terms {
     pub(super) fn rewrite_extract(&mut self, a: Term, low: Width, width: Width) -> Rewritten {
         if self.greatest(a) >> low & ones(width) == 0 {
             return Some((Rule::ExtractKnownZeros, self.constant(width, 0)));
+        }
+        if let (0, 1, Some((rest, _))) = (low, width, self.split_even(a)) {
+            return Some((Rule::LowBitOfSum, self.extract(rest, 0, 1)));
         }
         Some(match self.node(a) {
             Node::Extract(inner, first) => (

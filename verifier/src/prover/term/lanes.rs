@@ -72,7 +72,7 @@ impl Terms {
         }
     }
 
-    pub(super) fn only_lane(&self, bit: Term) -> Option<u32> {
+    pub(in crate::prover) fn only_lane(&self, bit: Term) -> Option<u32> {
         self.fixed_lanes(bit)
             .filter(|mask| mask.is_power_of_two())
             .map(u64::trailing_zeros)
@@ -253,9 +253,13 @@ impl Terms {
             && self.width(value) == 1
         {
             let bit = self.lane_bit(mask, Half::Both);
-            if self.canonical(bit) == self.canonical(value) {
+            if let Some(set) = self.decides(bit, value) {
                 let empty = self.with_const(crate::semantics::BinaryOp::Eq, mask, 0);
-                return Some((Rule::AtFirstLane, self.not(empty)));
+                if self.implies(value, bit) && set {
+                    return Some((Rule::AtFirstLane, self.not(empty)));
+                }
+                let (fallback, set) = (self.at(value, Term::ZERO), self.constant(1, set.into()));
+                return Some((Rule::AtFirstLaneWithin, self.select(empty, fallback, set)));
             }
         }
         if let Some(number) = self.as_const(lane) {

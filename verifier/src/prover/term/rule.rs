@@ -39,6 +39,11 @@ rules! {
     ShiftInward,
     /// A shift undoes the opposite one where only zeros were lost.
     ShiftBack,
+    /// A left shift between two reversals is a right shift, and one that leaves SCC alone.
+    ReversedShift,
+    /// These two find SCC again after it was parked in bit 0 of an address.
+    LowBitOfSum,
+    ClearLowBitOfSum,
     /// A comparison that known zeros decide.
     CompareKnown,
     /// `x == 1` on one bit, also behind known zeros.
@@ -71,6 +76,8 @@ rules! {
     AtOfLane,
     AtOfBit,
     AtFirstLane,
+    /// A bit that a mask decides, in that mask's first lane.
+    AtFirstLaneWithin,
     /// The lane moves inside merges, logic and concatenations.
     AtInward,
     /// The lane's bit of a mask, by the mask's structure.

@@ -129,6 +129,16 @@ impl Grower {
                 );
                 self.terms.binary(if multiplies { Mul } else { op }, a, b)
             }
+            5 if width == 32 && self.random.random_ratio(1, 3) => {
+                let (reversed, amount) = (self.terms.unary(UnaryOp::Reverse, a), self.constant(32));
+                let shifted = self.terms.binary(Shl, reversed, amount);
+                self.terms.unary(UnaryOp::Reverse, shifted)
+            }
+            6 if width == 32 && self.random.random_ratio(1, 3) => {
+                let sum = self.terms.binary(Add, a, b);
+                self.grown.push(self.terms.extract(sum, 0, 1));
+                self.terms.with_const(And, sum, !1)
+            }
             5 => self.terms.unary(UnaryOp::Not, a),
             6 => self.terms.select(bit, a, b),
             7 | 8 => self.terms.merge(bit, a, b),
