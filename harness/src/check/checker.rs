@@ -1,19 +1,16 @@
-//! Checks one file or one pair of files.
-
-use std::collections::HashMap;
+//! Checks one file.
 
 use laneproof_engine::Stats;
-use laneproof_mir::{Function, Module, ParseError, ParseOptions, Release, parse};
-use laneproof_verifier::{Contract, Options};
+use laneproof_mir::{Module, ParseOptions, Release, parse};
+use laneproof_verifier::Options;
 use rayon::prelude::*;
 
-use super::compiler::{Engine, compile_batch};
+use super::compiler::Engine;
 use super::input::Content;
-use super::reading::{Parsed, located, parse_options, read};
-use super::{
-    Compiler, Config, Error, Failure, Input, Outcome, Pair, Severity, judge, numbering, plan,
-};
-use crate::llc::{Batch, Documents, Invocation, Llc, is_covered};
+use super::job::Job;
+use super::reading::{located, parse_options};
+use super::{Compiler, Config, Error, Input, Outcome, plan};
+use crate::llc::{Invocation, is_covered};
 
 /// What to check, and with which compiler.
 #[derive(Clone, Debug)]
@@ -43,18 +40,6 @@ pub struct Checked {
     pub outcomes: Vec<Outcome>,
     /// What the user should know about how the file was read.
     pub notes: Vec<String>,
-}
-
-/// A function's name, with its two versions or the reason why there are none.
-pub(super) type Candidate = (String, Result<(Function, Function), Failure>);
-
-/// One pass, or one list of passes, on one file.
-pub(super) struct Job<'a> {
-    pub(super) checker: &'a Checker,
-    pub(super) file: &'a str,
-    pub(super) config: Config,
-    pub(super) instance: Option<usize>,
-    pub(super) after_file: Option<&'a str>,
 }
 
 impl Checker {
@@ -122,38 +107,6 @@ impl Checker {
         }
     }
 
-    fn compare(&self, baseline: &Compiler, input: &Input, checked: &mut Checked) {
-        // No clean verdict is worse than another, so most files never need the baseline.
-        let mut old = Vec::new();
-        if checked
-            .outcomes
-            .iter()
-            .any(|outcome| outcome.severity() > Severity::Clean)
-        {
-            match (Self {
-                compiler: baseline.clone(),
-                baseline: None,
-                ..self.clone()
-            })
-            .check(input)
-            {
-                Ok(checked) => old = checked.outcomes,
-                Err(error) => checked.notes.push(format!("no baseline: {error}")),
-            }
-        }
-        for outcome in &mut checked.outcomes {
-            let old = outcome.counterpart(&old);
-            outcome.baseline = old.map(Outcome::verdict);
-            // An input that is invalid was not checked at all, whatever the baseline says.
-            outcome.is_no_worse = outcome.severity() != Severity::Invalid
-                && outcome.severity()
-                    <= old
-                        .map(Outcome::severity)
-                        .filter(|old| *old != Severity::Invalid)
-                        .unwrap_or(Severity::Clean);
-        }
-    }
-
     /// Runs the engine on a MIR file, in the file's first configuration. Fails at the first function that does.
     pub fn transform(
         &self,
@@ -179,29 +132,6 @@ impl Checker {
             }
         }
         Ok(Ok(module))
-    }
-
-    /// Verifies a pair of MIR files that any compiler made. Functions pair by name.
-    pub fn verify(&self, before: &Input, after: &Input) -> Result<Checked, Error> {
-        let texts = [before.mir()?, after.mir()?];
-        let mut job = self.job(before, self.plan_pair(before, after)?);
-        job.after_file = Some(after.name());
-        let options = self.parse_options(&job.config);
-        let outcomes = match rayon::join(|| read(texts[0], &options), || read(texts[1], &options)) {
-            (Err(error), _) => {
-                vec![job.outcome(String::new(), Err(invalid(before.name(), &error)))]
-            }
-            (_, Err(error)) => vec![job.outcome(String::new(), Err(invalid(after.name(), &error)))],
-            (Ok(old), Ok(new)) => {
-                let candidates = pair_by_name((before.name(), old), (after.name(), new));
-                if job.config.passes.is_empty() {
-                    let pairs = candidates.iter().filter_map(|(_, pair)| pair.as_ref().ok());
-                    job.config.passes = plan::evident_passes(&pairs.collect::<Vec<_>>());
-                }
-                job.judge_all(candidates)
-            }
-        };
-        self.checked(before, outcomes, Vec::new())
     }
 
     /// Parses a MIR file for its first configuration, which needs no pass.
@@ -233,14 +163,14 @@ impl Checker {
         self.function.as_ref().is_none_or(|wanted| wanted == name)
     }
 
-    fn parse_options(&self, config: &Config) -> ParseOptions {
+    pub(super) fn parse_options(&self, config: &Config) -> ParseOptions {
         ParseOptions {
             cpu: self.explicit.cpu.clone(),
             ..parse_options(config, self.release)
         }
     }
 
-    fn job<'a>(&'a self, input: &'a Input, config: Config) -> Job<'a> {
+    pub(super) fn job<'a>(&'a self, input: &'a Input, config: Config) -> Job<'a> {
         Job {
             checker: self,
             file: input.name(),
@@ -250,7 +180,7 @@ impl Checker {
         }
     }
 
-    fn checked(
+    pub(super) fn checked(
         &self,
         input: &Input,
         outcomes: Vec<Outcome>,
@@ -275,168 +205,4 @@ impl Checker {
             wanted,
         }
     }
-}
-
-impl Job<'_> {
-    fn check_with_engine(&self, text: &str) -> Result<Vec<Outcome>, Error> {
-        let engine = Engine::new(&self.config, self.checker.release)?;
-        let functions = match read(text, &self.checker.parse_options(&self.config)) {
-            Ok(parsed) => parsed,
-            Err(error) => {
-                return Ok(vec![
-                    self.outcome(String::new(), Err(invalid(self.file, &error))),
-                ]);
-            }
-        };
-        let wanted = functions
-            .into_par_iter()
-            .filter(|(name, _)| self.checker.wants(name));
-        let outcomes = wanted.map(|(name, before)| {
-            let before = before.map_err(|error| invalid(self.file, &error));
-            let pair = before.and_then(|before| {
-                engine
-                    .compile(&before, &mut Stats::default())
-                    .map(|after| (before, after))
-            });
-            self.judge((name, pair))
-        });
-        Ok(outcomes.collect())
-    }
-
-    /// llc gets the user's own text, and its output is paired with its own copy of that text.
-    fn check_with_llc(&self, llc: &Llc, text: &str) -> Result<Vec<Outcome>, Error> {
-        let documents = Documents::new(text);
-        let written = read(text, &parse_options(&self.config, Some(llc.release())));
-        if let (Err(error), []) = (&written, &documents.functions[..]) {
-            return Ok(vec![
-                self.outcome(String::new(), Err(invalid(self.file, error))),
-            ]);
-        }
-        // The driver finds functions by their `name:` lines. It must not pass over one that has none.
-        let parsed = written.as_ref().map_or(0, Vec::len);
-        if parsed > documents.functions.len() {
-            let why = "a function's `name:` does not start a line; write its document in YAML's block style";
-            return Ok(vec![
-                self.outcome(String::new(), Err(Failure::Refused(why.to_owned()))),
-            ]);
-        }
-        let names: Vec<_> = documents
-            .functions
-            .iter()
-            .map(|document| document.name.as_str())
-            .collect();
-        let mut batch = Batch {
-            wanted: (0..names.len())
-                .filter(|&index| self.checker.wants(names[index]))
-                .collect(),
-            size: names.len(),
-            names,
-            render: &|part| documents.keeping(part),
-        };
-        let copies = compile_batch(
-            llc,
-            &batch,
-            &Config {
-                passes: Vec::new(),
-                ..self.config.clone()
-            },
-        )?;
-        batch.wanted = copies
-            .iter()
-            .filter(|(_, copy)| copy.is_ok())
-            .map(|(index, _)| *index)
-            .collect();
-        let mut outputs: HashMap<_, _> = compile_batch(llc, &batch, &self.config)?
-            .into_iter()
-            .collect();
-
-        let written = written.into_iter().flatten();
-        let written: HashMap<_, _> = written
-            .filter_map(|(name, function)| Some((name, function.ok()?)))
-            .collect();
-        let candidates = copies.into_iter().map(|(index, before)| {
-            let name = batch.names[index];
-            let pair = before.and_then(|mut before| {
-                let mut after = outputs
-                    .remove(&index)
-                    .expect("each function that llc read was compiled")?;
-                if let Some(written) = written.get(name) {
-                    numbering::restore(written, &mut before, &mut after);
-                }
-                Ok((before, after))
-            });
-            (name.to_owned(), pair)
-        });
-        Ok(self.judge_all(candidates.collect()))
-    }
-
-    pub(super) fn judge_all(&self, candidates: Vec<Candidate>) -> Vec<Outcome> {
-        let wanted = candidates
-            .into_par_iter()
-            .filter(|(name, _)| self.checker.wants(name));
-        wanted.map(|candidate| self.judge(candidate)).collect()
-    }
-
-    fn judge(&self, (name, pair): Candidate) -> Outcome {
-        let (before, after) = match pair {
-            Ok(pair) => pair,
-            Err(failure) => return self.outcome(name, Err(failure)),
-        };
-        let mut options = self.checker.options.clone();
-        options.contract = Contract::of_passes(&self.config.passes);
-        options.release = self
-            .checker
-            .release
-            .unwrap_or(self.checker.compiler.release());
-        let mut outcome = self.outcome(name, Ok(judge(&before, &after, &options)));
-        if outcome.severity() > Severity::Clean {
-            let after_file = self.after_file.map(str::to_owned);
-            outcome.pair = Some(Box::new(Pair {
-                before,
-                after,
-                after_file,
-                options,
-            }));
-        }
-        outcome
-    }
-
-    pub(super) fn outcome(
-        &self,
-        function: String,
-        result: Result<laneproof_verifier::Report, Failure>,
-    ) -> Outcome {
-        Outcome {
-            instance: self.instance,
-            ..Outcome::new(self.file, function, &self.config, result)
-        }
-    }
-}
-
-fn invalid(file: &str, error: &ParseError) -> Failure {
-    Failure::Invalid(located(file, error))
-}
-
-fn pair_by_name(
-    (old_file, old): (&str, Parsed),
-    (new_file, new): (&str, Parsed),
-) -> Vec<Candidate> {
-    let missing = |name: &str, file: &str| {
-        Failure::Invalid(format!("function `{name}` is missing from {file}"))
-    };
-    let order: Vec<_> = new.iter().map(|(name, _)| name.clone()).collect();
-    let mut outputs: HashMap<_, _> = new.into_iter().collect();
-    let mut candidates = Vec::new();
-    for (name, before) in old {
-        let after = outputs
-            .remove(&name)
-            .ok_or_else(|| missing(&name, new_file));
-        let pair = before
-            .map_err(|error| invalid(old_file, &error))
-            .and_then(|before| Ok((before, after?.map_err(|error| invalid(new_file, &error))?)));
-        candidates.push((name, pair));
-    }
-    let unpaired = order.into_iter().filter(|name| outputs.contains_key(name));
-    candidates.extend(unpaired.map(|name| (name.clone(), Err(missing(&name, old_file)))));
-    candidates
 }

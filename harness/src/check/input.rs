@@ -133,6 +133,28 @@ impl Input {
         }
     }
 
+    /// The triple that the LLVM IR names.
+    pub(super) fn triple(&self) -> Option<String> {
+        self.ir_string("target triple = ")
+    }
+
+    /// The first `target-cpu` in the text.
+    pub(super) fn cpu(&self) -> Option<String> {
+        self.ir_string("\"target-cpu\"=")
+    }
+
+    /// The first `target-features` in the text.
+    pub(super) fn features(&self) -> Option<String> {
+        self.ir_string("\"target-features\"=")
+    }
+
+    /// The first string in quotes that follows `key`.
+    fn ir_string(&self, key: &str) -> Option<String> {
+        let (_, rest) = self.text().split_once(key)?;
+        let (value, _) = rest.strip_prefix('"')?.split_once('"')?;
+        Some(value.to_owned()).filter(|value| !value.is_empty())
+    }
+
     /// The bytes that llc should get.
     pub(super) fn bytes(&self) -> &[u8] {
         match &self.content {

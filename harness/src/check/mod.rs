@@ -1,12 +1,15 @@
 //! Runs a compiler on files, and has the verifier judge what it made.
 
+mod baseline;
 mod checker;
 mod compiler;
 mod guard;
 mod input;
+mod job;
 mod numbering;
 mod ordered;
 mod outcome;
+mod pair;
 mod pipeline;
 mod plan;
 mod reading;

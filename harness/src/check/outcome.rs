@@ -154,13 +154,4 @@ impl Outcome {
             Err(failure) => failure.severity(),
         }
     }
-
-    /// The outcome among another compiler's that is for the same function, pass and configuration.
-    pub(super) fn counterpart<'a>(&self, others: &'a [Self]) -> Option<&'a Self> {
-        others.iter().find(|other| {
-            (&other.function, &other.pass, other.instance)
-                == (&self.function, &self.pass, self.instance)
-                && other.config == self.config
-        })
-    }
 }

@@ -3,8 +3,8 @@
 use laneproof_verifier::Verdict;
 use rayon::prelude::*;
 
-use super::checker::Job;
 use super::input::Content;
+use super::job::Job;
 use super::reading::Printed;
 use super::{Error, Failure, Input, Outcome};
 use crate::llc::{Llc, Program, Side, Stage};

@@ -63,6 +63,10 @@ pub(super) fn located(file: &str, error: &ParseError) -> String {
     }
 }
 
+pub(super) fn invalid(file: &str, error: &ParseError) -> Failure {
+    Failure::Invalid(located(file, error))
+}
+
 /// A module that llc printed.
 #[derive(Debug, Default)]
 pub(super) struct Printed {

@@ -1,0 +1,36 @@
+//! Compares verdicts with those of an older compiler.
+
+use super::{Checked, Checker, Compiler, Input, Outcome, Severity};
+
+impl Checker {
+    /// Gives each outcome the baseline's verdict, and marks those that are no worse.
+    pub(super) fn compare(&self, baseline: &Compiler, input: &Input, checked: &mut Checked) {
+        // No clean verdict is worse than another, so most files never need the baseline.
+        let mut old = Vec::new();
+        let is_clean = |outcome: &Outcome| outcome.severity() == Severity::Clean;
+        if !checked.outcomes.iter().all(is_clean) {
+            let checker = Self {
+                compiler: baseline.clone(),
+                baseline: None,
+                ..self.clone()
+            };
+            match checker.check(input) {
+                Ok(checked) => old = checked.outcomes,
+                Err(error) => checked.notes.push(format!("no baseline: {error}")),
+            }
+        }
+        for outcome in &mut checked.outcomes {
+            let old = old.iter().find(|old| is_same_job(old, outcome));
+            outcome.baseline = old.map(Outcome::verdict);
+            // An input that is invalid was not checked at all, whatever the baseline says.
+            let was_checked = |severity: &Severity| *severity != Severity::Invalid;
+            let allowed = old.map(Outcome::severity).filter(was_checked);
+            outcome.is_no_worse = was_checked(&outcome.severity())
+                && outcome.severity() <= allowed.unwrap_or(Severity::Clean);
+        }
+    }
+}
+
+fn is_same_job(a: &Outcome, b: &Outcome) -> bool {
+    (&a.function, a.instance, &a.config) == (&b.function, b.instance, &b.config)
+}

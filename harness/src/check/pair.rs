@@ -1,0 +1,122 @@
+//! Verifies a pair of files that any compiler made.
+
+use std::collections::HashMap;
+
+use laneproof_mir::{Function, op};
+
+use super::job::Candidate;
+use super::plan::{check_target, with_triple};
+use super::reading::{Parsed, invalid, read};
+use super::{Checked, Checker, Config, Error, Failure, Input};
+use crate::llc::{CORE_PASSES, NEIGHBOUR_PASSES, is_covered};
+
+impl Checker {
+    /// Verifies a pair of MIR files that any compiler made. Functions pair by name.
+    pub fn verify(&self, before: &Input, after: &Input) -> Result<Checked, Error> {
+        let texts = [before.mir()?, after.mir()?];
+        let mut job = self.job(before, self.plan_pair(before, after)?);
+        job.after_file = Some(after.name());
+        let options = self.parse_options(&job.config);
+        let outcomes = match rayon::join(|| read(texts[0], &options), || read(texts[1], &options)) {
+            (Err(error), _) => {
+                vec![job.outcome(String::new(), Err(invalid(before.name(), &error)))]
+            }
+            (_, Err(error)) => vec![job.outcome(String::new(), Err(invalid(after.name(), &error)))],
+            (Ok(old), Ok(new)) => {
+                let candidates = pair_by_name((before.name(), old), (after.name(), new));
+                if job.config.passes.is_empty() {
+                    let pairs = candidates.iter().filter_map(|(_, pair)| pair.as_ref().ok());
+                    job.config.passes = evident_passes(&pairs.collect::<Vec<_>>());
+                }
+                job.judge_all(candidates)
+            }
+        };
+        self.checked(before, outcomes, Vec::new())
+    }
+
+    /// The configuration under which a pair was made, as far as the options and the two files tell.
+    fn plan_pair(&self, before: &Input, after: &Input) -> Result<Config, Error> {
+        if let Some(pass) = self.explicit.passes.iter().find(|pass| !is_covered(pass))
+            && !self.explicit.passes.iter().any(|pass| is_covered(pass))
+        {
+            let known = [&CORE_PASSES[..], &NEIGHBOUR_PASSES].concat().join(", ");
+            return Err(Error::Usage(format!(
+                "there is no contract for the pass `{pass}`; there is for {known}"
+            )));
+        }
+        let output_cpu = after.cpu();
+        let mut run_lines = Config::from_run_lines(before.text());
+        run_lines.retain(|config| !config.passes.is_empty());
+        // Of several RUN lines, the output's own target tells which one made it.
+        let is_named =
+            |config: &Config| config.cpu == self.explicit.cpu.clone().or(output_cpu.clone());
+        let chosen = run_lines.iter().position(is_named).unwrap_or_default();
+        let mut config = run_lines.into_iter().nth(chosen).unwrap_or_default();
+        if !self.explicit.passes.is_empty() && self.explicit.cpu.is_some() {
+            config = Config::default();
+        }
+        // llc writes the target into the IR that it prints, which a typed input often lacks.
+        if let (None, Some(cpu)) = (before.cpu(), output_cpu) {
+            (config.cpu, config.attrs) = (Some(cpu), after.features());
+        }
+        config.triple = after.triple().or(config.triple);
+        let config = with_triple(config.overridden_by(&self.explicit), before);
+        check_target(&config)?;
+        Ok(config)
+    }
+}
+
+fn pair_by_name(
+    (old_file, old): (&str, Parsed),
+    (new_file, new): (&str, Parsed),
+) -> Vec<Candidate> {
+    let missing = |name: &str, file: &str| {
+        Failure::Invalid(format!("function `{name}` is missing from {file}"))
+    };
+    let order: Vec<_> = new.iter().map(|(name, _)| name.clone()).collect();
+    let mut outputs: HashMap<_, _> = new.into_iter().collect();
+    let mut candidates = Vec::new();
+    for (name, before) in old {
+        let after = outputs
+            .remove(&name)
+            .ok_or_else(|| missing(&name, new_file));
+        let pair = before
+            .map_err(|error| invalid(old_file, &error))
+            .and_then(|before| Ok((before, after?.map_err(|error| invalid(new_file, &error))?)));
+        candidates.push((name, pair));
+    }
+    let unpaired = order.into_iter().filter(|name| outputs.contains_key(name));
+    candidates.extend(unpaired.map(|name| (name.clone(), Err(missing(&name, old_file)))));
+    candidates
+}
+
+/// The passes that have left their traces in pairs that come with no word on what made them.
+/// Under the contract of a fold, a correct frame would look like a fault.
+fn evident_passes(pairs: &[&(Function, Function)]) -> Vec<String> {
+    let frame = |function: &Function| {
+        (
+            function.frame.stack_size,
+            function.frame.max_call_frame_size,
+        )
+    };
+    let sgpr_saves = |function: &Function| {
+        let writes = [op::SI_SPILL_S32_TO_VGPR, op::V_WRITELANE_B32];
+        let count = function
+            .instrs()
+            .filter(|(_, instr)| writes.contains(&instr.opcode))
+            .count();
+        (function.frame.is_callee_saved_info_valid, count)
+    };
+    let pass = if pairs
+        .iter()
+        .any(|(before, after)| frame(before) != frame(after))
+    {
+        Some("prologepilog")
+    } else {
+        pairs
+            .iter()
+            .any(|(before, after)| sgpr_saves(after) > sgpr_saves(before))
+            .then_some("si-lower-sgpr-spills")
+    };
+    pass.map(str::to_owned).into_iter().collect()
+}
