@@ -101,6 +101,35 @@ impl Effort {
     }
 }
 
+/// The compiler of a command that takes one, and all that it is told.
+#[derive(Debug, clap::Args)]
+pub(crate) struct Compilation {
+    /// Further options for the compiler
+    #[arg(last = true, value_name = "LLC-ARGS")]
+    llc_args: Vec<String>,
+    /// The llc that runs the passes [default: the built-in engine, which takes MIR only]
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    effort: Effort,
+}
+
+impl Compilation {
+    /// Sets up this process, and a checker that compares with the llc at `baseline`.
+    pub(crate) fn start(self, baseline: Option<&Path>) -> Result<Checker, Error> {
+        stop_llc_on_interrupt()?;
+        let compiler = self.effort.compiler(self.llc.as_deref())?;
+        let mut checker = self.target.checker(compiler, &self.llc_args)?;
+        if baseline.is_some() {
+            checker.baseline = Some(self.effort.compiler(baseline)?);
+        }
+        self.effort.apply(&mut checker)?;
+        Ok(checker)
+    }
+}
+
 /// The compilers of a command that takes several.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Compilers {
@@ -129,7 +158,7 @@ impl Compilers {
 }
 
 /// Starts rayon's global pool. A command calls this at most once.
-pub(crate) fn start_threads(jobs: Option<NonZeroUsize>) -> Result<(), Error> {
+fn start_threads(jobs: Option<NonZeroUsize>) -> Result<(), Error> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(0, NonZeroUsize::get));
     Ok(pool.stack_size(STACK_BYTES).build_global()?)
 }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use laneproof_harness::check::{Input, find_inputs, in_order};
 
-use crate::args::{Effort, Target, stop_llc_on_interrupt};
+use crate::args::Compilation;
 use crate::report::{Origin, Reporter, Reports};
 use crate::status::{Error, Status};
 
@@ -21,32 +21,17 @@ pub(crate) struct Args {
     /// .mir, .ll or .bc files, folders of them, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Further options for the compiler
-    #[arg(last = true, value_name = "LLC-ARGS")]
-    llc_args: Vec<String>,
-    /// The llc that runs the passes [default: the built-in engine, which takes MIR only]
-    #[arg(long, value_name = "PATH")]
-    llc: Option<PathBuf>,
     /// Report only the verdicts that are worse than this other llc's
     #[arg(long, value_name = "PATH", requires = "llc")]
     baseline: Option<PathBuf>,
     #[command(flatten)]
-    target: Target,
-    #[command(flatten)]
-    effort: Effort,
+    compilation: Compilation,
     #[command(flatten)]
     reports: Reports,
 }
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
-    stop_llc_on_interrupt()?;
-    let mut checker = args
-        .target
-        .checker(args.effort.compiler(args.llc.as_deref())?, &args.llc_args)?;
-    args.effort.apply(&mut checker)?;
-    if args.baseline.is_some() {
-        checker.baseline = Some(args.effort.compiler(args.baseline.as_deref())?);
-    }
+    let checker = args.compilation.start(args.baseline.as_deref())?;
     let files = find_inputs(&args.files)?;
     let mut reporter = Reporter::new(args.reports, Origin::of(&checker), files.len())?;
     in_order(

@@ -4,7 +4,7 @@ use laneproof_engine::Stats;
 use laneproof_harness::campaign::{Finding, Oracle};
 use laneproof_harness::check::{Input, Severity};
 
-use crate::args::{Effort, Target, stop_llc_on_interrupt};
+use crate::args::Compilation;
 use crate::report::{note, write_file};
 use crate::status::{Error, Status};
 
@@ -21,12 +21,6 @@ pub(crate) struct Args {
     /// A MIR file, or - for standard input
     #[arg(value_name = "FILE")]
     file: PathBuf,
-    /// Further options for the compiler
-    #[arg(last = true, value_name = "LLC-ARGS")]
-    llc_args: Vec<String>,
-    /// The llc that runs the passes [default: the built-in engine]
-    #[arg(long, value_name = "PATH")]
-    llc: Option<PathBuf>,
     /// Where to write the test
     #[arg(short, long, value_name = "OUT", default_value = "-")]
     output: PathBuf,
@@ -34,17 +28,11 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "output")]
     interesting: bool,
     #[command(flatten)]
-    target: Target,
-    #[command(flatten)]
-    effort: Effort,
+    compilation: Compilation,
 }
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
-    stop_llc_on_interrupt()?;
-    let mut checker = args
-        .target
-        .checker(args.effort.compiler(args.llc.as_deref())?, &args.llc_args)?;
-    args.effort.apply(&mut checker)?;
+    let mut checker = args.compilation.start(None)?;
     // In a large function, random states show a failure long before the prover gives up.
     (checker.options.states, checker.options.shrink) = (8, false);
     let input = Input::read(&args.file)?;
