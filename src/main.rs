@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod ordered;
 mod report;
 mod status;
 

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
-use laneproof_harness::check::{Input, find_inputs, in_order};
+use laneproof_harness::check::{Input, find_inputs};
 
 use crate::args::Compilation;
+use crate::ordered::in_order;
 use crate::report::{Origin, Reporter, Reports};
 use crate::status::{Error, Status};
 

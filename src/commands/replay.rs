@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
-use laneproof_harness::check::{Checker, Compiler, find_inputs, in_order};
+use laneproof_harness::check::{Checker, Compiler, find_inputs};
 use laneproof_harness::corpus::replay;
 
 use crate::args::{Compilers, Effort, stop_llc_on_interrupt};
+use crate::ordered::in_order;
 use crate::report::{ReplayTable, error};
 use crate::status::{Error, Status};
 

@@ -49,17 +49,13 @@ impl Origin {
             return vec![("replay", self.command(&["verify", file, output], outcome))];
         }
         let replay = ("replay", self.command(&["check", file], outcome));
-        let from_pipeline = outcome.instance.is_some()
-            || !laneproof_harness::llc::is_covered(
-                outcome.pass.split(',').next().unwrap_or_default(),
-            );
         let next = match saved {
             Some(saved) => ("reduce", self.words(&["reduce", &saved.before]).join(" ")),
-            None if from_pipeline && outcome.pair.is_some() => (
+            None if outcome.is_from_pipeline && outcome.pair.is_some() => (
                 "reduce",
                 "add --save-pairs DIR to get MIR for `laneproof reduce`".to_owned(),
             ),
-            None if from_pipeline => return Vec::new(),
+            None if outcome.is_from_pipeline => return Vec::new(),
             None => ("reduce", self.command(&["reduce", file], outcome)),
         };
         vec![replay, next]

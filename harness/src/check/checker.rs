@@ -175,6 +175,7 @@ impl Checker {
             checker: self,
             file: input.name(),
             config,
+            is_in_pipeline: false,
             instance: None,
             after_file: None,
         }

@@ -13,6 +13,7 @@ const BATCH_SIZE: usize = 1000;
 
 /// Something that runs passes on MIR.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Compiler {
     /// laneproof's own passes, in this process.
     Engine,

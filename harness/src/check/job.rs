@@ -20,6 +20,7 @@ pub(super) struct Job<'a> {
     pub(super) checker: &'a Checker,
     pub(super) file: &'a str,
     pub(super) config: Config,
+    pub(super) is_in_pipeline: bool,
     pub(super) instance: Option<usize>,
     pub(super) after_file: Option<&'a str>,
 }
@@ -150,6 +151,7 @@ impl Job<'_> {
 
     pub(super) fn outcome(&self, function: String, result: Result<Report, Failure>) -> Outcome {
         Outcome {
+            is_from_pipeline: self.is_in_pipeline,
             instance: self.instance,
             ..Outcome::new(self.file, function, &self.config, result)
         }

@@ -7,7 +7,6 @@ mod guard;
 mod input;
 mod job;
 mod numbering;
-mod ordered;
 mod outcome;
 mod pair;
 mod pipeline;
@@ -20,11 +19,11 @@ use std::io;
 use laneproof_mir::Function;
 use laneproof_verifier::{Doubt, Options, Report, Unknown, Verdict};
 
-pub use crate::llc::{Config, Failure};
+pub use crate::llc::config::Config;
+pub use crate::llc::diagnosis::Failure;
 pub use checker::{Checked, Checker};
 pub use compiler::Compiler;
 pub use input::{Input, find_inputs};
-pub use ordered::in_order;
 pub use outcome::{Outcome, Pair, Severity};
 pub use suppress::Suppressions;
 
@@ -92,7 +91,7 @@ impl Error {
 }
 
 /// Verifies a pair. A panic of the verifier is `unknown`, never a verdict on the compiler.
-pub fn judge(before: &Function, after: &Function, options: &Options) -> Report {
+pub(crate) fn judge(before: &Function, after: &Function, options: &Options) -> Report {
     guard::guarded(|| laneproof_verifier::verify(before, after, options)).unwrap_or_else(|panic| {
         let detail = format!("a bug in laneproof, please report it: the verifier {panic}");
         Verdict::Unknown(Unknown::new(Doubt::Unsupported, detail)).into()

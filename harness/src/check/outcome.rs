@@ -53,6 +53,8 @@ pub struct Outcome {
     pub function: String,
     /// The passes, separated by commas.
     pub pass: String,
+    /// Whether llc ran its own pipeline, and not the passes alone.
+    pub is_from_pipeline: bool,
     /// In llc's pipeline, which run of the pass this is, from 0.
     pub instance: Option<usize>,
     /// The target and the flags.
@@ -106,6 +108,7 @@ impl Outcome {
             file: file.to_owned(),
             function,
             pass: config.passes.join(","),
+            is_from_pipeline: false,
             instance: None,
             config: config.clone(),
             result: result.map_err(|failure| failure.in_file(file)),

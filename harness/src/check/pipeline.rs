@@ -54,6 +54,7 @@ impl Job<'_> {
         config.passes = vec![pass.to_owned()];
         Self {
             config,
+            is_in_pipeline: true,
             instance,
             ..*self
         }

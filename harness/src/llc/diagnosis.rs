@@ -10,6 +10,7 @@ const STDIN: &str = "<stdin>";
 
 /// Why a compiler gave no output for a function.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Failure {
     /// The input is ill-formed.
     #[error("{0}")]
@@ -27,7 +28,7 @@ pub enum Failure {
 
 impl Failure {
     /// The verdict's word in reports and in JSON.
-    pub fn verdict(&self) -> &'static str {
+    pub(crate) fn verdict(&self) -> &'static str {
         match self {
             Self::Invalid(_) => "invalid",
             Self::Refused(_) | Self::Unreadable(_) => "unknown",
@@ -36,7 +37,7 @@ impl Failure {
     }
 
     /// The reason that goes with the verdict.
-    pub fn reason(&self) -> String {
+    pub(crate) fn reason(&self) -> String {
         match self {
             Self::Invalid(why) | Self::Crashed(why) => why.clone(),
             Self::Refused(why) | Self::Unreadable(why) => format!("unsupported: {why}"),

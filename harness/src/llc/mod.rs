@@ -1,8 +1,8 @@
 //! Drives any build of llc as a child process.
 
 mod batch;
-mod config;
-mod diagnosis;
+pub(crate) mod config;
+pub(crate) mod diagnosis;
 mod documents;
 mod invocation;
 mod passes;
@@ -18,13 +18,12 @@ use std::time::Duration;
 use laneproof_mir::Release;
 
 pub(crate) use batch::Batch;
-pub(crate) use config::is_amdgpu;
-pub use config::{Config, DEFAULT_TRIPLE, shell_word};
-pub use diagnosis::Failure;
+pub(crate) use config::{Config, is_amdgpu};
+pub use config::{DEFAULT_TRIPLE, shell_word};
+pub(crate) use diagnosis::Failure;
 pub(crate) use documents::Documents;
 pub use invocation::{Invocation, exit_like};
-pub use passes::is_covered;
-pub(crate) use passes::{CORE_PASSES, NEIGHBOUR_PASSES};
+pub(crate) use passes::{CORE_PASSES, NEIGHBOUR_PASSES, is_covered};
 pub(crate) use pipeline::{Program, Side, Stage};
 pub use process::exit_with_children;
 use process::{Finished, Limits};
@@ -131,17 +130,17 @@ impl Llc {
     }
 
     /// The program as the user named it.
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.name
     }
 
     /// The major version of LLVM.
-    pub fn major_version(&self) -> u32 {
+    pub(crate) fn major_version(&self) -> u32 {
         self.release
     }
 
     /// The nearest release whose syntax and calling convention laneproof knows.
-    pub fn release(&self) -> Release {
+    pub(crate) fn release(&self) -> Release {
         let nearest = self
             .release
             .clamp(Release::OLDEST.major(), Release::LATEST.major());

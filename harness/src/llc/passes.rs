@@ -48,7 +48,7 @@ pub(super) fn with_title(title: &str) -> &str {
 }
 
 /// Whether the verifier's contract describes a pass.
-pub fn is_covered(name: &str) -> bool {
+pub(crate) fn is_covered(name: &str) -> bool {
     CORE_PASSES.contains(&name) || NEIGHBOUR_PASSES.contains(&name)
 }
 

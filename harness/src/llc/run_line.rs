@@ -90,7 +90,7 @@ impl RunLines {
 
 impl Config {
     /// Each distinct configuration in the RUN lines of `text`.
-    pub fn from_run_lines(text: &str) -> Vec<Self> {
+    pub(crate) fn from_run_lines(text: &str) -> Vec<Self> {
         RunLines::read(text).configs
     }
 }

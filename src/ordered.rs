@@ -7,7 +7,7 @@ use rayon::iter::{ParallelBridge, ParallelIterator};
 
 /// Runs `work` on every item in rayon's global pool, and hands the results to `sink` in the items'
 /// order, each as soon as those before it are done.
-pub fn in_order<T: Sync, R: Send>(
+pub(crate) fn in_order<T: Sync, R: Send>(
     items: &[T],
     work: impl Fn(&T) -> R + Sync,
     mut sink: impl FnMut(R),
