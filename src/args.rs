@@ -69,9 +69,12 @@ pub(crate) struct Effort {
     /// Threads to use [default: one per core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// The limit for each proof and each llc process [default: 30 for a proof, 60 or more for llc]
+    /// The limit for each proof, after which it is `unknown` [default: 30; 2 for fuzz]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
+    /// The limit for each llc process, after which it is `crashed` [default: 60, more for large input]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    llc_timeout: Option<Duration>,
     /// Turn off the prover's simplification rules and leave all reasoning to Z3
     #[arg(long)]
     solver_only: bool,
@@ -84,7 +87,7 @@ impl Effort {
     /// The llc at `path`, or the engine.
     pub(crate) fn compiler(&self, path: Option<&Path>) -> Result<Compiler, Error> {
         Ok(match path {
-            Some(path) => Compiler::Llc(Llc::open_with_timeout(path, self.timeout)?),
+            Some(path) => Compiler::Llc(Llc::open(path)?.with_timeout(self.llc_timeout)),
             None => Compiler::Engine,
         })
     }

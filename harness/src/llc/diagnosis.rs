@@ -151,9 +151,9 @@ impl<'a> Diagnosis<'a> {
 
         let failure = match (done.end, error, bad_code) {
             (End::Exited(0), ..) => return None,
-            (End::TimedOut(time), ..) => {
-                Failure::Crashed(format!("llc hung{place}: no result in {time:.0?}"))
-            }
+            (End::TimedOut(time), ..) => Failure::Crashed(format!(
+                "llc hung{place}: no result in {time:.0?}; if it is only slow, raise --llc-timeout"
+            )),
             (End::Flooded(bytes), ..) => {
                 Failure::Crashed(format!("llc flooded its output: over {} MiB", bytes >> 20))
             }

@@ -29,8 +29,12 @@ pub use process::exit_with_children;
 use process::{Finished, Limits};
 pub(crate) use run_line::RunLines;
 
-/// The time for one llc process unless the user sets one: this, and a second per 10 kB of input.
+/// The time for one llc process unless the user sets one: this, and more for a large input.
 const BASE_TIME: Duration = Duration::from_secs(60);
+
+/// The bytes of input that earn another second, for a few passes and for the whole pipeline.
+/// A debug build of llc on a busy machine must not be taken for one that hangs.
+const BYTES_PER_SECOND: [usize; 2] = [10_000, 500];
 
 /// The output allowed to one llc process: this, and a thousand times the input.
 const BASE_OUTPUT: usize = 128 << 20;
@@ -96,20 +100,12 @@ pub struct Llc {
 impl Llc {
     /// Asks the program at `path`, or of that name on `PATH`, for its release.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::open_with_timeout(path, None)
-    }
-
-    /// Like [`Llc::open`], with a limit on the wall time of each process, this first one included.
-    pub fn open_with_timeout(
-        path: impl AsRef<Path>,
-        timeout: Option<Duration>,
-    ) -> Result<Self, Error> {
         let path = path.as_ref().to_owned();
         let mut llc = Self {
             name: path.display().to_string(),
             path,
             release: 0,
-            timeout,
+            timeout: None,
         };
         let done = llc.spawn(&["--version".to_owned()], b"")?;
         let problem = |problem| Error::NotLlc {
@@ -127,6 +123,12 @@ impl Llc {
             version.and_then(|v| v.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
         llc.release = release.ok_or_else(|| problem("names no LLVM version".to_owned()))?;
         Ok(llc)
+    }
+
+    /// Limits the wall time of each compilation. `None` gives a limit that grows with the input.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Option<Duration>) -> Self {
+        Self { timeout, ..self }
     }
 
     /// The program as the user named it.
@@ -164,10 +166,12 @@ impl Llc {
             .args(args)
             .env("LLVM_DISABLE_SYMBOLIZATION", "1")
             .env("LLVM_DISABLE_CRASH_REPORT", "1");
+        let is_pipeline = !args.iter().any(|arg| arg.starts_with("-run-pass="));
+        let seconds = input.len() / BYTES_PER_SECOND[usize::from(is_pipeline)];
         let limits = Limits {
             time: self
                 .timeout
-                .unwrap_or(BASE_TIME + Duration::from_secs(input.len() as u64 / 10_000)),
+                .unwrap_or(BASE_TIME + Duration::from_secs(seconds as u64)),
             output: BASE_OUTPUT + input.len().saturating_mul(1000).min(2 << 30),
         };
         process::run(command, input, limits).map_err(|source| Error::Start {

@@ -14,6 +14,10 @@ use std::time::{Duration, Instant};
 /// How long a hung child gets to print its stack dump, which names the function that it hung on.
 const GRACE: Duration = Duration::from_millis(300);
 
+/// A wait that takes longer than this means that this process stood still, as after Ctrl-Z. The child
+/// may have been waiting for it, so the rest does not count against the child.
+const LONGEST_WAIT: Duration = Duration::from_millis(250);
+
 /// The process groups that are running now.
 static GROUPS: Mutex<Vec<libc::pid_t>> = Mutex::new(Vec::new());
 
@@ -136,13 +140,15 @@ impl Group {
 
     /// Reads until the child has ended, or returns the limit that it hit.
     fn collect(&self, streams: &mut [Stream; 2], limits: Limits) -> io::Result<Option<End>> {
-        let start = Instant::now();
+        let (mut waited, mut last) = (Duration::ZERO, Instant::now());
         let mut pause = Duration::from_micros(100);
         loop {
             if streams.iter().map(|s| s.bytes.len()).sum::<usize>() > limits.output {
                 return Ok(Some(End::Flooded(limits.output)));
             }
-            if start.elapsed() > limits.time {
+            let now = Instant::now();
+            waited += (now - std::mem::replace(&mut last, now)).min(LONGEST_WAIT);
+            if waited > limits.time {
                 return Ok(Some(End::TimedOut(limits.time)));
             }
             // Asked before reading: what an ended child wrote is then in the pipes already.
