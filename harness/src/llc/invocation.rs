@@ -2,12 +2,11 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 
 use super::run_line::RunLines;
-use super::{Config, Error};
+use super::{Config, Error, process};
 
 /// Set for the real llc. A script named `llc` that calls `laneproof llc` would otherwise never end.
 const STANDING_IN: &str = "LANEPROOF_STANDING_IN";
@@ -74,6 +73,7 @@ impl Invocation {
             } else {
                 Stdio::inherit()
             });
+            process::tie_to_this_thread(&mut command);
             let mut child = command.env(STANDING_IN, "1").spawn()?;
             if let Some((mut stdin, (_, bytes))) = child.stdin.take().zip(self.input.as_ref()) {
                 // An llc that exits before it has read everything says why itself.
@@ -112,21 +112,4 @@ fn read_stdin() -> (String, Vec<u8>) {
         name.map_or("<stdin>".to_owned(), |path| path.display().to_string()),
         bytes,
     )
-}
-
-/// Ends this process as a child ended: with the same code, or by the same signal.
-pub fn exit_like(status: ExitStatus) -> ! {
-    if let Some(signal) = status.signal() {
-        let no_core = libc::rlimit {
-            rlim_cur: 0,
-            rlim_max: 0,
-        };
-        // SAFETY: these calls only read `no_core` and change how this process ends.
-        unsafe {
-            libc::setrlimit(libc::RLIMIT_CORE, &no_core);
-            libc::signal(signal, libc::SIG_DFL);
-            libc::raise(signal);
-        }
-    }
-    std::process::exit(status.code().unwrap_or(1))
 }

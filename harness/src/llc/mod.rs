@@ -22,11 +22,11 @@ pub(crate) use config::{Config, is_amdgpu};
 pub use config::{DEFAULT_TRIPLE, shell_word};
 pub(crate) use diagnosis::Failure;
 pub(crate) use documents::Documents;
-pub use invocation::{Invocation, exit_like};
+pub use invocation::Invocation;
 pub(crate) use passes::{CORE_PASSES, NEIGHBOUR_PASSES, is_covered};
 pub(crate) use pipeline::{Program, Side, Stage};
-pub use process::exit_with_children;
 use process::{Finished, Limits};
+pub use process::{exit_like, exit_with_children};
 pub(crate) use run_line::RunLines;
 
 /// The time for one llc process unless the user sets one: this, and more for a large input.

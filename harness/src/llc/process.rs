@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -53,6 +53,40 @@ pub fn exit_with_children(status: i32) -> ! {
         signal(group, libc::SIGKILL);
     }
     std::process::exit(status)
+}
+
+/// Ends this process as a child ended: with the same code, or by the same signal.
+pub fn exit_like(status: ExitStatus) -> ! {
+    if let Some(signal) = status.signal() {
+        forbid_core_dump();
+        // SAFETY: these calls touch no memory, and only change how this process ends.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    std::process::exit(status.code().unwrap_or(1))
+}
+
+fn forbid_core_dump() {
+    let none = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: the call only reads `none`.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) };
+}
+
+/// On Linux, has the child killed once the thread that starts it is gone, be that by SIGKILL.
+pub(super) fn tie_to_this_thread(command: &mut Command) {
+    // SAFETY: the hook makes only a system call that is safe between `fork` and `exec`.
+    unsafe {
+        command.pre_exec(|| {
+            #[cfg(target_os = "linux")]
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        });
+    }
 }
 
 pub(super) fn run(mut command: Command, input: &[u8], limits: Limits) -> io::Result<Finished> {
@@ -112,16 +146,11 @@ struct Group {
 impl Group {
     fn spawn(mut command: Command) -> io::Result<Self> {
         command.process_group(0);
-        // SAFETY: the hook makes only system calls that are safe between `fork` and `exec`.
+        tie_to_this_thread(&mut command);
+        // SAFETY: the hook makes only a system call that is safe between `fork` and `exec`.
         unsafe {
             command.pre_exec(|| {
-                let no_core = libc::rlimit {
-                    rlim_cur: 0,
-                    rlim_max: 0,
-                };
-                libc::setrlimit(libc::RLIMIT_CORE, &no_core);
-                #[cfg(target_os = "linux")]
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                forbid_core_dump();
                 Ok(())
             });
         }
@@ -178,7 +207,7 @@ impl Group {
         }
     }
 
-    fn finish(&mut self) -> io::Result<std::process::ExitStatus> {
+    fn finish(&mut self) -> io::Result<ExitStatus> {
         if !std::mem::replace(&mut self.reaped, true) {
             groups().retain(|&id| id != self.id());
             signal(self.id(), libc::SIGKILL);
