@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::Error;
+use super::{Error, text};
 use crate::llc::Documents;
 
 /// The largest input, in bytes. The MIR of a 20,000-instruction function takes about 3 MB.
@@ -61,15 +61,7 @@ impl Input {
                 content: Content::Bitcode(bytes),
             });
         }
-        let text = match String::from_utf8(bytes) {
-            Ok(text) => text,
-            Err(error) => decode(error.as_bytes()),
-        };
-        let text = match text.strip_prefix('\u{feff}') {
-            Some(rest) => rest.replace("\r\n", "\n"),
-            None if text.contains('\r') => text.replace("\r\n", "\n"),
-            None => text,
-        };
+        let text = text::decode(bytes);
         if text.len() > MAX_FUNCTION_LINES
             && let Some(long) = Documents::new(&text)
                 .functions
@@ -202,7 +194,7 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     Ok(())
 }
 
-fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+pub(super) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     if file.metadata()?.len() > MAX_INPUT_BYTES {
         return Err(too_large());
@@ -225,16 +217,4 @@ fn too_large() -> io::Error {
     io::Error::other(format!(
         "it is over the limit of {limit} MiB; split it with llvm-extract"
     ))
-}
-
-/// Text that is not UTF-8: UTF-16 as PowerShell's `>` writes it, or stray bytes in a comment.
-fn decode(bytes: &[u8]) -> String {
-    let Some(rest) = bytes.strip_prefix(b"\xff\xfe") else {
-        return String::from_utf8_lossy(bytes).into_owned();
-    };
-    let units: Vec<_> = rest
-        .chunks_exact(2)
-        .map(|pair| u16::from_le_bytes([pair[0], pair[1]]))
-        .collect();
-    String::from_utf16_lossy(&units)
 }

@@ -1,14 +1,14 @@
 //! Runs one configuration's passes on MIR, and has each function judged.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use laneproof_engine::Stats;
-use laneproof_mir::Function;
+use laneproof_mir::{Function, ParseError};
 use laneproof_verifier::{Contract, Report};
 use rayon::prelude::*;
 
 use super::compiler::{Engine, compile_batch};
-use super::reading::{invalid, parse_options, read};
+use super::reading::{Parsed, invalid, parse_options, read};
 use super::{Checker, Config, Error, Failure, Outcome, Pair, Severity, judge, numbering};
 use crate::llc::{Batch, Documents, Llc};
 
@@ -55,24 +55,14 @@ impl Job<'_> {
     pub(super) fn check_with_llc(&self, llc: &Llc, text: &str) -> Result<Vec<Outcome>, Error> {
         let documents = Documents::new(text);
         let written = read(text, &parse_options(&self.config, Some(llc.release())));
-        if let (Err(error), []) = (&written, &documents.functions[..]) {
-            return Ok(vec![
-                self.outcome(String::new(), Err(invalid(self.file, error))),
-            ]);
-        }
-        // The driver finds functions by their `name:` lines. It must not pass over one that has none.
-        let parsed = written.as_ref().map_or(0, Vec::len);
-        if parsed > documents.functions.len() {
-            let why = "a function's `name:` does not start a line; write its document in YAML's block style";
-            return Ok(vec![
-                self.outcome(String::new(), Err(Failure::Refused(why.to_owned()))),
-            ]);
-        }
         let names: Vec<_> = documents
             .functions
             .iter()
             .map(|document| document.name.as_str())
             .collect();
+        if let Some(failure) = self.missed_by_driver(&written, &names) {
+            return Ok(vec![self.outcome(String::new(), Err(failure))]);
+        }
         let mut batch = Batch {
             wanted: (0..names.len())
                 .filter(|&index| self.checker.wants(names[index]))
@@ -98,24 +88,50 @@ impl Job<'_> {
             .into_iter()
             .collect();
 
-        let written = written.into_iter().flatten();
-        let written: HashMap<_, _> = written
-            .filter_map(|(name, function)| Some((name, function.ok()?)))
-            .collect();
+        let written: Result<HashMap<_, _>, _> = written.map(HashMap::from_iter);
         let candidates = copies.into_iter().map(|(index, before)| {
             let name = batch.names[index];
-            let pair = before.and_then(|mut before| {
-                let mut after = outputs
-                    .remove(&index)
-                    .expect("each function that llc read was compiled")?;
-                if let Some(written) = written.get(name) {
-                    numbering::restore(written, &mut before, &mut after);
+            let written = written
+                .as_ref()
+                .and_then(|all| all.get(name).map(Result::as_ref).transpose());
+            let pair = match (before, written) {
+                // Only a crash on valid input is llc's fault.
+                (Err(Failure::Crashed(_)), Err(error)) => Err(invalid(self.file, error)),
+                (Err(failure), _) => Err(failure),
+                (Ok(mut before), written) => {
+                    let after = outputs
+                        .remove(&index)
+                        .expect("each function that llc read was compiled");
+                    after.map(|mut after| {
+                        if let Ok(Some(written)) = written {
+                            numbering::restore(written, &mut before, &mut after);
+                        }
+                        (before, after)
+                    })
                 }
-                Ok((before, after))
-            });
+            };
             (name.to_owned(), pair)
         });
         Ok(self.judge_all(candidates.collect()))
+    }
+
+    /// The driver finds functions by their `name:` lines. It must not pass over one, nor misname it.
+    fn missed_by_driver(
+        &self,
+        written: &Result<Parsed, ParseError>,
+        found: &[&str],
+    ) -> Option<Failure> {
+        let written = match written {
+            Ok(written) => written,
+            Err(error) => return found.is_empty().then(|| invalid(self.file, error)),
+        };
+        let found: HashSet<_> = found.iter().copied().collect();
+        let (missed, _) = written
+            .iter()
+            .find(|(name, _)| !found.contains(name.as_str()))?;
+        Some(Failure::Refused(format!(
+            "no line says `name: {missed}`; write the function's document in YAML's block style"
+        )))
     }
 
     pub(super) fn judge_all(&self, candidates: Vec<Candidate>) -> Vec<Outcome> {

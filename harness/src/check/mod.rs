@@ -13,6 +13,7 @@ mod pipeline;
 mod plan;
 mod reading;
 mod suppress;
+mod text;
 
 use std::io;
 

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use super::input::read_file;
+use super::text::decode;
 use super::{Error, Outcome, Severity};
 
 /// The first line of a suppression file. The number is the format's version.
@@ -41,7 +43,7 @@ impl Suppressions {
     /// Reads a file with one entry per line, each a list of `field=pattern`.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let file = path.display().to_string();
-        let text = std::fs::read_to_string(path).map_err(|source| Error::Read {
+        let text = read_file(path).map(decode).map_err(|source| Error::Read {
             file: file.clone(),
             source,
         })?;
@@ -51,7 +53,7 @@ impl Suppressions {
             problem,
         };
         let mut lines = (1..)
-            .zip(text.trim_start_matches('\u{feff}').lines().map(str::trim))
+            .zip(text.lines().map(str::trim))
             .filter(|(_, text)| !text.is_empty() && !text.starts_with('#'));
         match lines.next() {
             None | Some((_, HEADER)) => {}

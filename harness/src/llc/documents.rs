@@ -11,7 +11,6 @@ pub(crate) struct Document {
     /// Line numbers, from 1.
     pub(crate) lines: Range<usize>,
     bytes: Range<usize>,
-    name_line: Range<usize>,
 }
 
 #[derive(Debug)]
@@ -30,18 +29,17 @@ impl<'a> Documents<'a> {
             let content = line.trim_start_matches(' ');
             if line.starts_with("---") {
                 (start, open, indent) = ((offset, number), false, None);
-                in_ir = line.contains('|');
+                in_ir = line[3..].trim_start().starts_with('|');
             } else if !open && !in_ir && !content.trim().is_empty() && !content.starts_with('#') {
                 let depth = line.len() - content.len();
                 if *indent.get_or_insert(depth) == depth
-                    && let Some(name) = content.strip_prefix("name:")
+                    && let Some(name) = name_at(&text[offset..])
                 {
                     open = true;
                     functions.push(Document {
-                        name: scalar(name),
+                        name,
                         lines: start.1..number,
                         bytes: start.0..end,
-                        name_line: end - content.len()..end,
                     });
                 }
             }
@@ -73,8 +71,8 @@ impl<'a> Documents<'a> {
         for (index, document) in self.functions.iter().enumerate() {
             if kept.binary_search(&index).is_err() {
                 text += &self.text[copied..document.bytes.start];
-                text += "---\n";
-                text += self.text[document.name_line.clone()].trim_end();
+                // A string of JSON is one of YAML too.
+                text += &format!("---\nname: {}", serde_json::Value::from(&*document.name));
                 text += "\ntracksRegLiveness: true\nbody: \"bb.0:\\n  S_ENDPGM 0\"\n";
                 text += &"\n".repeat(document.lines.len().saturating_sub(4));
                 copied = document.bytes.end;
@@ -96,17 +94,25 @@ impl<'a> Documents<'a> {
     }
 }
 
+/// The value of `name`, if `text` starts with that key.
+fn name_at(text: &str) -> Option<String> {
+    let mut lines = text.lines();
+    let (key, value) = lines.next()?.split_once(':')?;
+    if key.trim().trim_matches(['\'', '"']) != "name" {
+        return None;
+    }
+    // The value may stand on a later line.
+    let mut values = [value].into_iter().chain(lines).map(str::trim);
+    let value = values.find(|value| !value.is_empty() && !value.starts_with('#'));
+    Some(scalar(value.unwrap_or_default()))
+}
+
 /// The value of a one-line YAML scalar.
 fn scalar(text: &str) -> String {
     use saphyr::{LoadableYamlNode, Yaml};
-    let text = text.trim();
     if !text.starts_with(['\'', '"']) {
-        return text
-            .split(" #")
-            .next()
-            .unwrap_or(text)
-            .trim_end()
-            .to_owned();
+        let before_comment = text.split(" #").flat_map(|text| text.split("\t#")).next();
+        return before_comment.unwrap_or(text).trim_end().to_owned();
     }
     let documents = Yaml::load_from_str(text).unwrap_or_default();
     documents
@@ -147,6 +153,24 @@ mod tests {
             .map(|d| d.lines.clone())
             .collect();
         assert_eq!(lines, [4..6, 6..7]);
+    }
+
+    #[test]
+    fn a_name_may_be_written_in_any_of_yamls_common_ways() {
+        for entry in [
+            "name : f",
+            "\"name\": \"\\x66\"",
+            "name:\tf\t# g",
+            "name: # g\n\n  f",
+        ] {
+            let text = format!("--- # a | b\n{entry}\nalignment: 1\n");
+            let names: Vec<_> = Documents::new(&text)
+                .functions
+                .into_iter()
+                .map(|d| d.name)
+                .collect();
+            assert_eq!(names, ["f"], "{entry}");
+        }
     }
 
     #[test]
