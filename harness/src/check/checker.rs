@@ -10,7 +10,7 @@ use super::input::Content;
 use super::job::Job;
 use super::reading::{located, parse_options};
 use super::{Compiler, Config, Error, Input, Outcome, plan};
-use crate::llc::{Invocation, is_covered};
+use crate::llc::{Invocation, is_amdgpu, is_covered};
 
 /// What to check, and with which compiler.
 #[derive(Clone, Debug)]
@@ -96,12 +96,18 @@ impl Checker {
         let Some(config) = config else {
             return Ok(Checked::default());
         };
+        let input = Input::new(name.to_owned(), bytes.to_vec())?;
+        // Where nothing names a target, llc compiled for the host.
+        let triple = config.triple.clone().or_else(|| input.triple());
+        if !triple.is_some_and(|triple| is_amdgpu(&triple)) {
+            return Ok(Checked::default());
+        }
         let checker = Self {
             explicit: config.clone(),
             reads_run_lines: false,
             ..self.clone()
         };
-        match checker.check(&Input::new(name.to_owned(), bytes.to_vec())?) {
+        match checker.check(&input) {
             Err(error) if error.is_nothing_to_check() => Ok(Checked::default()),
             checked => checked,
         }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::{Error, text};
+use super::{Error, bitcode, text};
 use crate::llc::Documents;
 
 /// The largest input, in bytes. The MIR of a 20,000-instruction function takes about 3 MB.
@@ -54,8 +54,7 @@ impl Input {
 
     /// An input from memory. The extension of `name` gives its language, or else the bytes do.
     pub fn new(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
-        const BITCODE: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
-        if BITCODE.iter().any(|magic| bytes.starts_with(magic)) {
+        if bitcode::is_bitcode(&bytes) {
             return Ok(Self {
                 name,
                 content: Content::Bitcode(bytes),
@@ -127,7 +126,10 @@ impl Input {
 
     /// The triple that the LLVM IR names.
     pub(super) fn triple(&self) -> Option<String> {
-        self.ir_string("target triple = ")
+        match &self.content {
+            Content::Bitcode(bytes) => bitcode::triple(bytes),
+            _ => self.ir_string("target triple = "),
+        }
     }
 
     /// The first `target-cpu` in the text.

@@ -1,6 +1,7 @@
 //! Runs a compiler on files, and has the verifier judge what it made.
 
 mod baseline;
+mod bitcode;
 mod checker;
 mod compiler;
 mod guard;

@@ -111,8 +111,7 @@ impl Checker {
 }
 
 pub(super) fn with_triple(mut config: Config, input: &Input) -> Config {
-    // Bitcode is left to name its own triple.
-    if config.triple.is_none() && !matches!(input.content, Content::Bitcode(_)) {
+    if config.triple.is_none() {
         config.triple = input.triple().or_else(|| Some(DEFAULT_TRIPLE.to_owned()));
     }
     config
