@@ -7,9 +7,10 @@ use std::time::Duration;
 use laneproof_harness::campaign::Oracle;
 use laneproof_harness::check::{Checker, Compiler, Config};
 use laneproof_harness::llc::{Llc, exit_with_children};
-use laneproof_mir::Release;
+use laneproof_mir::{Release, Subtarget};
 use laneproof_verifier::Options;
 
+use crate::report::note;
 use crate::status::Error;
 
 /// Terms and the analyses over them are deep recursive structures. Untouched stack costs nothing.
@@ -22,7 +23,7 @@ pub(crate) struct Target {
     /// LLVM's names of the passes. Replaces the RUN lines
     #[arg(long, value_name = "NAME[,NAME]", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pass: Vec<String>,
-    /// The GPU, such as gfx942
+    /// The GPU, such as gfx942 or gfx90a:xnack-
     #[arg(long, value_name = "CPU")]
     mcpu: Option<String>,
     /// Target features, such as +wavefrontsize64
@@ -46,11 +47,13 @@ impl Target {
         if let Some(word) = stray.first() {
             return Err(format!("`{word}` after `--` is no option; put files before `--`, and write values as -name=value").into());
         }
-        let named = |value: Option<String>| value.filter(|value| !value.is_empty());
+        let named = |value: String| Some(value).filter(|value| !value.is_empty());
+        let (cpu, mut features) = split_target_id(self.mcpu.as_deref().unwrap_or_default());
+        features.extend(self.mattr);
         let mut own = Config {
-            triple: named(self.mtriple),
-            cpu: named(self.mcpu),
-            attrs: named(Some(self.mattr.join(","))),
+            triple: self.mtriple.and_then(named),
+            cpu: named(cpu),
+            attrs: named(features.join(",")),
             ..Config::default()
         };
         self.pass.iter().for_each(|list| own.add_passes(list));
@@ -58,7 +61,50 @@ impl Target {
         checker.explicit = trailing.overridden_by(&own);
         checker.function = self.function;
         checker.release = self.llvm;
+        // llc has the full list of features, and refuses a misspelt one.
+        if matches!(checker.compiler, Compiler::Engine) {
+            let features = checker
+                .explicit
+                .attrs
+                .iter()
+                .flat_map(|list| list.split(','));
+            for feature in features.filter(|feature| !feature.is_empty() && !is_modelled(feature)) {
+                note(&format_args!(
+                    "laneproof ignores the feature '{feature}'; check the spelling if it should change the result"
+                ));
+            }
+        }
         Ok(checker)
+    }
+}
+
+/// The processor and the features of ROCm's spelling of a target, such as `gfx90a:xnack-`.
+fn split_target_id(id: &str) -> (String, Vec<String>) {
+    let mut parts = id.split(':');
+    let cpu = parts.next().unwrap_or_default().to_owned();
+    let feature = |part: &str| match part.strip_suffix('-') {
+        Some(name) => format!("-{name}"),
+        None => format!("+{}", part.trim_end_matches('+')),
+    };
+    (cpu, parts.map(feature).collect())
+}
+
+/// Whether turning a feature on or off makes a difference to laneproof, in either wave size.
+fn is_modelled(feature: &str) -> bool {
+    let name = feature.trim().trim_start_matches(['+', '-']);
+    let processors = ["gfx900", "gfx1030"].map(|cpu| Subtarget::new("", cpu, ""));
+    processors.into_iter().flatten().any(|subtarget| {
+        subtarget.with_attrs(&format!("+{name}")) != subtarget.with_attrs(&format!("-{name}"))
+    })
+}
+
+/// Names those of the user's llc flags that the engine will pass over.
+pub(crate) fn note_ignored_flags(checker: &Checker) {
+    let mut options = laneproof_engine::Options::default();
+    for flag in &checker.explicit.flags {
+        if matches!(checker.compiler, Compiler::Engine) && options.apply_flag(flag) == Ok(false) {
+            note(&format_args!("the engine ignores {flag}"));
+        }
     }
 }
 
@@ -125,6 +171,7 @@ impl Compilation {
         stop_llc_on_interrupt()?;
         let compiler = self.effort.compiler(self.llc.as_deref())?;
         let mut checker = self.target.checker(compiler, &self.llc_args)?;
+        note_ignored_flags(&checker);
         if baseline.is_some() {
             checker.baseline = Some(self.effort.compiler(baseline)?);
         }

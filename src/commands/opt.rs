@@ -4,7 +4,7 @@ use laneproof_engine::Stats;
 use laneproof_harness::check::{Compiler, Input};
 use laneproof_mir::Release;
 
-use crate::args::Target;
+use crate::args::{Target, note_ignored_flags};
 use crate::report;
 use crate::status::{Error, Status};
 
@@ -35,6 +35,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let checker = args.target.checker(Compiler::Engine, &args.flags)?;
+    note_ignored_flags(&checker);
     let input = Input::read(&args.file)?;
     let mut stats = Stats::default();
     let module = match checker.transform(&input, &mut stats)? {

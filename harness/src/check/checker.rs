@@ -10,7 +10,9 @@ use super::input::Content;
 use super::job::Job;
 use super::reading::{located, parse_options};
 use super::{Compiler, Config, Error, Input, Outcome, plan};
-use crate::llc::{Invocation, is_amdgpu, is_covered};
+use crate::llc::{Invocation, is_covered};
+
+pub(super) const ANY_FUNCTION: &str = "AMDGPU function";
 
 /// What to check, and with which compiler.
 #[derive(Clone, Debug)]
@@ -98,8 +100,8 @@ impl Checker {
         };
         let input = Input::new(name.to_owned(), bytes.to_vec())?;
         // Where nothing names a target, llc compiled for the host.
-        let triple = config.triple.clone().or_else(|| input.triple());
-        if !triple.is_some_and(|triple| is_amdgpu(&triple)) {
+        let is_for_host = config.triple.is_none() && input.triple().is_none();
+        if is_for_host {
             return Ok(Checked::default());
         }
         let checker = Self {
@@ -200,16 +202,19 @@ impl Checker {
         }
     }
 
-    pub(super) fn no_function(&self, input: &Input) -> Error {
-        let wanted = self
-            .function
-            .as_ref()
-            .map_or("AMDGPU function".to_owned(), |name| {
-                format!("function `{name}`")
-            });
-        Error::NoFunction {
-            file: input.name().to_owned(),
-            wanted,
-        }
+    fn no_function(&self, input: &Input) -> Error {
+        let file = input.name().to_owned();
+        let Some(name) = &self.function else {
+            return Error::NoFunction {
+                file,
+                wanted: ANY_FUNCTION.to_owned(),
+            };
+        };
+        // HIP's kernels have mangled names.
+        let mut names = input.function_names().into_iter();
+        let similar = names.find(|other| other != name && other.contains(name));
+        let hint = similar.map(|other| format!(" (but has `{other}`)"));
+        let wanted = format!("function `{name}`{}", hint.unwrap_or_default());
+        Error::NoFunction { file, wanted }
     }
 }

@@ -157,10 +157,6 @@ impl Engine {
         Ok(Self { passes, options })
     }
 
-    pub(super) fn knows(flag: &str) -> bool {
-        engine::Options::default().apply_flag(flag) != Ok(false)
-    }
-
     pub(super) fn compile(&self, input: &Function, stats: &mut Stats) -> Result<Function, Failure> {
         input
             .check_shape()

@@ -18,6 +18,8 @@ const STDIN: &str = "<stdin>";
 
 const EXTENSIONS: [&str; 3] = ["mir", "ll", "bc"];
 
+const SOURCE_EXTENSIONS: [&str; 6] = ["hip", "cl", "cu", "c", "cpp", "py"];
+
 #[derive(Clone, Debug)]
 pub(super) enum Content {
     Mir(String),
@@ -76,12 +78,17 @@ impl Input {
                 source: io::Error::other(why),
             });
         }
+        let extension = Path::new(&name)
+            .extension()
+            .and_then(|extension| extension.to_str());
+        if extension.is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension)) {
+            return Err(Error::NotMir(format!(
+                "{name} is source code; give its LLVM IR, as from `clang -S -emit-llvm`"
+            )));
+        }
         let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
         let is_mir = has_line("name:") || has_line("---");
-        let is_ir = match Path::new(&name)
-            .extension()
-            .and_then(|extension| extension.to_str())
-        {
+        let is_ir = match extension {
             Some("mir") => !is_mir && has_line("define "),
             Some("ll") => true,
             _ => {
@@ -122,6 +129,19 @@ impl Input {
             Content::Mir(text) | Content::Ir(text) => text,
             Content::Bitcode(_) => "",
         }
+    }
+
+    /// The names of the functions, as far as the text shows them without being parsed.
+    pub(super) fn function_names(&self) -> Vec<String> {
+        if let Content::Mir(text) = &self.content {
+            let documents = Documents::new(text).functions.into_iter();
+            return documents.map(|document| document.name).collect();
+        }
+        let name = |line: &str| {
+            let (_, rest) = line.trim_start().strip_prefix("define ")?.split_once('@')?;
+            Some(rest.split_once('(')?.0.trim_matches('"').to_owned())
+        };
+        self.text().lines().filter_map(name).collect()
     }
 
     /// The triple that the LLVM IR names.

@@ -50,6 +50,9 @@ pub enum Error {
         /// The path.
         file: String,
     },
+    /// A file is in some other language.
+    #[error("{0}")]
+    NotMir(String),
     /// MIR does not parse.
     #[error("{0}")]
     Parse(String),
@@ -87,7 +90,7 @@ impl Error {
     pub fn is_nothing_to_check(&self) -> bool {
         matches!(
             self,
-            Self::NoPass { .. } | Self::NoFunction { .. } | Self::NeedsLlc { .. }
+            Self::NoPass { .. } | Self::NoFunction { .. } | Self::NeedsLlc { .. } | Self::NotMir(_)
         )
     }
 }

@@ -14,6 +14,7 @@ impl Checker {
     /// Verifies a pair of MIR files that any compiler made. Functions pair by name.
     pub fn verify(&self, before: &Input, after: &Input) -> Result<Checked, Error> {
         let texts = [before.mir()?, after.mir()?];
+        let notes = self.notes_on_passes()?;
         let mut job = self.job(before, self.plan_pair(before, after)?);
         job.after_file = Some(after.name());
         let options = self.parse_options(&job.config);
@@ -31,19 +32,26 @@ impl Checker {
                 job.judge_all(candidates)
             }
         };
-        self.checked(before, outcomes, Vec::new())
+        self.checked(before, outcomes, notes)
+    }
+
+    /// A pair may span passes that have no contract of their own, as long as one has.
+    fn notes_on_passes(&self) -> Result<Vec<String>, Error> {
+        let known = [&CORE_PASSES[..], &NEIGHBOUR_PASSES].concat().join(", ");
+        let passes = &self.explicit.passes;
+        let notes: Vec<_> = passes
+            .iter()
+            .filter(|pass| !is_covered(pass))
+            .map(|pass| format!("there is no contract for the pass `{pass}`; there is for {known}"))
+            .collect();
+        match notes.first() {
+            Some(note) if notes.len() == passes.len() => Err(Error::Usage(note.clone())),
+            _ => Ok(notes),
+        }
     }
 
     /// The configuration under which a pair was made, as far as the options and the two files tell.
     fn plan_pair(&self, before: &Input, after: &Input) -> Result<Config, Error> {
-        if let Some(pass) = self.explicit.passes.iter().find(|pass| !is_covered(pass))
-            && !self.explicit.passes.iter().any(|pass| is_covered(pass))
-        {
-            let known = [&CORE_PASSES[..], &NEIGHBOUR_PASSES].concat().join(", ");
-            return Err(Error::Usage(format!(
-                "there is no contract for the pass `{pass}`; there is for {known}"
-            )));
-        }
         let output_cpu = after.cpu();
         let mut run_lines = Config::from_run_lines(before.text());
         run_lines.retain(|config| !config.passes.is_empty());

@@ -18,10 +18,14 @@ impl Job<'_> {
         let survey = llc.survey(program, &self.config)?;
         let breakdown = survey.breakdown.map(|breakdown| {
             let job = self.for_pass(breakdown.pass.as_deref().unwrap_or("pipeline"), None);
-            job.outcome(
-                breakdown.function.unwrap_or_default(),
-                Err(breakdown.failure),
-            )
+            let failure = match breakdown.failure {
+                Failure::Invalid(why) if !program.is_mir => Failure::Invalid(format!(
+                    "{why}; if the IR is newer than LLVM {}, use a newer llc",
+                    llc.major_version()
+                )),
+                failure => failure,
+            };
+            job.outcome(breakdown.function.unwrap_or_default(), Err(failure))
         });
         if let Some(breakdown) = breakdown.as_ref().filter(|_| !survey.is_worth_dumping) {
             return Ok(vec![breakdown.clone()]);

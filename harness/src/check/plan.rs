@@ -1,11 +1,13 @@
 //! Chooses the configurations for a file, from the options, the RUN lines and the embedded IR.
 
-use laneproof_mir::Subtarget;
+use laneproof_mir::{ParseOptions, Subtarget, parse};
 
+use super::checker::ANY_FUNCTION;
 use super::compiler::Engine;
 use super::input::Content;
+use super::reading::located;
 use super::{Checker, Compiler, Config, Error, Input};
-use crate::llc::{DEFAULT_TRIPLE, RunLines, is_amdgpu, is_covered};
+use crate::llc::{DEFAULT_TRIPLE, Documents, RunLines, is_covered};
 
 impl Checker {
     /// Each distinct configuration to check. `notes` receives what was passed over.
@@ -60,31 +62,42 @@ impl Checker {
                 obstacles.len()
             ));
         }
-        if matches!(self.compiler, Compiler::Engine) {
-            let unused = self
-                .explicit
-                .flags
-                .iter()
-                .filter(|flag| !Engine::knows(flag));
-            notes.extend(unused.map(|flag| format!("the engine ignores {flag}")));
-        }
-        if let (Compiler::Llc(_), Some(cpu)) = (&self.compiler, &self.explicit.cpu)
-            && let Some(own) = input.cpu().filter(|own| own != cpu)
-        {
-            notes.push(format!("llc compiles a function with \"target-cpu\"=\"{own}\" for {own}, whatever --mcpu says"));
-        }
+        notes.extend(self.note_on_cpu(&configs, input));
         Ok(configs)
+    }
+
+    /// A warning that llc will not compile for the GPU that the user has in mind.
+    fn note_on_cpu(&self, configs: &[Config], input: &Input) -> Option<String> {
+        if matches!(self.compiler, Compiler::Engine) {
+            return None;
+        }
+        let is_unnamed = || {
+            matches!(input.content, Content::Ir(_))
+                && configs.iter().all(|config| config.cpu.is_none())
+                && !RunLines::read(input.text()).has_any
+        };
+        match (input.cpu(), &self.explicit.cpu) {
+            (Some(own), Some(cpu)) if own != *cpu => Some(format!(
+                "llc compiles a function with \"target-cpu\"=\"{own}\" for {own}, whatever --mcpu says"
+            )),
+            (None, _) if is_unnamed() => Some(
+                "the IR names no GPU, so llc compiles for a generic one; give --mcpu".to_owned(),
+            ),
+            _ => None,
+        }
     }
 
     fn obstacle(&self, config: &Config, input: &Input) -> Option<Error> {
         let is_engine = matches!(self.compiler, Compiler::Engine);
-        if self.explicit.triple.is_none()
-            && config
-                .triple
-                .as_deref()
-                .is_some_and(|triple| !is_amdgpu(triple))
-        {
-            return Some(self.no_function(input));
+        if self.explicit.is_for_other_target() {
+            let advice = format!("the triple is not for AMDGPU; give one such as {DEFAULT_TRIPLE}");
+            return Some(Error::Usage(advice));
+        }
+        if config.is_for_other_target() {
+            return Some(Error::NoFunction {
+                file: input.name().to_owned(),
+                wanted: ANY_FUNCTION.to_owned(),
+            });
         }
         let is_checkable = match (&input.content, config.passes.is_empty()) {
             (Content::Mir(_), true) => !is_engine && config.resumes_pipeline(),
@@ -96,9 +109,7 @@ impl Checker {
             _ => true,
         };
         if !is_checkable {
-            return Some(Error::NoPass {
-                file: input.name().to_owned(),
-            });
+            return Some(no_pass(input));
         }
         if is_engine {
             Engine::new(config, self.release)
@@ -108,6 +119,17 @@ impl Checker {
             None
         }
     }
+}
+
+/// A file with no function is better told what it is than asked for a pass.
+fn no_pass(input: &Input) -> Error {
+    let file = input.name().to_owned();
+    if Documents::new(input.text()).functions.is_empty()
+        && let Err(error) = parse(input.text(), &ParseOptions::default())
+    {
+        return Error::NotMir(located(&file, &error));
+    }
+    Error::NoPass { file }
 }
 
 pub(super) fn with_triple(mut config: Config, input: &Input) -> Config {

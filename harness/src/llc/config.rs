@@ -118,6 +118,24 @@ impl Config {
         self.without(&BOUNDS)
     }
 
+    /// Whether the triple names a target other than AMDGPU.
+    pub(crate) fn is_for_other_target(&self) -> bool {
+        self.triple
+            .as_ref()
+            .is_some_and(|triple| !triple.starts_with("amdg"))
+    }
+
+    /// Whether llc would only print its help or its version.
+    pub(super) fn only_informs(&self) -> bool {
+        let mut features = self.attrs.iter().flat_map(|attrs| attrs.split(','));
+        self.cpu.as_deref() == Some("help")
+            || features.any(|name| matches!(name.trim_start_matches('+'), "help" | "cpuhelp"))
+            || self
+                .flags
+                .iter()
+                .any(|flag| flag.starts_with("-help") || flag == "-h" || flag == "-version")
+    }
+
     /// Whether MIR enters llc's pipeline part of the way through.
     pub(crate) fn resumes_pipeline(&self) -> bool {
         self.flag("start-before")
@@ -166,10 +184,6 @@ impl Config {
         let args: Vec<_> = args.iter().map(|arg| shell_word(arg)).collect();
         format!("# RUN: llc {} -o - %s", args.join(" "))
     }
-}
-
-pub(crate) fn is_amdgpu(triple: &str) -> bool {
-    triple.starts_with("amdg")
 }
 
 /// `word` as a shell reads it back, quoted only if it must be.

@@ -33,11 +33,7 @@ impl Invocation {
         }
         let words: Vec<_> = args.iter().map(|arg| arg.to_string_lossy()).collect();
         let (config, inputs) = Config::from_llc_args(&words);
-        let only_informs = config
-            .flags
-            .iter()
-            .any(|flag| flag.starts_with("-help") || flag == "-version")
-            || config.cpu.as_deref().or(config.attrs.as_deref()) == Some("help");
+        let only_informs = config.only_informs();
         // The value of an option that only llc knows looks like an input too, but is no file. Reading
         // a pipe by its name would take the bytes from llc.
         let file = inputs

@@ -18,7 +18,7 @@ use std::time::Duration;
 use laneproof_mir::Release;
 
 pub(crate) use batch::Batch;
-pub(crate) use config::{Config, is_amdgpu};
+pub(crate) use config::Config;
 pub use config::{DEFAULT_TRIPLE, shell_word};
 pub(crate) use diagnosis::Failure;
 pub(crate) use documents::Documents;
@@ -152,6 +152,12 @@ impl Llc {
     /// Compiles `input` to standard output. A named output file would be deleted on an error.
     fn run(&self, config: &Config, args: &[String], input: &[u8]) -> Result<Finished, Error> {
         let mut all = config.target_args();
+        if config.only_informs() {
+            let command = format!("{} {}", self.name, all.join(" "));
+            return Err(Error::Usage(format!(
+                "`{command}` compiles nothing; run it yourself to see what it prints"
+            )));
+        }
         all.extend_from_slice(args);
         // Builds with expensive checks verify by default.
         all.extend(["-verify-machineinstrs=0", "-o", "-"].map(str::to_owned));

@@ -3,7 +3,7 @@
 //! RUN lines are data from a file that anyone may have written. No shell sees them, the program
 //! that they name is never run, and only options that cannot touch a file reach llc.
 
-use super::config::{BOUNDS, Config, is_amdgpu, split_option};
+use super::config::{BOUNDS, Config, split_option};
 use super::passes;
 
 /// Options besides `-amdgpu-*` that only steer code generation.
@@ -61,11 +61,7 @@ impl RunLines {
     }
 
     pub(super) fn add(&mut self, mut config: Config) {
-        if config
-            .triple
-            .as_ref()
-            .is_some_and(|triple| !is_amdgpu(triple))
-        {
+        if config.is_for_other_target() || config.only_informs() {
             return;
         }
         let (kept, ignored) = config.flags.drain(..).partition(|flag| is_harmless(flag));
@@ -190,7 +186,7 @@ mod tests {
     #[test]
     fn other_commands_are_skipped() {
         let text = "# RUN: not llc -run-pass=a %s\n# RUN: opt -passes=b %s | llc -run-pass=c -\n\
-                    # XUN: llc -run-pass=d %s\n# RUN: llc -march=r600 %s\n# RUN: llc -run-pass=e %t.mir";
+                    # XUN: llc -run-pass=d %s\n# RUN: llc -march=r600 %s\n# RUN: llc -mcpu=help\n# RUN: llc -run-pass=e %t.mir";
         assert_eq!(run_lines(text), [""; 0]);
     }
 
