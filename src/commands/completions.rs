@@ -1,5 +1,3 @@
-use std::path::Path;
-
 use clap::CommandFactory;
 use clap_complete::Shell;
 
@@ -26,6 +24,6 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
         "laneproof",
         &mut script,
     );
-    crate::report::write_file(Path::new("-"), &String::from_utf8(script)?)?;
+    crate::report::print(&String::from_utf8(script)?)?;
     Ok(Status::Success)
 }

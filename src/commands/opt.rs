@@ -58,7 +58,7 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     }
     report::write_file(&args.output, &module.print(release))?;
     for (path, count) in stats.fired().filter(|_| args.stats) {
-        anstream::eprintln!("{count:>8} {}", path.name());
+        report::print_aside(&format!("{count:>8} {}", path.name()));
     }
     Ok(Status::Success)
 }

@@ -44,10 +44,13 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     }
     let mut table = ReplayTable::new(&oracles, &files, args.json);
     let mut status = Status::Success;
+    let mut written = Ok(());
     let work = |file: &PathBuf| (file.clone(), replay(file, &oracles, args.update));
     in_order(&files, work, |(file, results)| match results {
         Ok(results) => {
-            table.add(&file, &results);
+            if written.is_ok() {
+                written = table.add(&file, &results);
+            }
             if !args.update && results.iter().any(|result| result.differs()) {
                 status = Status::Failure;
             }
@@ -57,6 +60,9 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
             status = status.max(Status::BadInput);
         }
     });
-    table.finish();
+    if let Err(problem) = written.and_then(|()| table.finish()) {
+        error(&problem);
+        status = status.max(Status::BadInput);
+    }
     Ok(status)
 }

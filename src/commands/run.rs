@@ -83,14 +83,11 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
                 continue;
             }
         };
-        if args.json {
-            anstream::print!("{}", trace::json(input.name(), function, &run));
+        report::print(&if args.json {
+            trace::json(input.name(), function, &run)
         } else {
-            anstream::print!(
-                "{}",
-                trace::text(input.name(), function, &run, args.lane.map(usize::from))
-            );
-        }
+            trace::text(input.name(), function, &run, args.lane.map(usize::from))
+        })?;
         if run.ending == Ending::OutOfSteps {
             status = Status::Unknown;
         }

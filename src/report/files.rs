@@ -13,16 +13,28 @@ use crate::status::Error;
 
 /// Writes a whole file or leaves the old one. `-` is standard output.
 pub(crate) fn write_file(path: &Path, text: &str) -> Result<(), Error> {
-    let written = if path == Path::new("-") {
-        io::stdout().write_all(text.as_bytes())
-    } else {
-        replace(path, text)
-    };
+    if path == Path::new("-") {
+        return write_out(io::stdout(), text);
+    }
+    unless_closed(replace(path, text))
+        .map_err(|error| format!("cannot write {}: {error}", path.display()).into())
+}
+
+/// Writes to standard output, with colour only where that is wanted.
+pub(crate) fn print(text: &str) -> Result<(), Error> {
+    write_out(anstream::stdout(), text)
+}
+
+fn write_out(mut out: impl Write, text: &str) -> Result<(), Error> {
+    unless_closed(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
+        .map_err(|error| format!("cannot write to standard output: {error}").into())
+}
+
+/// A reader such as `head` may leave when it has seen enough.
+fn unless_closed(written: io::Result<()>) -> io::Result<()> {
     match written {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(format!("cannot write {}: {error}", path.display()).into())
-        }
-        _ => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
     }
 }
 
@@ -45,6 +57,18 @@ pub(crate) fn write_state(path: &Path, state: &WaveState) -> Result<(), Error> {
 pub(crate) fn create_folder(path: &Path) -> Result<(), Error> {
     fs::create_dir_all(path)
         .map_err(|error| format!("cannot create {}: {error}", path.display()).into())
+}
+
+/// Makes the folder for a report. One that cannot be written should fail before the work, not after it.
+pub(super) fn prepare_report(path: &Path) -> Result<(), Error> {
+    if path.is_dir() {
+        return Err(format!(
+            "{} is a folder; give the report a file name",
+            path.display()
+        )
+        .into());
+    }
+    path.parent().map_or(Ok(()), create_folder)
 }
 
 /// The folder of `--save-pairs`.

@@ -16,9 +16,9 @@ mod terminal;
 pub(crate) mod trace;
 
 pub(crate) use campaign::CampaignReporter;
-pub(crate) use files::{PairFolder, create_folder, write_file, write_state};
+pub(crate) use files::{PairFolder, create_folder, print, write_file, write_state};
 pub(crate) use json::Record;
 pub(crate) use origin::Origin;
 pub(crate) use replay::ReplayTable;
 pub(crate) use reporter::{Reporter, Reports};
-pub(crate) use style::{error, note};
+pub(crate) use style::{error, note, print_aside};

@@ -7,7 +7,7 @@ use laneproof_harness::corpus::Replayed;
 use serde_json::json;
 
 use super::style::inert;
-use super::write_file;
+use crate::status::Error;
 
 pub(crate) struct ReplayTable {
     json: bool,
@@ -20,9 +20,8 @@ pub(crate) struct ReplayTable {
     unrecorded: usize,
 }
 
-fn print(line: &str) {
-    // The exit status still tells the result if the table cannot be written.
-    _ = write_file(Path::new("-"), &format!("{}\n", inert(line.trim_end())));
+fn print(line: &str) -> Result<(), Error> {
+    super::print(&format!("{}\n", inert(line.trim_end())))
 }
 
 impl ReplayTable {
@@ -47,7 +46,7 @@ impl ReplayTable {
         }
     }
 
-    pub(crate) fn add(&mut self, file: &Path, results: &[Replayed]) {
+    pub(crate) fn add(&mut self, file: &Path, results: &[Replayed]) -> Result<(), Error> {
         let file = file.display().to_string();
         let (mut row, mut shows_something) = (format!("{file:<0$}", self.width), false);
         for (label, result) in self.labels.iter().zip(results) {
@@ -73,7 +72,7 @@ impl ReplayTable {
             if self.json && (result.verdict.is_some() || result.differs()) {
                 let (verdict, recorded, reason) =
                     (result.verdict, &result.recorded, &result.reason);
-                print(&json!({ "file": file, "compiler": label, "verdict": verdict, "recorded": recorded, "reason": reason }).to_string());
+                print(&json!({ "file": file, "compiler": label, "verdict": verdict, "recorded": recorded, "reason": reason }).to_string())?;
             }
         }
         if shows_something && !self.json {
@@ -81,18 +80,20 @@ impl ReplayTable {
                 .take()
                 .into_iter()
                 .chain([row])
-                .for_each(|line| print(&line));
+                .try_for_each(|line| print(&line))?;
         }
+        Ok(())
     }
 
-    pub(crate) fn finish(self) {
-        if !self.json {
-            self.differences.iter().for_each(|line| print(line));
-            let differing = self.differences.len();
-            print(&format!(
-                "{} verdicts as recorded, {differing} different (!), {} not recorded (?)",
-                self.agreed, self.unrecorded
-            ));
+    pub(crate) fn finish(self) -> Result<(), Error> {
+        if self.json {
+            return Ok(());
         }
+        self.differences.iter().try_for_each(|line| print(line))?;
+        let differing = self.differences.len();
+        print(&format!(
+            "{} verdicts as recorded, {differing} different (!), {} not recorded (?)",
+            self.agreed, self.unrecorded
+        ))
     }
 }

@@ -8,9 +8,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use laneproof_harness::campaign::VERDICTS;
 use laneproof_harness::check::{self, Checked, Outcome, Severity, Suppressions};
 
+use super::files::prepare_report;
 use super::html::VerdictPage;
 use super::junit::Junit;
-use super::{Origin, PairFolder, Record, error, note, terminal, write_file};
+use super::{Origin, PairFolder, Record, error, note, print, terminal, write_file};
 use crate::status::{Error, Status};
 
 #[derive(Debug, clap::Args)]
@@ -72,14 +73,11 @@ impl Reporter {
             .clone()
             .map(PairFolder::new)
             .transpose()?;
-        // A report that cannot be written should fail before the work, not after it.
-        for folder in options
-            .junit
-            .iter()
-            .chain(&options.html)
-            .filter_map(|path| path.parent())
-        {
-            super::create_folder(folder)?;
+        for path in options.junit.iter().chain(&options.html) {
+            if options.json && path == Path::new("-") {
+                return Err("--json takes standard output; give the report a file name".into());
+            }
+            prepare_report(path)?;
         }
         let style =
             ProgressStyle::with_template("{spinner} {pos}/{len} files, {elapsed} {wide_bar}")?;
@@ -149,6 +147,10 @@ impl Reporter {
         }
     }
 
+    fn print(&mut self, text: &str) {
+        print(text).unwrap_or_else(|why| self.fail(why));
+    }
+
     fn add_outcome(&mut self, outcome: &Outcome) {
         let is_clean = outcome.severity() == Severity::Clean;
         let is_suppressed = self.suppressions.covers(outcome);
@@ -190,9 +192,9 @@ impl Reporter {
         if self.options.json {
             let mut record = Record::new(outcome, saved.as_ref());
             record.suppressed = is_suppressed;
-            anstream::print!("{}", record.line());
+            self.print(&record.line());
         } else if !is_clean || self.files == 1 || self.options.verbose {
-            anstream::print!("{text}");
+            self.print(&text);
         }
     }
 
@@ -229,7 +231,7 @@ impl Reporter {
             );
         }
         if results > 0 && !self.options.json {
-            anstream::println!("{summary}");
+            self.print(&(summary + "\n"));
         }
         Ok(self.status)
     }

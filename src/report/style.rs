@@ -1,6 +1,7 @@
 //! Colours. `anstream` drops them where the output is no terminal or `NO_COLOR` is set.
 
 use std::fmt::Display;
+use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 use laneproof_harness::check::Severity;
@@ -34,10 +35,21 @@ pub(super) fn inert(text: &str) -> String {
 
 /// Prints an error on standard error.
 pub(crate) fn error(message: &dyn Display) {
-    anstream::eprintln!("{BAD}error:{BAD:#} {}", inert(&message.to_string()));
+    print_aside(&format!(
+        "{BAD}error:{BAD:#} {}",
+        inert(&message.to_string())
+    ));
 }
 
 /// Prints a remark on standard error.
 pub(crate) fn note(message: &dyn Display) {
-    anstream::eprintln!("{BOLD}note:{BOLD:#} {}", inert(&message.to_string()));
+    print_aside(&format!(
+        "{BOLD}note:{BOLD:#} {}",
+        inert(&message.to_string())
+    ));
+}
+
+/// Prints a line on standard error. If that fails, there is nowhere left to say so.
+pub(crate) fn print_aside(line: &str) {
+    _ = writeln!(anstream::stderr(), "{line}");
 }
