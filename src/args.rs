@@ -70,7 +70,7 @@ impl Target {
                 .flat_map(|list| list.split(','));
             for feature in features.filter(|feature| !feature.is_empty() && !is_modelled(feature)) {
                 note(&format_args!(
-                    "laneproof ignores the feature '{feature}'; check the spelling if it should change the result"
+                    "laneproof's model ignores the feature '{feature}'; check the spelling if it should change the result"
                 ));
             }
         }

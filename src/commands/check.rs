@@ -9,7 +9,7 @@ use crate::status::{Error, Status};
 
 const EXAMPLES: &str = "\
 Examples:
-  laneproof check kernel.ll --llc llc --mcpu gfx942     each spill and fold pass of the real pipeline
+  laneproof check kernel.ll --llc llc --mcpu gfx942     the spill and fold passes of llc's pipeline
   laneproof check test.mir --llc llc                    each configuration in the RUN lines
   laneproof check test.mir --pass si-fold-operands      the built-in engine
   laneproof check tests/ --llc new/llc --baseline old/llc --junit report.xml

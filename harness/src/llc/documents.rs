@@ -29,7 +29,7 @@ impl<'a> Documents<'a> {
             let content = line.trim_start_matches(' ');
             if line.starts_with("---") {
                 (start, open, indent) = ((offset, number), false, None);
-                in_ir = line[3..].trim_start().starts_with('|');
+                in_ir = line.chars().take_while(|&c| c != '#').any(|c| c == '|');
             } else if !open && !in_ir && !content.trim().is_empty() && !content.starts_with('#') {
                 let depth = line.len() - content.len();
                 if *indent.get_or_insert(depth) == depth

@@ -20,7 +20,6 @@ use laneproof_mir::Release;
 pub(crate) use batch::Batch;
 pub(crate) use config::Config;
 pub use config::{DEFAULT_TRIPLE, shell_word};
-pub(crate) use diagnosis::Failure;
 pub(crate) use documents::Documents;
 pub use invocation::Invocation;
 pub(crate) use passes::{CORE_PASSES, NEIGHBOUR_PASSES, is_covered};
