@@ -21,9 +21,10 @@ pub(in crate::report) fn html(summary: &Summary, headline: &str, has_engine: boo
     );
     for (verdict, count) in VERDICTS.iter().zip(summary.verdicts) {
         let share = 100.0 * count as f64 / summary.cases().max(1) as f64;
+        let class = if count == 0 { "dim" } else { verdict };
         _ = writeln!(
             body,
-            "<tr><td class=\"{verdict}\">{verdict}<td class=\"number\">{count}<td class=\"number dim\">{share:.1}%"
+            "<tr><td class=\"{class}\">{verdict}<td class=\"number\">{count}<td class=\"number dim\">{share:.1}%"
         );
     }
     body += "</table>\n<h2>Findings</h2>\n";
@@ -86,11 +87,11 @@ fn write_paths(body: &mut String, summary: &Summary) {
     if !unreached.is_empty() {
         _ = writeln!(
             body,
-            "<p>Never reached: <code>{}</code></p>",
-            unreached.join(", ")
+            "<details><summary>Never reached</summary>\n<ul class=\"names\"><li>{}</ul></details>",
+            unreached.join("<li>")
         );
     }
-    *body += "<details><summary>Each path</summary>\n<table class=\"list\">\n<tr><th>Path<th>First case<th>Cases\n";
+    *body += "<details><summary>Reached</summary>\n<table class=\"list\">\n<tr><th>Path<th>First case<th>Cases\n";
     for (path, first) in &summary.first_reached {
         let cases = summary.paths.get(path).copied().unwrap_or_default();
         _ = writeln!(
@@ -132,8 +133,11 @@ fn write_chart(body: &mut String, summary: &Summary) {
         left + width / 2.0,
         bottom + 36.0
     );
-    for (index, &(_, case)) in summary.first_reached.iter().enumerate() {
-        _ = write!(body, "H{:.1}V{:.1}", x(case), y(index + 1));
+    // Paths are counted a batch of cases at a time, so a line between the counts is truer than a step.
+    let mut reached = 0;
+    for batch in summary.first_reached.chunk_by(|a, b| a.1 == b.1) {
+        reached += batch.len();
+        _ = write!(body, "L{:.1} {:.1}", x(batch[0].1), y(reached));
     }
     _ = writeln!(body, "H{:.1}\"/>\n</svg>", x(summary.cases()));
 }

@@ -58,7 +58,7 @@ class Side {
     const line = this.lines[this.run.steps[this.position - 1]?.line];
     this.listing.querySelector(".current")?.classList.remove("current");
     line?.classList.add("current");
-    this.listing.scrollTop = (line?.offsetTop ?? 0) - this.listing.clientHeight / 2;
+    this.listing.scrollTop = line ? line.offsetTop - 10 * line.offsetHeight : 0;
     this.draw();
   }
 
@@ -76,7 +76,9 @@ class Side {
     this.row("", "EXEC", hasLane(exec, shared.lane) ? "active" : "inactive", (cell, lane) => {
       cell.className = hasLane(exec, lane) ? "active" : "off";
     });
-    if (position === run.steps.length && run.observed) this.valueRow("differs", run.observed[0], run.observed[1], exec);
+    if (position === run.steps.length && run.observed) {
+      this.valueRow(run.side === "output" ? "differs" : "written", ...run.observed, exec);
+    }
     // A large function has thousands of registers. The latest are the ones that matter.
     const age = new Map(run.steps.slice(0, position).flatMap((done, index) => done.writes.map(([name]) => [name, index])));
     const latest = [...registers.keys()].sort((a, b) => (age.get(b) ?? -1) - (age.get(a) ?? -1)).slice(0, 64);
@@ -93,10 +95,10 @@ class Side {
     const kind = values.length === 1 ? "scalar" : "vector";
     this.row(`${className} ${kind}`, name, value(this.shared.lane), (cell, lane) => {
       cell.title = `${name}, lane ${lane}: ${value(lane)}`;
-      if (value(lane) === "undefined") cell.className = "undefined";
+      if (className === "differs" && hasLane(this.shared.wrong, lane)) cell.className = "wrong";
+      else if (value(lane) === "undefined") cell.className = "undefined";
       else cell.style.background = colour(value(lane));
       cell.classList.toggle("inactive", values.length > 1 && !hasLane(exec, lane));
-      cell.classList.toggle("wrong", className === "differs" && hasLane(this.shared.wrong, lane));
     });
   }
 

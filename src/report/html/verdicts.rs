@@ -10,6 +10,13 @@ use crate::report::terminal;
 /// A replay can take a megabyte, so later failures get their text alone.
 const MOST_REPLAYS: usize = 20;
 
+const LEGEND: &str = "<p class=\"legend\">A row is a register and a cell is a lane. Equal values have equal colours. \
+    Click a lane to read its values, or an instruction to run to it.\
+    <span class=\"lanes\"><i></i></span>active\
+    <span class=\"lanes\"><i class=\"inactive\"></i></span>inactive\
+    <span class=\"lanes\"><i class=\"undefined\"></i></span>undefined\
+    <span class=\"lanes\"><i class=\"wrong\"></i></span>wrong</p>";
+
 #[derive(Default)]
 pub(in crate::report) struct VerdictPage {
     /// Table rows for what needs attention, and for the rest.
@@ -53,7 +60,8 @@ impl VerdictPage {
                 self.replays += 1;
                 _ = writeln!(
                     self.sections,
-                    "<p>{}</p>\n<div class=\"sides\" data-replay=\"{}\"></div>\n{details}",
+                    "<p>{}</p>\n<div class=\"sides\" data-replay=\"{}\"></div>\n{LEGEND}\n\
+                     <details><summary>The report as text</summary>{details}</details>",
                     Escaped(&reason),
                     Escaped(&data)
                 );
