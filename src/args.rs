@@ -7,9 +7,10 @@ use std::time::Duration;
 use laneproof_harness::campaign::Oracle;
 use laneproof_harness::check::{Checker, Compiler, Config};
 use laneproof_harness::llc::{Llc, exit_with_children};
-use laneproof_mir::Release;
+use laneproof_mir::{Release, Subtarget};
 use laneproof_verifier::Options;
 
+use crate::report::note;
 use crate::status::Error;
 
 /// Terms and the analyses over them are deep recursive structures. Untouched stack costs nothing.
@@ -22,7 +23,7 @@ pub(crate) struct Target {
     /// LLVM's names of the passes. Replaces the RUN lines
     #[arg(long, value_name = "NAME[,NAME]", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pass: Vec<String>,
-    /// The GPU, such as gfx942
+    /// The GPU, such as gfx942 or gfx90a:xnack-
     #[arg(long, value_name = "CPU")]
     mcpu: Option<String>,
     /// Target features, such as +wavefrontsize64
@@ -46,11 +47,13 @@ impl Target {
         if let Some(word) = stray.first() {
             return Err(format!("`{word}` after `--` is no option; put files before `--`, and write values as -name=value").into());
         }
-        let named = |value: Option<String>| value.filter(|value| !value.is_empty());
+        let named = |value: String| Some(value).filter(|value| !value.is_empty());
+        let (cpu, mut features) = split_target_id(self.mcpu.as_deref().unwrap_or_default());
+        features.extend(self.mattr);
         let mut own = Config {
-            triple: named(self.mtriple),
-            cpu: named(self.mcpu),
-            attrs: named(Some(self.mattr.join(","))),
+            triple: self.mtriple.and_then(named),
+            cpu: named(cpu),
+            attrs: named(features.join(",")),
             ..Config::default()
         };
         self.pass.iter().for_each(|list| own.add_passes(list));
@@ -58,7 +61,50 @@ impl Target {
         checker.explicit = trailing.overridden_by(&own);
         checker.function = self.function;
         checker.release = self.llvm;
+        // llc has the full list of features, and refuses a misspelt one.
+        if matches!(checker.compiler, Compiler::Engine) {
+            let features = checker
+                .explicit
+                .attrs
+                .iter()
+                .flat_map(|list| list.split(','));
+            for feature in features.filter(|feature| !feature.is_empty() && !is_modelled(feature)) {
+                note(&format_args!(
+                    "laneproof's model ignores the feature '{feature}'; check the spelling if it should change the result"
+                ));
+            }
+        }
         Ok(checker)
+    }
+}
+
+/// The processor and the features of ROCm's spelling of a target, such as `gfx90a:xnack-`.
+fn split_target_id(id: &str) -> (String, Vec<String>) {
+    let mut parts = id.split(':');
+    let cpu = parts.next().unwrap_or_default().to_owned();
+    let feature = |part: &str| match part.strip_suffix('-') {
+        Some(name) => format!("-{name}"),
+        None => format!("+{}", part.trim_end_matches('+')),
+    };
+    (cpu, parts.map(feature).collect())
+}
+
+/// Whether turning a feature on or off makes a difference to laneproof, in either wave size.
+fn is_modelled(feature: &str) -> bool {
+    let name = feature.trim().trim_start_matches(['+', '-']);
+    let processors = ["gfx900", "gfx1030"].map(|cpu| Subtarget::new("", cpu, ""));
+    processors.into_iter().flatten().any(|subtarget| {
+        subtarget.with_attrs(&format!("+{name}")) != subtarget.with_attrs(&format!("-{name}"))
+    })
+}
+
+/// Names those of the user's llc flags that the engine will pass over.
+pub(crate) fn note_ignored_flags(checker: &Checker) {
+    let mut options = laneproof_engine::Options::default();
+    for flag in &checker.explicit.flags {
+        if matches!(checker.compiler, Compiler::Engine) && options.apply_flag(flag) == Ok(false) {
+            note(&format_args!("the engine ignores {flag}"));
+        }
     }
 }
 
@@ -69,9 +115,12 @@ pub(crate) struct Effort {
     /// Threads to use [default: one per core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// The limit for each proof and each llc process [default: 30 for a proof, 60 or more for llc]
+    /// The limit for each proof, after which it is `unknown` [default: 30; 2 for fuzz]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
+    /// The limit for each llc process, after which it is `crashed` [default: 60, more for large input]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    llc_timeout: Option<Duration>,
     /// Turn off the prover's simplification rules and leave all reasoning to Z3
     #[arg(long)]
     solver_only: bool,
@@ -84,7 +133,7 @@ impl Effort {
     /// The llc at `path`, or the engine.
     pub(crate) fn compiler(&self, path: Option<&Path>) -> Result<Compiler, Error> {
         Ok(match path {
-            Some(path) => Compiler::Llc(Llc::open_with_timeout(path, self.timeout)?),
+            Some(path) => Compiler::Llc(Llc::open(path)?.with_timeout(self.llc_timeout)),
             None => Compiler::Engine,
         })
     }
@@ -98,6 +147,36 @@ impl Effort {
         checker.options.solver_only = self.solver_only;
         checker.options.emit_smt.clone_from(&self.emit_smt);
         start_threads(self.jobs)
+    }
+}
+
+/// The compiler of a command that takes one, and all that it is told.
+#[derive(Debug, clap::Args)]
+pub(crate) struct Compilation {
+    /// Further options for the compiler
+    #[arg(last = true, value_name = "LLC-ARGS")]
+    llc_args: Vec<String>,
+    /// The llc that runs the passes [default: the built-in engine, which takes MIR only]
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    effort: Effort,
+}
+
+impl Compilation {
+    /// Sets up this process, and a checker that compares with the llc at `baseline`.
+    pub(crate) fn start(self, baseline: Option<&Path>) -> Result<Checker, Error> {
+        stop_llc_on_interrupt()?;
+        let compiler = self.effort.compiler(self.llc.as_deref())?;
+        let mut checker = self.target.checker(compiler, &self.llc_args)?;
+        note_ignored_flags(&checker);
+        if baseline.is_some() {
+            checker.baseline = Some(self.effort.compiler(baseline)?);
+        }
+        self.effort.apply(&mut checker)?;
+        Ok(checker)
     }
 }
 
@@ -129,7 +208,7 @@ impl Compilers {
 }
 
 /// Starts rayon's global pool. A command calls this at most once.
-pub(crate) fn start_threads(jobs: Option<NonZeroUsize>) -> Result<(), Error> {
+fn start_threads(jobs: Option<NonZeroUsize>) -> Result<(), Error> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(0, NonZeroUsize::get));
     Ok(pool.stack_size(STACK_BYTES).build_global()?)
 }

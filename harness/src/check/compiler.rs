@@ -13,6 +13,7 @@ const BATCH_SIZE: usize = 1000;
 
 /// Something that runs passes on MIR.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Compiler {
     /// laneproof's own passes, in this process.
     Engine,
@@ -154,10 +155,6 @@ impl Engine {
                 .map_err(|error| Error::Usage(error.to_string()))?;
         }
         Ok(Self { passes, options })
-    }
-
-    pub(super) fn knows(flag: &str) -> bool {
-        engine::Options::default().apply_flag(flag) != Ok(false)
     }
 
     pub(super) fn compile(&self, input: &Function, stats: &mut Stats) -> Result<Function, Failure> {

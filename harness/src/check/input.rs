@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::Error;
+use super::{Error, bitcode, text};
 use crate::llc::Documents;
 
 /// The largest input, in bytes. The MIR of a 20,000-instruction function takes about 3 MB.
@@ -17,6 +17,8 @@ const MAX_FUNCTION_LINES: usize = 500_000;
 const STDIN: &str = "<stdin>";
 
 const EXTENSIONS: [&str; 3] = ["mir", "ll", "bc"];
+
+const SOURCE_EXTENSIONS: [&str; 6] = ["hip", "cl", "cu", "c", "cpp", "py"];
 
 #[derive(Clone, Debug)]
 pub(super) enum Content {
@@ -54,22 +56,13 @@ impl Input {
 
     /// An input from memory. The extension of `name` gives its language, or else the bytes do.
     pub fn new(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
-        const BITCODE: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
-        if BITCODE.iter().any(|magic| bytes.starts_with(magic)) {
+        if bitcode::is_bitcode(&bytes) {
             return Ok(Self {
                 name,
                 content: Content::Bitcode(bytes),
             });
         }
-        let text = match String::from_utf8(bytes) {
-            Ok(text) => text,
-            Err(error) => decode(error.as_bytes()),
-        };
-        let text = match text.strip_prefix('\u{feff}') {
-            Some(rest) => rest.replace("\r\n", "\n"),
-            None if text.contains('\r') => text.replace("\r\n", "\n"),
-            None => text,
-        };
+        let text = text::decode(bytes);
         if text.len() > MAX_FUNCTION_LINES
             && let Some(long) = Documents::new(&text)
                 .functions
@@ -85,12 +78,17 @@ impl Input {
                 source: io::Error::other(why),
             });
         }
+        let extension = Path::new(&name)
+            .extension()
+            .and_then(|extension| extension.to_str());
+        if extension.is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension)) {
+            return Err(Error::NotMir(format!(
+                "{name} is source code; give its LLVM IR, as from `clang -S -emit-llvm`"
+            )));
+        }
         let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
         let is_mir = has_line("name:") || has_line("---");
-        let is_ir = match Path::new(&name)
-            .extension()
-            .and_then(|extension| extension.to_str())
-        {
+        let is_ir = match extension {
             Some("mir") => !is_mir && has_line("define "),
             Some("ll") => true,
             _ => {
@@ -131,6 +129,44 @@ impl Input {
             Content::Mir(text) | Content::Ir(text) => text,
             Content::Bitcode(_) => "",
         }
+    }
+
+    /// The names of the functions, as far as the text shows them without being parsed.
+    pub(super) fn function_names(&self) -> Vec<String> {
+        if let Content::Mir(text) = &self.content {
+            let documents = Documents::new(text).functions.into_iter();
+            return documents.map(|document| document.name).collect();
+        }
+        let name = |line: &str| {
+            let (_, rest) = line.trim_start().strip_prefix("define ")?.split_once('@')?;
+            Some(rest.split_once('(')?.0.trim_matches('"').to_owned())
+        };
+        self.text().lines().filter_map(name).collect()
+    }
+
+    /// The triple that the LLVM IR names.
+    pub(super) fn triple(&self) -> Option<String> {
+        match &self.content {
+            Content::Bitcode(bytes) => bitcode::triple(bytes),
+            _ => self.ir_string("target triple = "),
+        }
+    }
+
+    /// The first `target-cpu` in the text.
+    pub(super) fn cpu(&self) -> Option<String> {
+        self.ir_string("\"target-cpu\"=")
+    }
+
+    /// The first `target-features` in the text.
+    pub(super) fn features(&self) -> Option<String> {
+        self.ir_string("\"target-features\"=")
+    }
+
+    /// The first string in quotes that follows `key`.
+    fn ir_string(&self, key: &str) -> Option<String> {
+        let (_, rest) = self.text().split_once(key)?;
+        let (value, _) = rest.strip_prefix('"')?.split_once('"')?;
+        Some(value.to_owned()).filter(|value| !value.is_empty())
     }
 
     /// The bytes that llc should get.
@@ -180,7 +216,7 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     Ok(())
 }
 
-fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+pub(super) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     if file.metadata()?.len() > MAX_INPUT_BYTES {
         return Err(too_large());
@@ -203,16 +239,4 @@ fn too_large() -> io::Error {
     io::Error::other(format!(
         "it is over the limit of {limit} MiB; split it with llvm-extract"
     ))
-}
-
-/// Text that is not UTF-8: UTF-16 as PowerShell's `>` writes it, or stray bytes in a comment.
-fn decode(bytes: &[u8]) -> String {
-    let Some(rest) = bytes.strip_prefix(b"\xff\xfe") else {
-        return String::from_utf8_lossy(bytes).into_owned();
-    };
-    let units: Vec<_> = rest
-        .chunks_exact(2)
-        .map(|pair| u16::from_le_bytes([pair[0], pair[1]]))
-        .collect();
-    String::from_utf16_lossy(&units)
 }

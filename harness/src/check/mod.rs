@@ -1,27 +1,31 @@
 //! Runs a compiler on files, and has the verifier judge what it made.
 
+mod baseline;
+mod bitcode;
 mod checker;
 mod compiler;
 mod guard;
 mod input;
+mod job;
 mod numbering;
-mod ordered;
 mod outcome;
+mod pair;
 mod pipeline;
 mod plan;
 mod reading;
 mod suppress;
+mod text;
 
 use std::io;
 
 use laneproof_mir::Function;
 use laneproof_verifier::{Doubt, Options, Report, Unknown, Verdict};
 
-pub use crate::llc::{Config, Failure};
+pub use crate::llc::config::Config;
+pub use crate::llc::diagnosis::Failure;
 pub use checker::{Checked, Checker};
 pub use compiler::Compiler;
 pub use input::{Input, find_inputs};
-pub use ordered::in_order;
 pub use outcome::{Outcome, Pair, Severity};
 pub use suppress::Suppressions;
 
@@ -46,6 +50,9 @@ pub enum Error {
         /// The path.
         file: String,
     },
+    /// A file is in some other language.
+    #[error("{0}")]
+    NotMir(String),
     /// MIR does not parse.
     #[error("{0}")]
     Parse(String),
@@ -83,13 +90,13 @@ impl Error {
     pub fn is_nothing_to_check(&self) -> bool {
         matches!(
             self,
-            Self::NoPass { .. } | Self::NoFunction { .. } | Self::NeedsLlc { .. }
+            Self::NoPass { .. } | Self::NoFunction { .. } | Self::NeedsLlc { .. } | Self::NotMir(_)
         )
     }
 }
 
 /// Verifies a pair. A panic of the verifier is `unknown`, never a verdict on the compiler.
-pub fn judge(before: &Function, after: &Function, options: &Options) -> Report {
+pub(crate) fn judge(before: &Function, after: &Function, options: &Options) -> Report {
     guard::guarded(|| laneproof_verifier::verify(before, after, options)).unwrap_or_else(|panic| {
         let detail = format!("a bug in laneproof, please report it: the verifier {panic}");
         Verdict::Unknown(Unknown::new(Doubt::Unsupported, detail)).into()

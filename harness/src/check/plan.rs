@@ -1,11 +1,13 @@
 //! Chooses the configurations for a file, from the options, the RUN lines and the embedded IR.
 
-use laneproof_mir::{Function, Subtarget, op};
+use laneproof_mir::{ParseOptions, Subtarget, parse};
 
+use super::checker::ANY_FUNCTION;
 use super::compiler::Engine;
 use super::input::Content;
+use super::reading::located;
 use super::{Checker, Compiler, Config, Error, Input};
-use crate::llc::{DEFAULT_TRIPLE, RunLines, is_amdgpu, is_covered};
+use crate::llc::{DEFAULT_TRIPLE, Documents, RunLines, is_covered};
 
 impl Checker {
     /// Each distinct configuration to check. `notes` receives what was passed over.
@@ -60,31 +62,42 @@ impl Checker {
                 obstacles.len()
             ));
         }
-        if matches!(self.compiler, Compiler::Engine) {
-            let unused = self
-                .explicit
-                .flags
-                .iter()
-                .filter(|flag| !Engine::knows(flag));
-            notes.extend(unused.map(|flag| format!("the engine ignores {flag}")));
-        }
-        if let (Compiler::Llc(_), Some(cpu)) = (&self.compiler, &self.explicit.cpu)
-            && let Some(own) = ir_string(input.text(), "\"target-cpu\"=").filter(|own| own != cpu)
-        {
-            notes.push(format!("llc compiles a function with \"target-cpu\"=\"{own}\" for {own}, whatever --mcpu says"));
-        }
+        notes.extend(self.note_on_cpu(&configs, input));
         Ok(configs)
+    }
+
+    /// A warning that llc will not compile for the GPU that the user has in mind.
+    fn note_on_cpu(&self, configs: &[Config], input: &Input) -> Option<String> {
+        if matches!(self.compiler, Compiler::Engine) {
+            return None;
+        }
+        let is_unnamed = || {
+            matches!(input.content, Content::Ir(_))
+                && configs.iter().all(|config| config.cpu.is_none())
+                && !RunLines::read(input.text()).has_any
+        };
+        match (input.cpu(), &self.explicit.cpu) {
+            (Some(own), Some(cpu)) if own != *cpu => Some(format!(
+                "llc compiles a function with \"target-cpu\"=\"{own}\" for {own}, whatever --mcpu says"
+            )),
+            (None, _) if is_unnamed() => Some(
+                "the IR names no GPU, so llc compiles for a generic one; give --mcpu".to_owned(),
+            ),
+            _ => None,
+        }
     }
 
     fn obstacle(&self, config: &Config, input: &Input) -> Option<Error> {
         let is_engine = matches!(self.compiler, Compiler::Engine);
-        if self.explicit.triple.is_none()
-            && config
-                .triple
-                .as_deref()
-                .is_some_and(|triple| !is_amdgpu(triple))
-        {
-            return Some(self.no_function(input));
+        if self.explicit.is_for_other_target() {
+            let advice = format!("the triple is not for AMDGPU; give one such as {DEFAULT_TRIPLE}");
+            return Some(Error::Usage(advice));
+        }
+        if config.is_for_other_target() {
+            return Some(Error::NoFunction {
+                file: input.name().to_owned(),
+                wanted: ANY_FUNCTION.to_owned(),
+            });
         }
         let is_checkable = match (&input.content, config.passes.is_empty()) {
             (Content::Mir(_), true) => !is_engine && config.resumes_pipeline(),
@@ -96,9 +109,7 @@ impl Checker {
             _ => true,
         };
         if !is_checkable {
-            return Some(Error::NoPass {
-                file: input.name().to_owned(),
-            });
+            return Some(no_pass(input));
         }
         if is_engine {
             Engine::new(config, self.release)
@@ -108,92 +119,27 @@ impl Checker {
             None
         }
     }
-
-    /// The configuration under which a pair was made, as far as the options and the two files tell.
-    pub(super) fn plan_pair(&self, before: &Input, after: &Input) -> Result<Config, Error> {
-        if let Some(pass) = self.explicit.passes.iter().find(|pass| !is_covered(pass))
-            && !self.explicit.passes.iter().any(|pass| is_covered(pass))
-        {
-            let known = [&crate::llc::CORE_PASSES[..], &crate::llc::NEIGHBOUR_PASSES]
-                .concat()
-                .join(", ");
-            return Err(Error::Usage(format!(
-                "there is no contract for the pass `{pass}`; there is for {known}"
-            )));
-        }
-        let cpu_of = |input: &Input| ir_string(input.text(), "\"target-cpu\"=");
-        let output_cpu = cpu_of(after);
-        let mut run_lines = Config::from_run_lines(before.text());
-        run_lines.retain(|config| !config.passes.is_empty());
-        // Of several RUN lines, the output's own target tells which one made it.
-        let is_named =
-            |config: &Config| config.cpu == self.explicit.cpu.clone().or(output_cpu.clone());
-        let chosen = run_lines.iter().position(is_named).unwrap_or_default();
-        let mut config = run_lines.into_iter().nth(chosen).unwrap_or_default();
-        if !self.explicit.passes.is_empty() && self.explicit.cpu.is_some() {
-            config = Config::default();
-        }
-        // llc writes the target into the IR that it prints, which a typed input often lacks.
-        if let (None, Some(cpu)) = (cpu_of(before), output_cpu) {
-            (config.cpu, config.attrs) =
-                (Some(cpu), ir_string(after.text(), "\"target-features\"="));
-        }
-        config.triple = ir_string(after.text(), TRIPLE).or(config.triple);
-        let config = with_triple(config.overridden_by(&self.explicit), before);
-        check_target(&config)?;
-        Ok(config)
-    }
 }
 
-/// The passes that have left their traces in pairs that come with no word on what made them.
-/// Under the contract of a fold, a correct frame would look like a fault.
-pub(super) fn evident_passes(pairs: &[&(Function, Function)]) -> Vec<String> {
-    let frame = |function: &Function| {
-        (
-            function.frame.stack_size,
-            function.frame.max_call_frame_size,
-        )
-    };
-    let sgpr_saves = |function: &Function| {
-        let writes = [op::SI_SPILL_S32_TO_VGPR, op::V_WRITELANE_B32];
-        let count = function
-            .instrs()
-            .filter(|(_, instr)| writes.contains(&instr.opcode))
-            .count();
-        (function.frame.is_callee_saved_info_valid, count)
-    };
-    let pass = if pairs
-        .iter()
-        .any(|(before, after)| frame(before) != frame(after))
+/// A file with no function is better told what it is than asked for a pass.
+fn no_pass(input: &Input) -> Error {
+    let file = input.name().to_owned();
+    if Documents::new(input.text()).functions.is_empty()
+        && let Err(error) = parse(input.text(), &ParseOptions::default())
     {
-        Some("prologepilog")
-    } else {
-        pairs
-            .iter()
-            .any(|(before, after)| sgpr_saves(after) > sgpr_saves(before))
-            .then_some("si-lower-sgpr-spills")
-    };
-    pass.map(str::to_owned).into_iter().collect()
+        return Error::NotMir(located(&file, &error));
+    }
+    Error::NoPass { file }
 }
 
-const TRIPLE: &str = "target triple = ";
-
-/// Bitcode is left to name its own triple.
 pub(super) fn with_triple(mut config: Config, input: &Input) -> Config {
-    if config.triple.is_none() && !matches!(input.content, Content::Bitcode(_)) {
-        config.triple = ir_string(input.text(), TRIPLE).or_else(|| Some(DEFAULT_TRIPLE.to_owned()));
+    if config.triple.is_none() {
+        config.triple = input.triple().or_else(|| Some(DEFAULT_TRIPLE.to_owned()));
     }
     config
 }
 
-/// The first string in quotes that follows `key` in LLVM IR.
-fn ir_string(text: &str, key: &str) -> Option<String> {
-    let (_, rest) = text.split_once(key)?;
-    let (value, _) = rest.strip_prefix('"')?.split_once('"')?;
-    Some(value.to_owned()).filter(|value| !value.is_empty())
-}
-
-fn check_target(config: &Config) -> Result<(), Error> {
+pub(super) fn check_target(config: &Config) -> Result<(), Error> {
     let [triple, cpu, attrs] = [&config.triple, &config.cpu, &config.attrs]
         .map(|part| part.as_deref().unwrap_or_default());
     Subtarget::new(triple, cpu, attrs)

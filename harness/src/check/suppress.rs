@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use super::input::read_file;
+use super::text::decode;
 use super::{Error, Outcome, Severity};
 
 /// The first line of a suppression file. The number is the format's version.
@@ -15,7 +17,14 @@ const FIELDS: [Field; 7] = [
     ("function", |outcome| outcome.function.clone()),
     ("pass", |outcome| outcome.pass.clone()),
     ("cpu", |outcome| {
-        outcome.config.cpu.clone().unwrap_or_default()
+        // IR from clang names its processor itself.
+        let own = outcome
+            .pair
+            .as_ref()
+            .map(|pair| pair.before.subtarget.cpu());
+        own.or(outcome.config.cpu.as_deref())
+            .unwrap_or_default()
+            .to_owned()
     }),
     ("verdict", |outcome| outcome.verdict().to_owned()),
     ("kind", |outcome| {
@@ -41,7 +50,7 @@ impl Suppressions {
     /// Reads a file with one entry per line, each a list of `field=pattern`.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let file = path.display().to_string();
-        let text = std::fs::read_to_string(path).map_err(|source| Error::Read {
+        let text = read_file(path).map(decode).map_err(|source| Error::Read {
             file: file.clone(),
             source,
         })?;
@@ -51,7 +60,7 @@ impl Suppressions {
             problem,
         };
         let mut lines = (1..)
-            .zip(text.trim_start_matches('\u{feff}').lines().map(str::trim))
+            .zip(text.lines().map(str::trim))
             .filter(|(_, text)| !text.is_empty() && !text.starts_with('#'));
         match lines.next() {
             None | Some((_, HEADER)) => {}

@@ -2,12 +2,11 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 
 use super::run_line::RunLines;
-use super::{Config, Error};
+use super::{Config, Error, process};
 
 /// Set for the real llc. A script named `llc` that calls `laneproof llc` would otherwise never end.
 const STANDING_IN: &str = "LANEPROOF_STANDING_IN";
@@ -34,11 +33,7 @@ impl Invocation {
         }
         let words: Vec<_> = args.iter().map(|arg| arg.to_string_lossy()).collect();
         let (config, inputs) = Config::from_llc_args(&words);
-        let only_informs = config
-            .flags
-            .iter()
-            .any(|flag| flag.starts_with("-help") || flag == "-version")
-            || config.cpu.as_deref().or(config.attrs.as_deref()) == Some("help");
+        let only_informs = config.only_informs();
         // The value of an option that only llc knows looks like an input too, but is no file. Reading
         // a pipe by its name would take the bytes from llc.
         let file = inputs
@@ -74,6 +69,7 @@ impl Invocation {
             } else {
                 Stdio::inherit()
             });
+            process::tie_to_this_thread(&mut command);
             let mut child = command.env(STANDING_IN, "1").spawn()?;
             if let Some((mut stdin, (_, bytes))) = child.stdin.take().zip(self.input.as_ref()) {
                 // An llc that exits before it has read everything says why itself.
@@ -112,21 +108,4 @@ fn read_stdin() -> (String, Vec<u8>) {
         name.map_or("<stdin>".to_owned(), |path| path.display().to_string()),
         bytes,
     )
-}
-
-/// Ends this process as a child ended: with the same code, or by the same signal.
-pub fn exit_like(status: ExitStatus) -> ! {
-    if let Some(signal) = status.signal() {
-        let no_core = libc::rlimit {
-            rlim_cur: 0,
-            rlim_max: 0,
-        };
-        // SAFETY: these calls only read `no_core` and change how this process ends.
-        unsafe {
-            libc::setrlimit(libc::RLIMIT_CORE, &no_core);
-            libc::signal(signal, libc::SIG_DFL);
-            libc::raise(signal);
-        }
-    }
-    std::process::exit(status.code().unwrap_or(1))
 }

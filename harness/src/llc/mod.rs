@@ -1,8 +1,8 @@
 //! Drives any build of llc as a child process.
 
 mod batch;
-mod config;
-mod diagnosis;
+pub(crate) mod config;
+pub(crate) mod diagnosis;
 mod documents;
 mod invocation;
 mod passes;
@@ -18,20 +18,22 @@ use std::time::Duration;
 use laneproof_mir::Release;
 
 pub(crate) use batch::Batch;
-pub(crate) use config::is_amdgpu;
-pub use config::{Config, DEFAULT_TRIPLE, shell_word};
-pub use diagnosis::Failure;
+pub(crate) use config::Config;
+pub use config::{DEFAULT_TRIPLE, shell_word};
 pub(crate) use documents::Documents;
-pub use invocation::{Invocation, exit_like};
-pub use passes::is_covered;
-pub(crate) use passes::{CORE_PASSES, NEIGHBOUR_PASSES};
+pub use invocation::Invocation;
+pub(crate) use passes::{CORE_PASSES, NEIGHBOUR_PASSES, is_covered};
 pub(crate) use pipeline::{Program, Side, Stage};
-pub use process::exit_with_children;
 use process::{Finished, Limits};
+pub use process::{exit_like, exit_with_children};
 pub(crate) use run_line::RunLines;
 
-/// The time for one llc process unless the user sets one: this, and a second per 10 kB of input.
+/// The time for one llc process unless the user sets one: this, and more for a large input.
 const BASE_TIME: Duration = Duration::from_secs(60);
+
+/// The bytes of input that earn another second, for a few passes and for the whole pipeline.
+/// A debug build of llc on a busy machine must not be taken for one that hangs.
+const BYTES_PER_SECOND: [usize; 2] = [10_000, 500];
 
 /// The output allowed to one llc process: this, and a thousand times the input.
 const BASE_OUTPUT: usize = 128 << 20;
@@ -97,20 +99,12 @@ pub struct Llc {
 impl Llc {
     /// Asks the program at `path`, or of that name on `PATH`, for its release.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::open_with_timeout(path, None)
-    }
-
-    /// Like [`Llc::open`], with a limit on the wall time of each process, this first one included.
-    pub fn open_with_timeout(
-        path: impl AsRef<Path>,
-        timeout: Option<Duration>,
-    ) -> Result<Self, Error> {
         let path = path.as_ref().to_owned();
         let mut llc = Self {
             name: path.display().to_string(),
             path,
             release: 0,
-            timeout,
+            timeout: None,
         };
         let done = llc.spawn(&["--version".to_owned()], b"")?;
         let problem = |problem| Error::NotLlc {
@@ -130,18 +124,24 @@ impl Llc {
         Ok(llc)
     }
 
+    /// Limits the wall time of each compilation. `None` gives a limit that grows with the input.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Option<Duration>) -> Self {
+        Self { timeout, ..self }
+    }
+
     /// The program as the user named it.
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.name
     }
 
     /// The major version of LLVM.
-    pub fn major_version(&self) -> u32 {
+    pub(crate) fn major_version(&self) -> u32 {
         self.release
     }
 
     /// The nearest release whose syntax and calling convention laneproof knows.
-    pub fn release(&self) -> Release {
+    pub(crate) fn release(&self) -> Release {
         let nearest = self
             .release
             .clamp(Release::OLDEST.major(), Release::LATEST.major());
@@ -151,6 +151,12 @@ impl Llc {
     /// Compiles `input` to standard output. A named output file would be deleted on an error.
     fn run(&self, config: &Config, args: &[String], input: &[u8]) -> Result<Finished, Error> {
         let mut all = config.target_args();
+        if config.only_informs() {
+            let command = format!("{} {}", self.name, all.join(" "));
+            return Err(Error::Usage(format!(
+                "`{command}` compiles nothing; run it yourself to see what it prints"
+            )));
+        }
         all.extend_from_slice(args);
         // Builds with expensive checks verify by default.
         all.extend(["-verify-machineinstrs=0", "-o", "-"].map(str::to_owned));
@@ -165,10 +171,12 @@ impl Llc {
             .args(args)
             .env("LLVM_DISABLE_SYMBOLIZATION", "1")
             .env("LLVM_DISABLE_CRASH_REPORT", "1");
+        let is_pipeline = !args.iter().any(|arg| arg.starts_with("-run-pass="));
+        let seconds = input.len() / BYTES_PER_SECOND[usize::from(is_pipeline)];
         let limits = Limits {
             time: self
                 .timeout
-                .unwrap_or(BASE_TIME + Duration::from_secs(input.len() as u64 / 10_000)),
+                .unwrap_or(BASE_TIME + Duration::from_secs(seconds as u64)),
             output: BASE_OUTPUT + input.len().saturating_mul(1000).min(2 << 30),
         };
         process::run(command, input, limits).map_err(|source| Error::Start {

@@ -1,0 +1,175 @@
+//! Runs one configuration's passes on MIR, and has each function judged.
+
+use std::collections::{HashMap, HashSet};
+
+use laneproof_engine::Stats;
+use laneproof_mir::{Function, ParseError};
+use laneproof_verifier::{Contract, Report};
+use rayon::prelude::*;
+
+use super::compiler::{Engine, compile_batch};
+use super::reading::{Parsed, invalid, parse_options, read};
+use super::{Checker, Config, Error, Failure, Outcome, Pair, Severity, judge, numbering};
+use crate::llc::{Batch, Documents, Llc};
+
+/// A function's name, with its two versions or the reason why there are none.
+pub(super) type Candidate = (String, Result<(Function, Function), Failure>);
+
+/// One pass, or one list of passes, on one file.
+pub(super) struct Job<'a> {
+    pub(super) checker: &'a Checker,
+    pub(super) file: &'a str,
+    pub(super) config: Config,
+    pub(super) is_in_pipeline: bool,
+    pub(super) instance: Option<usize>,
+    pub(super) after_file: Option<&'a str>,
+}
+
+impl Job<'_> {
+    pub(super) fn check_with_engine(&self, text: &str) -> Result<Vec<Outcome>, Error> {
+        let engine = Engine::new(&self.config, self.checker.release)?;
+        let functions = match read(text, &self.checker.parse_options(&self.config)) {
+            Ok(parsed) => parsed,
+            Err(error) => {
+                return Ok(vec![
+                    self.outcome(String::new(), Err(invalid(self.file, &error))),
+                ]);
+            }
+        };
+        let wanted = functions
+            .into_par_iter()
+            .filter(|(name, _)| self.checker.wants(name));
+        let outcomes = wanted.map(|(name, before)| {
+            let before = before.map_err(|error| invalid(self.file, &error));
+            let pair = before.and_then(|before| {
+                engine
+                    .compile(&before, &mut Stats::default())
+                    .map(|after| (before, after))
+            });
+            self.judge((name, pair))
+        });
+        Ok(outcomes.collect())
+    }
+
+    /// llc gets the user's own text, and its output is paired with its own copy of that text.
+    pub(super) fn check_with_llc(&self, llc: &Llc, text: &str) -> Result<Vec<Outcome>, Error> {
+        let documents = Documents::new(text);
+        let written = read(text, &parse_options(&self.config, Some(llc.release())));
+        let names: Vec<_> = documents
+            .functions
+            .iter()
+            .map(|document| document.name.as_str())
+            .collect();
+        if let Some(failure) = self.missed_by_driver(&written, &names) {
+            return Ok(vec![self.outcome(String::new(), Err(failure))]);
+        }
+        let mut batch = Batch {
+            wanted: (0..names.len())
+                .filter(|&index| self.checker.wants(names[index]))
+                .collect(),
+            size: names.len(),
+            names,
+            render: &|part| documents.keeping(part),
+        };
+        let copies = compile_batch(
+            llc,
+            &batch,
+            &Config {
+                passes: Vec::new(),
+                ..self.config.clone()
+            },
+        )?;
+        batch.wanted = copies
+            .iter()
+            .filter(|(_, copy)| copy.is_ok())
+            .map(|(index, _)| *index)
+            .collect();
+        let mut outputs: HashMap<_, _> = compile_batch(llc, &batch, &self.config)?
+            .into_iter()
+            .collect();
+
+        let written: Result<HashMap<_, _>, _> = written.map(HashMap::from_iter);
+        let candidates = copies.into_iter().map(|(index, before)| {
+            let name = batch.names[index];
+            let written = written
+                .as_ref()
+                .and_then(|all| all.get(name).map(Result::as_ref).transpose());
+            let pair = match (before, written) {
+                // Only a crash on valid input is llc's fault.
+                (Err(Failure::Crashed(_)), Err(error)) => Err(invalid(self.file, error)),
+                (Err(failure), _) => Err(failure),
+                (Ok(mut before), written) => {
+                    let after = outputs
+                        .remove(&index)
+                        .expect("each function that llc read was compiled");
+                    after.map(|mut after| {
+                        if let Ok(Some(written)) = written {
+                            numbering::restore(written, &mut before, &mut after);
+                        }
+                        (before, after)
+                    })
+                }
+            };
+            (name.to_owned(), pair)
+        });
+        Ok(self.judge_all(candidates.collect()))
+    }
+
+    /// The driver finds functions by their `name:` lines. It must not pass over one, nor misname it.
+    fn missed_by_driver(
+        &self,
+        written: &Result<Parsed, ParseError>,
+        found: &[&str],
+    ) -> Option<Failure> {
+        let written = match written {
+            Ok(written) => written,
+            Err(error) => return found.is_empty().then(|| invalid(self.file, error)),
+        };
+        let found: HashSet<_> = found.iter().copied().collect();
+        let (missed, _) = written
+            .iter()
+            .find(|(name, _)| !found.contains(name.as_str()))?;
+        Some(Failure::Refused(format!(
+            "no line says `name: {missed}`; write the function's document in YAML's block style"
+        )))
+    }
+
+    pub(super) fn judge_all(&self, candidates: Vec<Candidate>) -> Vec<Outcome> {
+        let wanted = candidates
+            .into_par_iter()
+            .filter(|(name, _)| self.checker.wants(name));
+        wanted.map(|candidate| self.judge(candidate)).collect()
+    }
+
+    fn judge(&self, (name, pair): Candidate) -> Outcome {
+        let (before, after) = match pair {
+            Ok(pair) => pair,
+            Err(failure) => return self.outcome(name, Err(failure)),
+        };
+        let mut options = self.checker.options.clone();
+        options.contract = Contract::of_passes(&self.config.passes);
+        options.release = self
+            .checker
+            .release
+            .unwrap_or(self.checker.compiler.release());
+        let mut outcome = self.outcome(name, Ok(judge(&before, &after, &options)));
+        if outcome.severity() > Severity::Clean {
+            let after_file = self.after_file.map(str::to_owned);
+            outcome.pair = Some(Box::new(Pair {
+                before,
+                after,
+                after_file,
+                options,
+            }));
+        }
+        outcome
+    }
+
+    pub(super) fn outcome(&self, function: String, result: Result<Report, Failure>) -> Outcome {
+        Outcome {
+            is_from_pipeline: self.is_in_pipeline,
+            instance: self.instance,
+            ..Outcome::new(self.file, function, &self.config, result)
+        }
+    }
+}
