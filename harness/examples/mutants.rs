@@ -17,7 +17,7 @@ const ROUND: u64 = 16;
 /// Plant faults in correct outputs, and fail if the prover accepts one that changes a result
 #[derive(Parser)]
 struct Args {
-    /// Stop after this many mutants with a difference
+    /// Stop after this many mutants with a difference were judged within the limit
     #[arg(long, default_value_t = 100_000)]
     count: u64,
     /// Stop after this many seconds
@@ -67,7 +67,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         None => Tally::of_generated(args.seed, number, timeout),
     };
     let (mut tally, mut done) = (Tally::default(), 0);
-    while tally.differing() < args.count
+    while tally.judged() < args.count
         && args
             .time
             .is_none_or(|limit| start.elapsed().as_secs() < limit)

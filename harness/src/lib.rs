@@ -1,10 +1,18 @@
 //! Generators, the llc driver, campaigns, the reducer and the corpus of laneproof.
+//!
+//! This crate is the inside of the `laneproof` command and of its fuzz targets. It has no stable API.
 
+#[doc(hidden)]
 pub mod campaign;
+#[doc(hidden)]
 pub mod check;
+#[doc(hidden)]
 pub mod corpus;
+#[doc(hidden)]
 pub mod generate;
+#[doc(hidden)]
 pub mod llc;
 #[doc(hidden)]
 pub mod mutants;
+#[doc(hidden)]
 pub mod reduce;

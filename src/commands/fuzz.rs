@@ -154,11 +154,10 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let mut oracles = args.compilers.oracles(&args.effort, &checker.options)?;
     for oracle in &mut oracles {
         // llc is often wrong, and a random state shows that far sooner than a failed proof.
-        oracle.options.states = if matches!(oracle.compiler, Compiler::Engine) {
-            1
-        } else {
-            4
-        };
+        oracle.options.states = 1;
+        if let Compiler::Llc(llc) = &mut oracle.compiler {
+            (*llc, oracle.options.states) = (llc.clone().impatient(), 4);
+        }
     }
 
     let mut scope = Scope::default();

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use laneproof_engine::Stats;
-use laneproof_harness::campaign::{Finding, Oracle};
+use laneproof_harness::campaign::Oracle;
 use laneproof_harness::check::{Checker, Input, Outcome, Severity};
 
 use crate::args::Compilation;
@@ -78,9 +78,7 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let [before, after] = [function, &reduced.input].map(|function| function.instrs().count());
     write_file(
         &args.output,
-        &Finding::new(&oracle, config, reduced)
-            .entry(&[])?
-            .to_string(),
+        &oracle.trim(reduced, config).entry(&[])?.to_string(),
     )?;
     note(&format_args!(
         "reduced `{}` from {before} to {after} instructions",

@@ -75,7 +75,7 @@ impl CampaignReporter {
             self.bar.set_message(line);
         } else if self.logged.elapsed() >= LOG_INTERVAL {
             self.logged = Instant::now();
-            anstream::eprintln!("{line}");
+            super::style::print_aside(&line);
         }
     }
 

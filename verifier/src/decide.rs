@@ -199,7 +199,7 @@ impl Judge<'_> {
             }
         }
         let mut doubt = doubt.expect("the thorough attempt is never skipped");
-        if doubt.doubt != Doubt::Unsupported {
+        if doubt.doubt != Doubt::Unsupported && self.interprets {
             doubt.at = self.first_divergence().or(doubt.at);
         }
         let instrs = self.before.instrs().count() as u32;

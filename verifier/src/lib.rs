@@ -1,4 +1,11 @@
 //! Proves that one AMDGPU machine function refines another, lane by lane.
+//!
+//! # The stable API
+//!
+//! It is [`verify`], [`z3_version`] and the types of their signatures. Items marked `#[doc(hidden)]` serve
+//! laneproof's other crates, and may change in any release. So may the wording of messages.
+//!
+//! Z3 runs in forked children of the calling process, which the library starts and reaps itself.
 
 mod annotations;
 mod contract;
@@ -15,16 +22,19 @@ mod verdict;
 
 use laneproof_mir::Function;
 
-pub use decide::prover_accepts;
-pub use interpret::{find_difference, run, run_both};
-pub use interpreter::{
-    Counterexample, Discrepancy, Ending, FloatFormat, InitialValue, Observation, RegisterValue,
-    Run, RunOptions, TraceStep, WaveState, Word,
-};
+pub use interpreter::{Counterexample, Discrepancy, FloatFormat, InitialValue, WaveState, Word};
 pub use options::{Contract, Options};
 pub use prover::z3_version;
-pub use screen::{faults, screen};
 pub use verdict::{Doubt, Fault, Refutation, Report, Unknown, Verdict};
+
+// For laneproof's other crates only.
+#[doc(hidden)]
+pub use {
+    decide::prover_accepts,
+    interpret::{find_difference, run, run_both},
+    interpreter::{Ending, Observation, RegisterValue, Run, RunOptions, TraceStep},
+    screen::{faults, screen},
+};
 
 /// Decides whether `after` refines `before`.
 pub fn verify(before: &Function, after: &Function, options: &Options) -> Report {

@@ -212,8 +212,10 @@ impl Coalescer<'_> {
             .map(|&(start, size, class)| (SubReg::new((start - base) as u32, size), class))
             .collect();
         let size = wanted.iter().map(|(units, _)| units.units().end).max()?;
-        let class = narrowest(&wanted, |class| class.size() == size)?;
         let sizes = [small.class.size(), large.class.size()];
+        let Some(class) = narrowest(&wanted, |class| class.size() == size) else {
+            return (!sizes.contains(&size)).then_some(SubregPath::CoalesceTooWide);
+        };
         let path = match sizes.map(|part| part == size) {
             [true, true] => SubregPath::CoalesceWhole,
             [false, false] if self.widens || sizes.iter().any(|&part| part <= 2) => {

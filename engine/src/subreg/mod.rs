@@ -25,6 +25,7 @@ crate::stats::paths! {
         CoalescePiece = "coalesce-piece",
         /// The merged register is wider than both of its parts.
         CoalesceWider = "coalesce-wider",
+        /// It would be, and no class has that shape or the release does not widen.
         CoalesceTooWide = "coalesce-too-wide",
         CoalesceInterferes = "coalesce-interferes",
         /// A copy that stays became the move that reaches it.

@@ -1,111 +1,21 @@
-//! Telling failures apart, in three degrees of care.
+//! Names the bug behind a reduced failure.
 //!
-//! A [`Fingerprint`] is what a reduction must keep. A symptom adds what the verifier pointed at, is
-//! cheap, and decides which failures are worth reducing. A cause is read from a reduced failure:
-//! there, whatever the pass changed takes part in the bug, so the kinds of instruction that came
-//! and went name it. Registers, constants, widths and the subtarget are left out.
+//! In a reduced function, whatever the pass changed takes part in the bug, so the kinds of instruction
+//! that came and went name it. Registers, constants, widths and the subtarget are left out. Where several
+//! things could be said, only the rarest is, since the others are mostly there to set the scene.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use laneproof_mir::{
-    Bank, Function, Instr, InstrRef, OpFlags, OpName, Opcode, PhysReg, RegOperand, UnitSet,
+    Bank, CallingConv, Function, Instr, OpFlags, OpName, Opcode, PhysReg, RegOperand, Release,
     ValueType, op,
 };
-use laneproof_verifier::{Discrepancy, Refutation, Verdict};
+use laneproof_verifier::{Fault, Refutation};
 
 use super::oracle::Trial;
+use super::symptom::{Fingerprint, Victim, is_full, refutation, stage};
 use crate::check::Config;
 use crate::generate::{Group, result_type, stem};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Fingerprint(String);
-
-/// A message without its numbers and names.
-fn generalized(message: &str) -> String {
-    let is_plain =
-        |word: &&str| !word.contains(|c: char| c.is_ascii_digit() || "$%@'`_/".contains(c));
-    // llc's crashes name the pass, which the cause has already.
-    let message = message
-        .strip_prefix("llc ")
-        .and_then(|rest| {
-            Some(
-                rest.split_once(": ")
-                    .or(rest.split_once(" in ").map(|(how, _)| ("", how)))?
-                    .1,
-            )
-        })
-        .unwrap_or(message);
-    message
-        .split_whitespace()
-        .filter(is_plain)
-        .take(14)
-        .collect::<Vec<_>>()
-        .join(" ")
-}
-
-impl Fingerprint {
-    pub(crate) fn of(trial: &Trial) -> Self {
-        Self(match refutation(trial) {
-            Some((_, Refutation::Value(_))) => "value".to_owned(),
-            Some((_, whole @ (Refutation::Annotation(fault) | Refutation::Illegal(fault)))) => {
-                format!("{} {}", whole.kind(), fault.rule)
-            }
-            None => format!(
-                "{} {}",
-                trial.verdict(),
-                generalized(&trial.reason().unwrap_or_default())
-            ),
-        })
-    }
-}
-
-fn refutation(trial: &Trial) -> Option<(&Function, &Refutation)> {
-    let (output, report) = trial.result.as_ref().ok()?;
-    match &report.verdict {
-        Verdict::Refuted(refutation) => Some((output, refutation)),
-        _ => None,
-    }
-}
-
-/// The output's instruction that the verifier blames.
-fn culprit(trial: &Trial) -> Option<&Instr> {
-    let (output, refutation) = refutation(trial)?;
-    let at: InstrRef = match refutation {
-        Refutation::Value(difference) => difference.culprit.or(difference.last_writer),
-        Refutation::Annotation(fault) | Refutation::Illegal(fault) => fault.at,
-    }?;
-    output.blocks.get(at.block.index())?.instrs.get(at.index)
-}
-
-/// The pass that a failure is filed under. The spill passes count as one, since they often run together.
-fn stage(config: &Config) -> &str {
-    match config.passes.first().map_or("", String::as_str) {
-        "si-lower-sgpr-spills" | "prologepilog" | "branch-relaxation" => "spill",
-        pass => pass,
-    }
-}
-
-pub(crate) fn symptom(trial: &Trial, config: &Config) -> String {
-    let mut words = vec![stage(config).to_owned(), Fingerprint::of(trial).0];
-    if let Some(instr) = culprit(trial) {
-        words.push(format!(
-            "{:?} {}",
-            Group::of(instr.opcode),
-            instr.is(OpFlags::VALU)
-        ));
-    }
-    if let Some((_, Refutation::Value(difference))) = refutation(trial) {
-        let inactive = difference
-            .wrong_lanes
-            .map(|lanes| lanes & !difference.exec != 0);
-        words.push(format!(
-            "{:?} {inactive:?} {}",
-            difference.discrepancy,
-            difference.register == "$scc"
-        ));
-    }
-    words.join(" ")
-}
 
 /// What an opcode does, coarsely.
 fn kind(opcode: Opcode) -> String {
@@ -151,16 +61,17 @@ fn float_setting(input: &Function) -> &'static str {
         .map(|(_, instr)| instr)
         .filter(|instr| !is_plumbing(instr.opcode));
     let types: BTreeSet<_> = operations.map(|instr| result_type(instr.opcode)).collect();
-    let names = [OpName::Src0Modifiers, OpName::Src1Modifiers];
-    let is_modified = |instr: &Instr| {
-        names
-            .iter()
-            .any(|&name| instr.imm(name).is_some_and(|bits| bits & 3 != 0))
+    let is_lopsided = |instr: &Instr| {
+        let signs = |name| instr.imm(name).map(|bits| bits & 3);
+        stem(instr.opcode).ends_with("MAX")
+            && signs(OpName::Src0Modifiers) != signs(OpName::Src1Modifiers)
     };
-    if types.len() > 1 {
-        ", mixed types"
-    } else if has(input, is_modified) {
+    if has(input, is_lopsided) {
         ", source modifier"
+    } else if types.iter().any(|ty| !ty.contains('F')) {
+        ", integer result"
+    } else if types.len() > 1 {
+        ", mixed types"
     } else {
         ""
     }
@@ -177,7 +88,8 @@ fn has_loop(function: &Function) -> bool {
 }
 
 /// Where a pass only moved operands: the first of the rarer things that the input needs.
-fn setting(input: &Function, output: &Function) -> &'static str {
+/// For a broken rule, the rule says most of it.
+fn setting(input: &Function, output: &Function, refutation: &Refutation) -> &'static str {
     let constants = |function: &Function, test: fn(ValueType) -> bool| {
         let operands = function
             .instrs()
@@ -196,7 +108,12 @@ fn setting(input: &Function, output: &Function) -> &'static str {
             .and_then(|reg| input.class(reg))
             .is_some_and(|class| class.has_bank(Bank::Agpr))
     };
+    let copies_itself = |instr: &Instr| {
+        let mut regs = instr.regs().map(|operand| (operand.reg, operand.sub));
+        instr.opcode == op::COPY && regs.next() == regs.next()
+    };
     let settings = [
+        (has(input, copies_itself), "identity copy"),
         (
             has(input, |instr| instr.opcode == op::PHI)
                 && has(input, |instr| instr.regs().any(is_agpr)),
@@ -255,76 +172,117 @@ fn setting(input: &Function, output: &Function) -> &'static str {
     ];
     settings
         .into_iter()
-        .find(|&(holds, _)| holds)
+        .find(|&(holds, word)| {
+            holds
+                && match refutation {
+                    Refutation::Value(_) => true,
+                    Refutation::Illegal(_) => word.starts_with("agpr"),
+                    Refutation::Annotation(_) => word == "agpr phi",
+                }
+        })
         .map_or("operand", |(_, word)| word)
 }
 
-/// What the spill passes had to lower in one instruction.
-fn lowered(instr: &Instr) -> Option<&'static str> {
-    let name = instr.opcode.name();
-    let addresses = instr
-        .operands
-        .iter()
-        .any(|operand| operand.as_frame_index().is_some());
-    Some(match Group::of(instr.opcode) {
-        _ if instr.is(OpFlags::CALL) => "call",
-        _ if !addresses => return None,
-        _ if name.starts_with("SI_SPILL_S") => "sgpr spill",
-        _ if name.starts_with("SI_SPILL_WWM") => "whole-wave spill",
-        _ if name.starts_with("SI_SPILL_") => "vector spill",
-        Group::Memory => "memory address",
-        Group::Move if instr.is(OpFlags::SALU) => "scalar move of an address",
-        _ if instr.opcode == op::S_ADD_I32 => "scalar add to an address",
-        _ if instr.is(OpFlags::SALU) => "scalar address",
-        _ if matches!(stem(instr.opcode), "ADD" | "ADD_CO") => "vector add to an address",
-        _ => "vector address",
-    })
+/// What the spill passes have to lower, the most intricate first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Lowered {
+    WholeWaveSpill,
+    SgprSpill,
+    ScalarAdd,
+    ScalarMove,
+    Scalar,
+    VectorAdd,
+    Vector,
+    VectorSpill,
+    Memory,
+    Call,
 }
 
-/// What the spill passes had to lower, and for a wrong value, what they were short of.
-fn frame_setting(input: &Function, is_value: bool) -> BTreeSet<&'static str> {
-    let mut words: BTreeSet<_> = input
+impl Lowered {
+    fn of(instr: &Instr) -> Option<Self> {
+        let name = instr.opcode.name();
+        let mut operands = instr.operands.iter();
+        Some(match Group::of(instr.opcode) {
+            _ if instr.is(OpFlags::CALL) => Self::Call,
+            _ if !operands.any(|operand| operand.as_frame_index().is_some()) => return None,
+            _ if name.starts_with("SI_SPILL_S") => Self::SgprSpill,
+            _ if name.starts_with("SI_SPILL_WWM") => Self::WholeWaveSpill,
+            _ if name.starts_with("SI_SPILL_") => Self::VectorSpill,
+            Group::Memory => Self::Memory,
+            Group::Move if instr.is(OpFlags::SALU) => Self::ScalarMove,
+            _ if instr.opcode == op::S_ADD_I32 => Self::ScalarAdd,
+            _ if instr.is(OpFlags::SALU) => Self::Scalar,
+            _ if matches!(stem(instr.opcode), "ADD" | "ADD_CO") => Self::VectorAdd,
+            _ => Self::Vector,
+        })
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::WholeWaveSpill => "whole-wave spill",
+            Self::SgprSpill => "sgpr spill",
+            Self::ScalarAdd => "scalar add to an address",
+            Self::ScalarMove => "scalar move of an address",
+            Self::Scalar => "scalar address",
+            Self::VectorAdd => "vector add to an address",
+            Self::Vector => "vector address",
+            Self::VectorSpill => "vector spill",
+            Self::Memory => "memory address",
+            Self::Call => "call",
+        }
+    }
+}
+
+/// Whether a false flag is on a callee-saved register that the input receives.
+fn kills_argument(input: &Function, output: &Function, fault: &Fault) -> bool {
+    let flagged = || output[fault.at?].operands.get(fault.operand?)?.as_reg();
+    let killed = flagged().filter(|operand| operand.is_kill());
+    killed
+        .and_then(|operand| operand.reg.phys())
+        .is_some_and(|reg| {
+            let mut received = input.blocks.iter().take(1).flat_map(|entry| &entry.liveins);
+            input.callee_saved(Release::LATEST).overlaps(reg)
+                && received.any(|live| live.reg.overlaps(reg))
+                && !has(input, |instr| {
+                    instr
+                        .uses()
+                        .any(|read| read.is_kill() && read.reg == reg.into())
+                })
+        })
+}
+
+/// What the spill passes had to lower, and for a wrong value, what was lost or what they were short of.
+fn frame_setting(input: &Function, output: &Function, refutation: &Refutation) -> String {
+    let rarest = input
         .instrs()
-        .filter_map(|(_, instr)| lowered(instr))
-        .collect();
-    let named: UnitSet = input
-        .instrs()
-        .flat_map(|(_, instr)| instr.regs())
-        .filter_map(|reg| reg.reg.phys())
-        .collect();
-    let mut free = input.reserved();
-    free.union_with(&named);
-    let is_full = |bank| {
-        (4..28)
-            .filter(|&index| !free.overlaps(PhysReg::tuple(bank, index, 1)))
-            .count()
-            <= 4
+        .filter_map(|(_, instr)| Lowered::of(instr))
+        .min();
+    let lowered = rarest.map_or("prologue", Lowered::name);
+    let victim = match refutation {
+        Refutation::Value(difference) => Victim::of(input, difference),
+        Refutation::Annotation(fault) if kills_argument(input, output, fault) => {
+            return "callee-saved register".to_owned();
+        }
+        Refutation::Annotation(_) | Refutation::Illegal(_) => return lowered.to_owned(),
     };
-    let bare = words.is_empty();
-    let reads_scc = has(input, |instr| {
-        instr.uses().any(|reg| reg.reg == PhysReg::SCC.into())
-    });
-    let shortage = [
-        (is_full(Bank::Vgpr), "no free vgpr"),
-        (is_full(Bank::Sgpr), "no free sgpr"),
-        (reads_scc, "live scc"),
-    ];
-    words.extend(
-        shortage
-            .into_iter()
-            .find(|&(holds, _)| holds && is_value)
-            .map(|(_, word)| word),
-    );
-    let rest = [
-        (has_loop(input) && !is_value, "loop"),
-        (bare && input.frame.has_variable_sized_objects(), "alloca"),
-    ];
-    words.extend(
-        rest.into_iter()
-            .filter(|&(holds, _)| holds)
-            .map(|(_, word)| word),
-    );
-    words
+    let reads_scc = |instr: &Instr| instr.uses().any(|reg| reg.reg == PhysReg::SCC.into());
+    let clamps = |instr: &Instr| instr.imm(OpName::Clamp) == Some(1);
+    // Nearly every SGPR of the graphics convention is callee-saved.
+    let lacks_sgprs = is_full(input, Bank::Sgpr) || input.calling_conv == CallingConv::Gfx;
+    let circumstance = match victim {
+        Victim::StackPointer => return "stack pointer".to_owned(),
+        Victim::FramePointer => return "frame pointer".to_owned(),
+        Victim::CalleeSaved => return "callee-saved register".to_owned(),
+        _ if rarest == Some(Lowered::SgprSpill) && is_full(input, Bank::Vgpr) => "no free vgpr",
+        Victim::InactiveLanes => "inactive lanes",
+        Victim::Scc => "live scc",
+        Victim::Operand if rarest == Some(Lowered::VectorAdd) && has(input, clamps) => "clamp",
+        Victim::Operand if rarest >= Some(Lowered::VectorAdd) => return lowered.to_owned(),
+        Victim::Operand if lacks_sgprs => "no free sgpr",
+        Victim::Operand if has(input, reads_scc) => "live scc",
+        Victim::Operand => return lowered.to_owned(),
+    };
+    format!("{lowered}, {circumstance}")
 }
 
 /// The name of the bug behind a reduced failure. A crash is named by its message alone.
@@ -335,30 +293,14 @@ pub(crate) fn cause(trial: &Trial, config: &Config) -> String {
     };
     let (input, is_value) = (&trial.input, refutation.kind() == "value");
     let detail = match replaced(input, output) {
-        _ if stage == "spill" => {
-            let mut words: Vec<_> = frame_setting(input, is_value).into_iter().collect();
-            if matches!(refutation, Refutation::Value(difference) if difference.discrepancy == Discrepancy::Order)
-            {
-                words.push("stray side effect");
-            }
-            if words.is_empty() {
-                "prologue".to_owned()
-            } else {
-                words.join(", ")
-            }
-        }
+        _ if stage == "spill" => frame_setting(input, output, refutation),
+        _ if stage == "branch-relaxation" => "long branch".to_owned(),
         Some(opcode) if is_value && Group::of(opcode) == Group::Float => {
             kind(opcode) + float_setting(input)
         }
         Some(opcode) if !is_value && Group::of(opcode) == Group::Bitwise => "bitwise".to_owned(),
         Some(opcode) => kind(opcode),
-        None => setting(input, output).to_owned(),
+        None => setting(input, output, refutation).to_owned(),
     };
     format!("{stage}: {fingerprint}: {detail}")
-}
-
-impl std::fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
 }

@@ -11,8 +11,8 @@ use std::time::Instant;
 use laneproof_engine::Path;
 use laneproof_mir::Function;
 
-use super::cause::{Fingerprint, symptom};
 use super::summary::{Discovery, Summary, VERDICTS};
+use super::symptom::{Fingerprint, symptom};
 use super::{Campaign, Error, Finding, Trial};
 use crate::check::Config;
 use crate::corpus::{Entry, Shelf};

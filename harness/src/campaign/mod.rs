@@ -7,6 +7,7 @@ mod oracle;
 mod shrink;
 mod source;
 mod summary;
+mod symptom;
 pub mod targets;
 
 use std::num::NonZeroU64;
@@ -183,7 +184,7 @@ impl Campaign {
                     let reduced = oracle.reduce(&errand.trials, &errand.config)?;
                     let findings = reduced
                         .into_iter()
-                        .map(|trial| Finding::new(oracle, &errand.config, trial))
+                        .map(|trial| oracle.trim(trial, &errand.config))
                         .collect();
                     guard = lock();
                     guard.0.enter_findings(errand, findings)?;

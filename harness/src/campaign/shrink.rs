@@ -8,8 +8,8 @@ use laneproof_engine::Stats;
 use laneproof_mir::{Function, Module};
 use laneproof_verifier::{Options, Refutation, Report, Verdict, faults, find_difference, screen};
 
-use super::cause::Fingerprint;
-use super::{Oracle, Trial};
+use super::symptom::Fingerprint;
+use super::{Finding, Oracle, Trial};
 use crate::check::{Compiler, Config, Error, judge};
 use crate::llc::{Batch, Llc};
 use crate::reduce::reduce;
@@ -100,6 +100,35 @@ impl Oracle {
             }
         }
         Ok(latest)
+    }
+
+    /// Leaves out each pass and flag that a reduced trial does not need to fail as it does.
+    pub fn trim(&self, mut trial: Trial, config: &Config) -> Finding {
+        let mut config = config.clone();
+        let mut oracle = self.clone();
+        (
+            oracle.options.shrink,
+            oracle.options.states,
+            oracle.options.seed,
+        ) = (true, 0, 0);
+        // From the end, so that a removal moves nothing that is still to be tried.
+        for position in (0..config.passes.len() + config.flags.len()).rev() {
+            let mut fewer = config.clone();
+            match position.checked_sub(config.passes.len()) {
+                Some(flag) => fewer.flags.remove(flag),
+                None if config.passes.len() > 1 => fewer.passes.remove(position),
+                None => continue,
+            };
+            let again = oracle.try_one(trial.input.clone(), &fewer, &mut Stats::default());
+            // A flag's value may be an argument of its own, and llc refuses the one without the other.
+            if let Some(again) = again
+                .ok()
+                .filter(|again| Fingerprint::of(again) == Fingerprint::of(&trial))
+            {
+                (trial, config) = (again, fewer);
+            }
+        }
+        Finding::new(self, &config, trial)
     }
 
     fn still_fail(

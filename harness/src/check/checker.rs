@@ -172,10 +172,9 @@ impl Checker {
     }
 
     pub(super) fn parse_options(&self, config: &Config) -> ParseOptions {
-        ParseOptions {
-            cpu: self.explicit.cpu.clone(),
-            ..parse_options(config, self.release)
-        }
+        let mut options = parse_options(config, self.release);
+        options.cpu.clone_from(&self.explicit.cpu);
+        options
     }
 
     pub(super) fn job<'a>(&'a self, input: &'a Input, config: Config) -> Job<'a> {

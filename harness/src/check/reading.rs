@@ -15,13 +15,12 @@ pub(super) type Parsed = Vec<(String, Result<Function, ParseError>)>;
 
 /// Reads the target as llc does, where a function's own `target-cpu` beats `-mcpu`.
 pub(super) fn parse_options(config: &Config, release: Option<Release>) -> ParseOptions {
-    ParseOptions {
-        triple: config.triple.clone(),
-        cpu: None,
-        default_cpu: config.cpu.clone(),
-        attrs: config.attrs.clone(),
-        release,
-    }
+    let mut options = ParseOptions::default();
+    options.triple.clone_from(&config.triple);
+    options.default_cpu.clone_from(&config.cpu);
+    options.attrs.clone_from(&config.attrs);
+    options.release = release;
+    options
 }
 
 pub(super) fn read(text: &str, options: &ParseOptions) -> Result<Parsed, ParseError> {

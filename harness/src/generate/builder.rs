@@ -1,8 +1,8 @@
 //! The function under construction, and the steps that fill it.
 
 use laneproof_mir::{
-    Bank, BlockId, Function, Instr, InstrBuilder, Mode, Opcode, Operand, PhysReg, RegFlags,
-    Subtarget, UnitSet, op,
+    Bank, BlockId, Function, Instr, InstrBuilder, Opcode, Operand, PhysReg, RegFlags, Subtarget,
+    UnitSet, op,
 };
 
 use super::dice::Dice;
@@ -67,14 +67,13 @@ impl<'a> Builder<'a> {
         let (single, double) = (rarely(), rarely() | rarely());
         // From gfx12 the IEEE and clamp bits are gone.
         let fixed = self.subtarget.generation() >= laneproof_mir::Generation::Gfx12;
-        self.function.info.mode = Mode {
-            ieee: rarely() || fixed,
-            dx10_clamp: !rarely() || fixed,
-            fp32_input_denormals: single ^ (rarely() & rarely()),
-            fp32_output_denormals: single,
-            fp64_fp16_input_denormals: double ^ (rarely() & rarely()),
-            fp64_fp16_output_denormals: double,
-        };
+        let mode = &mut self.function.info.mode;
+        mode.ieee = rarely() || fixed;
+        mode.dx10_clamp = !rarely() || fixed;
+        mode.fp32_input_denormals = single ^ (rarely() & rarely());
+        mode.fp32_output_denormals = single;
+        mode.fp64_fp16_input_denormals = double ^ (rarely() & rarely());
+        mode.fp64_fp16_output_denormals = double;
     }
 
     pub(super) fn is_physical(&self) -> bool {

@@ -2,7 +2,7 @@
 //! iterations, and EXEC is as before at the end.
 
 use laneproof_mir::{
-    Bank, BlockId, InstrBuilder, InstrRef, Opcode, Operand, PhysReg, RegOperand, op,
+    Bank, BlockId, InstrBuilder, InstrRef, Opcode, Operand, PhysReg, RegOperand, Symbol, op,
 };
 
 use super::builder::Builder;
@@ -111,9 +111,14 @@ impl Builder<'_> {
         let far = self.setup.runs("branch-relaxation");
         let count = self.dice.between(1, 3);
         self.steps(count);
-        // Enough bytes to put the other end out of a short branch's range.
-        for _ in 0..if far { self.dice.pick(&[0, 24, 32]) } else { 0 } {
-            self.emit(self.build(op::S_NOP).imm(0));
+        // Enough bytes, or nearly, to put the other end out of a short branch's range.
+        if far && self.dice.chance(65) {
+            let space = Symbol {
+                name: format!("\".space {}\"", self.dice.pick(&[1 << 17, (1 << 17) - 40])),
+                external: true,
+                ..Symbol::default()
+            };
+            self.emit(self.build(op::INLINEASM).arg(space).imm(1));
         }
     }
 

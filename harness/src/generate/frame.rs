@@ -183,6 +183,8 @@ impl Builder<'_> {
         if is_frame && !crowded[1] {
             self.reserve_helpers();
         }
+        // Mostly the pressure starts after the prologue and ends before the epilogue, as in real code.
+        self.stack.interior = !self.dice.chance(15);
         let reserved = self.function.reserved();
         for (bank, crowded) in BANKS.into_iter().zip(crowded) {
             if bank != Bank::Agpr || self.subtarget.has_agprs() {
@@ -192,8 +194,7 @@ impl Builder<'_> {
         if crowded[1] && !self.dice.chance(10) {
             self.stack.ballast.insert(PhysReg::VCC);
         }
-        // Mostly the pressure starts after the prologue and ends before the epilogue, as in real code.
-        self.stack.interior = self.stack.ballast.iter().next().is_some() && !self.dice.chance(15);
+        self.stack.interior &= self.stack.ballast.iter().next().is_some();
         if self.stack.interior {
             self.stack
                 .ballast
@@ -264,7 +265,9 @@ impl Builder<'_> {
                 .filter(|&reg| !windows.overlaps(reg));
             // A kernel's prologue uses up the registers that locate its scratch memory.
             let outside: Vec<_> = outside
-                .filter(|reg| !(kernel && bank == Bank::Sgpr && reg.index() < 8))
+                .filter(|reg| {
+                    self.stack.interior || !(kernel && bank == Bank::Sgpr && reg.index() < 8)
+                })
                 .collect();
             let spare = self.dice.pick(&[0, 0, 1, 2, 3, 6]);
             self.stack

@@ -241,10 +241,6 @@ impl Scope {
             passes.contains("prologepilog") && dice.chance(8),
             "-amdgpu-spill-vgpr-to-agpr=0",
         );
-        flag(
-            passes.contains("branch-relaxation"),
-            "-amdgpu-s-branch-bits=6",
-        );
         Setup::new(config.overridden_by(&self.fixed), form, self.llc)
     }
 }

@@ -8,11 +8,15 @@ use std::collections::VecDeque;
 
 use super::diagnosis::{Diagnosis, Failure};
 use super::documents::Documents;
+use super::process::End;
 use super::{Config, Error, Llc, passes};
 
 /// How many functions go to one process after a failure. llc parses them all before it reaches the
 /// next failure, and failures come in runs.
 const RETRY_SIZE: usize = 200;
+
+/// An impatient llc gives up on a batch once this many of its functions have hung.
+const MOST_HANGS: usize = 2;
 
 /// The functions to compile.
 pub(crate) struct Batch<'a> {
@@ -37,6 +41,7 @@ struct Setback {
     failure: Failure,
     /// A position in the list of functions that the process was given.
     culprit: Option<usize>,
+    is_late: bool,
 }
 
 impl Llc {
@@ -51,7 +56,7 @@ impl Llc {
         // Functions that llc got past before it failed. They will most likely pass together.
         let mut cleared = Vec::new();
         let mut widened = Vec::new();
-        let mut empty_module_passes = false;
+        let (mut empty_module_passes, mut hangs) = (false, 0);
         loop {
             let part = match queue.pop_front() {
                 Some(part) => part,
@@ -63,6 +68,14 @@ impl Llc {
                         .collect()
                 }
             };
+            if hangs == MOST_HANGS && self.pace.is_some() {
+                let why =
+                    Failure::Refused("not tried, since llc hung on others of its batch".to_owned());
+                outputs
+                    .failures
+                    .extend(part.into_iter().map(|index| (index, why.clone())));
+                continue;
+            }
             let setback = match self.attempt(batch, &part, config, &mut widened)? {
                 Ok(text) => {
                     outputs.modules.push((text, part));
@@ -71,7 +84,13 @@ impl Llc {
                 Err(setback) => setback,
             };
             if let Some(culprit) = setback.culprit.or((part.len() == 1).then_some(0)) {
-                outputs.failures.push((part[culprit], setback.failure));
+                // The time may have gone on the others, so a function has hung only if it does so alone.
+                if setback.is_late && part.len() > 1 {
+                    queue.push_front(vec![part[culprit]]);
+                } else {
+                    hangs += usize::from(setback.is_late);
+                    outputs.failures.push((part[culprit], setback.failure));
+                }
                 cleared.extend(&part[..culprit]);
                 queue.extend(part[culprit + 1..].chunks(RETRY_SIZE).map(Vec::from));
             } else if empty_module_passes || self.attempt(batch, &[], config, &mut widened)?.is_ok()
@@ -149,6 +168,7 @@ impl Llc {
             return Ok(Err(Setback {
                 failure: diagnosis.failure,
                 culprit,
+                is_late: matches!(done.end, End::TimedOut(_)),
             }));
         }
     }

@@ -5,6 +5,7 @@ pub(crate) mod config;
 pub(crate) mod diagnosis;
 mod documents;
 mod invocation;
+mod pace;
 mod passes;
 mod pipeline;
 mod process;
@@ -13,7 +14,8 @@ mod run_line;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use laneproof_mir::Release;
 
@@ -22,9 +24,10 @@ pub(crate) use config::Config;
 pub use config::{DEFAULT_TRIPLE, shell_word};
 pub(crate) use documents::Documents;
 pub use invocation::Invocation;
+use pace::Pace;
 pub(crate) use passes::{CORE_PASSES, NEIGHBOUR_PASSES, is_covered};
 pub(crate) use pipeline::{Program, Side, Stage};
-use process::{Finished, Limits};
+use process::{End, Finished, Limits};
 pub use process::{exit_like, exit_with_children};
 pub(crate) use run_line::RunLines;
 
@@ -94,6 +97,7 @@ pub struct Llc {
     name: String,
     release: u32,
     timeout: Option<Duration>,
+    pace: Option<Arc<Pace>>,
 }
 
 impl Llc {
@@ -105,6 +109,7 @@ impl Llc {
             path,
             release: 0,
             timeout: None,
+            pace: None,
         };
         let done = llc.spawn(&["--version".to_owned()], b"")?;
         let problem = |problem| Error::NotLlc {
@@ -128,6 +133,16 @@ impl Llc {
     #[must_use]
     pub fn with_timeout(self, timeout: Option<Duration>) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// For thousands of runs, among which a few hangs would otherwise take all the time. Unless the user
+    /// has set a limit, it follows from how long this llc has taken so far.
+    #[must_use]
+    pub fn impatient(self) -> Self {
+        Self {
+            pace: Some(Arc::default()),
+            ..self
+        }
     }
 
     /// The program as the user named it.
@@ -173,15 +188,22 @@ impl Llc {
             .env("LLVM_DISABLE_CRASH_REPORT", "1");
         let is_pipeline = !args.iter().any(|arg| arg.starts_with("-run-pass="));
         let seconds = input.len() / BYTES_PER_SECOND[usize::from(is_pipeline)];
+        let ample = BASE_TIME + Duration::from_secs(seconds as u64);
+        let paced = self.pace.as_ref().and_then(|pace| pace.limit(input.len()));
         let limits = Limits {
             time: self
                 .timeout
-                .unwrap_or(BASE_TIME + Duration::from_secs(seconds as u64)),
+                .unwrap_or(paced.map_or(ample, |paced| paced.min(ample))),
             output: BASE_OUTPUT + input.len().saturating_mul(1000).min(2 << 30),
         };
-        process::run(command, input, limits).map_err(|source| Error::Start {
+        let start = Instant::now();
+        let done = process::run(command, input, limits).map_err(|source| Error::Start {
             llc: self.name.clone(),
             source,
-        })
+        })?;
+        if let (Some(pace), End::Exited(0)) = (&self.pace, done.end) {
+            pace.record(input.len(), start.elapsed());
+        }
+        Ok(done)
     }
 }

@@ -1,7 +1,8 @@
 //! Single faults to plant in a correct output.
 
 use laneproof_mir::{
-    Function, Instr, InstrRef, OpFlags, OpName, Opcode, OperandType, Reg, RegFlags, op,
+    Function, Instr, InstrRef, OpFlags, OpName, Opcode, OperandType, Reg, RegFlags, RegOperand,
+    Release, op,
 };
 use rand::Rng;
 use rand::seq::{IndexedRandom, IteratorRandom};
@@ -26,13 +27,17 @@ pub enum Damage {
     Order,
     /// An instruction left out.
     Drop,
-    /// An added `undef`, the one flag that changes values.
-    Flag,
+    /// An added `undef`.
+    Undef,
+    /// An added `killed`.
+    Kill,
+    /// An added `dead`.
+    Dead,
 }
 
 impl Damage {
     /// Every kind.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::Operand,
         Self::Constant,
         Self::Offset,
@@ -40,7 +45,9 @@ impl Damage {
         Self::Opcode,
         Self::Order,
         Self::Drop,
-        Self::Flag,
+        Self::Undef,
+        Self::Kill,
+        Self::Dead,
     ];
 
     /// `function` with one fault of this kind, and the instruction that has it.
@@ -60,6 +67,26 @@ impl Damage {
             self.apply(&mut mutant, at, random).map(|()| at)
         })?;
         (mutant != *function).then_some((mutant, at))
+    }
+
+    /// For a `killed` or a `dead`, which changes no value, the mutant as a later pass may take it: with the
+    /// register undefined after the instruction.
+    pub(super) fn at_its_word(
+        self,
+        original: &Function,
+        mutant: &Function,
+        at: InstrRef,
+    ) -> Option<Function> {
+        matches!(self, Self::Kill | Self::Dead).then_some(())?;
+        let mut operands = original[at].regs().zip(mutant[at].regs());
+        let (flagged, _) = operands.find(|(old, new)| old != new)?;
+        let forget = Instr::build(op::IMPLICIT_DEF, &mutant.subtarget)
+            .def(RegOperand::new(flagged.reg).with_sub(flagged.sub));
+        let mut function = mutant.clone();
+        function[at.block]
+            .instrs
+            .insert(at.index + 1, forget.finish());
+        Some(function)
     }
 
     fn suits(self, instr: &Instr) -> bool {
@@ -83,8 +110,8 @@ impl Damage {
                         .iter()
                         .any(|operand| operand.as_imm().is_some())
             }
-            Self::Order | Self::Drop => !is_fixed,
-            Self::Operand | Self::Opcode | Self::Flag => true,
+            Self::Order | Self::Drop | Self::Kill | Self::Dead => !is_fixed,
+            Self::Operand | Self::Opcode | Self::Undef => true,
         }
     }
 
@@ -139,15 +166,45 @@ impl Damage {
                 }
             },
             Self::Drop => drop(function[at.block].instrs.remove(at.index)),
-            Self::Flag => {
+            Self::Undef => {
                 let operand = function[at].regs_mut().choose(random)?;
                 (!operand.is_undef() && (operand.is_use() || operand.sub.is_some()))
                     .then_some(())?;
                 operand.flags |= RegFlags::UNDEF;
             }
+            Self::Kill | Self::Dead => return claim_end(function, at, self == Self::Kill, random),
         }
         Some(())
     }
+}
+
+/// Says that a register's life ends here. Reserved and callee-saved ones live on whatever their flags say.
+fn claim_end(
+    function: &mut Function,
+    at: InstrRef,
+    kills: bool,
+    random: &mut impl Rng,
+) -> Option<()> {
+    let mut exempt = function.reserved();
+    exempt.union_with(&function.callee_saved(Release::LATEST));
+    let written: Vec<Reg> = function[at].defs().map(|def| def.reg).collect();
+    let operands = function[at].regs_mut();
+    let operand = operands
+        .filter(|operand| operand.is_use() == kills)
+        .choose(random)?;
+    let overlaps = |other: &Reg| match (other.phys(), operand.reg.phys()) {
+        (Some(other), Some(reg)) => other.overlaps(reg),
+        _ => *other == operand.reg,
+    };
+    let is_rewritten = written.iter().filter(|other| overlaps(other)).count() > usize::from(!kills);
+    let is_exempt = operand.reg.phys().is_some_and(|reg| exempt.overlaps(reg));
+    (!is_rewritten && !is_exempt && !operand.is_undef()).then_some(())?;
+    operand.flags |= if kills {
+        RegFlags::KILL
+    } else {
+        RegFlags::DEAD
+    };
+    Some(())
 }
 
 fn is_constant(instr: &Instr, index: usize) -> bool {

@@ -3,16 +3,20 @@
 //! A fault is planted in a correct output. Whenever the interpreter then shows a difference, the
 //! prover must not accept the pair. The prover works alone here, so neither a flag check nor an
 //! early counterexample can cover for it.
+//!
+//! A false `killed` or `dead` shows once the register is made undefined there, and is for the flag check to reject.
 
 mod damage;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, Module};
-use laneproof_verifier::{Contract, Options, find_difference, prover_accepts};
+use laneproof_verifier::{
+    Contract, Options, Refutation, Report, Verdict, find_difference, prover_accepts, screen,
+};
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -31,8 +35,10 @@ pub struct Counts {
     pub planted: u64,
     /// Those on which the interpreter showed a difference.
     pub differing: u64,
-    /// Of these, those whose counterexample names the damaged instruction.
+    /// Of these, those whose report names the damaged instruction.
     pub located: u64,
+    /// Of the differing ones, those on which the prover may have been cut short by its time limit.
+    pub late: u64,
 }
 
 /// The results of a mutation test.
@@ -92,12 +98,28 @@ impl Tally {
             };
             let counts = tally.counts.entry(damage).or_default();
             counts.planted += 1;
-            let Ok(Some(difference)) = find_difference(before, &mutant, &options, &[]) else {
+            let literal = damage.at_its_word(after, &mutant, at);
+            let run = literal.as_ref().unwrap_or(&mutant);
+            let Ok(Some(difference)) = find_difference(before, run, &options, &[]) else {
                 continue;
             };
             counts.differing += 1;
-            counts.located += u64::from(difference.culprit == Some(at));
-            if prover_accepts(before, &mutant, &brief) {
+            let start = Instant::now();
+            let (is_accepted, blamed) = match literal {
+                None => (prover_accepts(before, &mutant, &brief), difference.culprit),
+                Some(_) => match screen(before, &mutant, &brief) {
+                    Ok(_) => (true, None),
+                    Err(Report {
+                        verdict: Verdict::Refuted(Refutation::Annotation(fault)),
+                        ..
+                    }) => (false, fault.at),
+                    Err(_) => (false, None),
+                },
+            };
+            // One query may take a quarter of the time that is left.
+            counts.late += u64::from(start.elapsed() > timeout / 5);
+            counts.located += u64::from(blamed == Some(at));
+            if is_accepted {
                 tally.escapes.push([
                     format!("{damage:?} at {at:?}: {difference}"),
                     before.to_string(),
@@ -113,6 +135,11 @@ impl Tally {
         self.counts.values().map(|counts| counts.differing).sum()
     }
 
+    /// The number of those that were judged in full.
+    pub fn judged(&self) -> u64 {
+        self.differing() - self.counts.values().map(|counts| counts.late).sum::<u64>()
+    }
+
     /// Both tallies together.
     #[must_use]
     pub fn merge(mut self, other: Self) -> Self {
@@ -121,6 +148,7 @@ impl Tally {
             counts.planted += more.planted;
             counts.differing += more.differing;
             counts.located += more.located;
+            counts.late += more.late;
         }
         self.escapes.extend(other.escapes);
         self
@@ -135,26 +163,28 @@ fn stream(seed: u64, number: u64) -> ChaCha8Rng {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "fault      planted differing   located")?;
+        writeln!(f, "fault      planted differing   located      late")?;
         for (
             damage,
             Counts {
                 planted,
                 differing,
                 located,
+                late,
             },
         ) in &self.counts
         {
             writeln!(
                 f,
-                "{:8} {planted:9} {differing:9} {located:9}",
+                "{:8} {planted:9} {differing:9} {located:9} {late:9}",
                 format!("{damage:?}").to_lowercase()
             )?;
         }
         write!(
             f,
-            "{} mutants with a difference, {} of them proved",
+            "{} mutants with a difference, {} judged in full, {} proved",
             self.differing(),
+            self.judged(),
             self.escapes.len()
         )
     }

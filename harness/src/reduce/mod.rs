@@ -72,7 +72,9 @@ impl Reduction {
                 .iter()
                 .any(|block| block.successors.is_empty())
         };
-        let is_sound = function.check_shape().is_ok() && ends(&function) >= ends(&self.best);
+        let is_sound = function.check_shape().is_ok()
+            && ends(&function) >= ends(&self.best)
+            && reads_scratch_arguments(&function) <= reads_scratch_arguments(&self.best);
         (is_sound && Size::of(&function) < Size::of(&self.best)).then_some(function)
     }
 
@@ -129,6 +131,26 @@ impl Reduction {
             }
         }
     }
+}
+
+/// Whether a kernel's body takes the registers that its prologue uses up to locate scratch memory.
+fn reads_scratch_arguments(function: &Function) -> bool {
+    let keys = [
+        "privateSegmentBuffer",
+        "flatScratchInit",
+        "privateSegmentWaveByteOffset",
+    ];
+    let mut received = function
+        .blocks
+        .iter()
+        .take(1)
+        .flat_map(|entry| &entry.liveins);
+    received.any(|live| {
+        let mut arguments = keys
+            .iter()
+            .filter_map(|key| function.info.argument_reg(key));
+        function.info.is_entry_function && arguments.any(|reg| reg.overlaps(live.reg))
+    })
 }
 
 /// All the edits, and runs from either end. Two edits that work alone may each remove one of two

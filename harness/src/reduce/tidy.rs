@@ -4,6 +4,7 @@ use laneproof_mir::{
     Bank, BlockId, Cfg, FrameIndex, Function, Instr, OpFlags, Operand, PhysReg, Reg, RegFlags,
     UnitSet, VirtReg, op,
 };
+use rustc_hash::FxHashSet;
 
 use crate::generate::repair;
 
@@ -145,6 +146,26 @@ pub(super) fn straighten(function: &mut Function) {
     retain_blocks(function, &keep);
 }
 
+/// The virtual registers that the entry block reads before it has written any part of them.
+fn read_before_written(function: &Function) -> impl Iterator<Item = VirtReg> {
+    let (mut written, mut early) = (FxHashSet::default(), Vec::new());
+    for instr in function
+        .blocks
+        .iter()
+        .take(1)
+        .flat_map(|entry| &entry.instrs)
+    {
+        let reads = instr.uses().filter(|read| !read.is_undef());
+        early.extend(
+            reads
+                .filter_map(|read| read.reg.virt())
+                .filter(|reg| !written.contains(reg)),
+        );
+        written.extend(instr.defs().filter_map(|def| def.reg.virt()));
+    }
+    early.into_iter()
+}
+
 fn supply_arguments(function: &mut Function) {
     let (mut defined, mut used) = (
         vec![false; function.vregs.len()],
@@ -163,6 +184,7 @@ fn supply_arguments(function: &mut Function) {
             }
         }
     }
+    read_before_written(function).for_each(|reg| defined[reg.index()] = false);
     let mut arguments = Vec::new();
     for reg in (0..used.len())
         .filter(|&index| used[index] && !defined[index])

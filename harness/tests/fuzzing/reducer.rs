@@ -43,11 +43,9 @@ pub(crate) fn padded_bug(padding: usize) -> (Function, Config) {
         "-mcpu=gfx900",
         "-run-pass=si-fold-operands",
     ]);
-    let options = ParseOptions {
-        triple: config.triple.clone(),
-        cpu: config.cpu.clone(),
-        ..ParseOptions::default()
-    };
+    let mut options = ParseOptions::default();
+    options.triple = config.triple.clone();
+    options.cpu = config.cpu.clone();
     (parse(&text, &options).unwrap().functions.remove(0), config)
 }
 

@@ -9,6 +9,7 @@ pub type Extra = Vec<(String, String)>;
 
 /// The floating-point mode on entry. `true` for a denormal field means that denormals are kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Mode {
     /// `ieee`
     pub ieee: bool,

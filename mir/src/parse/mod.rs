@@ -22,6 +22,7 @@ const MAX_TEXT: usize = 1 << 30;
 
 /// What the text does not say, or what overrides it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ParseOptions {
     /// The triple; it overrides the IR's.
     pub triple: Option<String>,

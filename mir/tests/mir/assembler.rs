@@ -326,10 +326,8 @@ fn the_same_instructions_are_legal() {
         .collect();
     let mut verdicts = [0, 0];
     for target in PROCESSORS.map(subtarget) {
-        let options = ParseOptions {
-            cpu: Some(target.cpu().to_owned()),
-            ..ParseOptions::default()
-        };
+        let mut options = ParseOptions::default();
+        options.cpu = Some(target.cpu().to_owned());
         let function = parse(&format!("name: f\nbody: |\n  bb.0:\n{body}"), &options)
             .unwrap()
             .functions

@@ -27,10 +27,8 @@ fn llc(arguments: &[&str], text: &str) -> String {
 /// llc makes the same of the file and of its printed form, and reads each function taken out of its module.
 pub(crate) fn reads_the_same(text: &str) {
     let normalize = |text: &str| llc(&["-x=mir", "-run-pass=none"], text);
-    let options = ParseOptions {
-        triple: Some("amdgcn-amd-amdhsa".to_owned()),
-        ..ParseOptions::default()
-    };
+    let mut options = ParseOptions::default();
+    options.triple = Some("amdgcn-amd-amdhsa".to_owned());
     let module = parse(text, &options).unwrap();
     let (original, printed) = (normalize(text), normalize(&module.to_string()));
     assert_eq!(read(&printed).functions, read(&original).functions);

@@ -54,11 +54,9 @@ pub(crate) fn refused(text: &str) {
 }
 
 fn body(cpu: &str, release: Option<u32>, lines: &str) -> Function {
-    let options = ParseOptions {
-        cpu: Some(cpu.to_owned()),
-        release: release.and_then(Release::new),
-        ..ParseOptions::default()
-    };
+    let mut options = ParseOptions::default();
+    options.cpu = Some(cpu.to_owned());
+    options.release = release.and_then(Release::new);
     parse(
         &format!("name: f\nbody: |\n  bb.0:\n    {lines}\n"),
         &options,
@@ -126,20 +124,17 @@ fn options_override_the_ir() {
         Some("gfx900".to_owned()),
         Some("+wavefrontsize64".to_owned()),
     );
-    let module = with(ParseOptions {
-        default_cpu: gfx900.clone(),
-        attrs: wave64,
-        ..ParseOptions::default()
-    });
+    let mut options = ParseOptions::default();
+    (options.default_cpu, options.attrs) = (gfx900.clone(), wave64);
+    let module = with(options);
     assert_eq!(
         module.functions[0].subtarget.to_string(),
         "gfx1030 +wavefrontsize64"
     );
     assert_eq!(module.functions[0].calling_conv, CallingConv::Ps);
-    let module = with(ParseOptions {
-        cpu: gfx900,
-        ..ParseOptions::default()
-    });
+    let mut options = ParseOptions::default();
+    options.cpu = gfx900;
+    let module = with(options);
     assert_eq!(
         read(&module.to_string()).functions[0].subtarget.cpu(),
         "gfx900"

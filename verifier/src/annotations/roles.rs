@@ -1,6 +1,6 @@
 //! Which operands move data, and which registers are exempt.
 
-use laneproof_mir::{Function, Instr, OpFlags, Operand, Reg, Release, UnitSet, op};
+use laneproof_mir::{Function, Instr, OpFlags, Operand, PhysReg, Reg, Release, UnitSet, op};
 
 /// Whether the instruction reaches registers through an index, so that its implicit tuple is the real operand.
 pub(super) fn is_indexed(instr: &Instr) -> bool {
@@ -44,11 +44,27 @@ pub(super) fn lane_read(instr: &Instr) -> Option<(Reg, &Operand)> {
 }
 
 /// The reserved registers, and the physical VGPRs that hold spill lanes, which LLVM reserves without always saying so.
+///
+/// A VGPR whose lanes are stored as soon as they are written only carries SGPRs to memory, and is an ordinary register.
 pub(super) fn pinned(function: &Function, release: Release) -> UnitSet {
     let mut pinned = function.reserved();
-    let spills = function
-        .instrs()
-        .filter(|(_, instr)| instr.opcode == op::SI_SPILL_S32_TO_VGPR || release.major() < 18);
-    pinned.extend(spills.filter_map(|(_, instr)| lane_write(instr)?.0.phys()));
+    for block in &function.blocks {
+        let mut unstored: Vec<PhysReg> = Vec::new();
+        for instr in &block.instrs {
+            let spills = instr.opcode == op::SI_SPILL_S32_TO_VGPR || release.major() < 18;
+            if let Some(reg) = lane_write(instr)
+                .filter(|_| spills)
+                .and_then(|(reg, _)| reg.phys())
+            {
+                unstored.extend((!unstored.contains(&reg)).then_some(reg));
+            } else if !unstored.is_empty() {
+                let is_named =
+                    |reg: &mut PhysReg| instr.regs().any(|operand| operand.reg == (*reg).into());
+                let named = unstored.extract_if(.., is_named);
+                pinned.extend(named.filter(|_| !instr.is(OpFlags::MAY_STORE)));
+            }
+        }
+        pinned.extend(unstored);
+    }
     pinned
 }

@@ -28,6 +28,7 @@ pub struct Counterexample {
     /// What differs: a register of the output such as `$vgpr1` or `%7.sub1`, or words such as "the address".
     pub register: String,
     /// The [`TraceStep::epoch`](crate::TraceStep::epoch) of the steps that lead up to it.
+    #[doc(hidden)]
     pub epoch: u32,
     /// 32 or 64.
     pub wave_size: u32,

@@ -20,10 +20,8 @@ fn function(body: &str) -> Function {
         })
         .collect();
     let text = format!("---\nname: f\nbody: |\n  bb.0:\n{lines}...\n");
-    let options = ParseOptions {
-        cpu: Some("gfx900".to_owned()),
-        ..ParseOptions::default()
-    };
+    let mut options = ParseOptions::default();
+    options.cpu = Some("gfx900".to_owned());
     laneproof_mir::parse(&text, &options)
         .unwrap()
         .functions

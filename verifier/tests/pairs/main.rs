@@ -29,12 +29,10 @@ fn side(text: &str, own: char, other: char, options: &ParseOptions) -> Result<Fu
 fn check(text: &str) -> Result<(), Failed> {
     let words: Vec<&str> = text.lines().next().unwrap_or_default().split(' ').collect();
     let setting = |key| words.iter().find_map(|word| word.strip_prefix(key));
-    let target = ParseOptions {
-        triple: Some("amdgcn-amd-amdhsa".into()),
-        cpu: Some(setting("cpu=").unwrap_or("gfx900").into()),
-        attrs: setting("attr=").map(String::from),
-        ..ParseOptions::default()
-    };
+    let mut target = ParseOptions::default();
+    target.triple = Some("amdgcn-amd-amdhsa".into());
+    target.cpu = Some(setting("cpu=").unwrap_or("gfx900").into());
+    target.attrs = setting("attr=").map(String::from);
     let (before, after) = (
         side(text, '-', '+', &target)?,
         side(text, '+', '-', &target)?,

@@ -27,10 +27,8 @@ fn side(body: &str, other: char, cpu: &str) -> Result<Function, Failed> {
     let text = lines.fold(HEADER.to_owned(), |text, line| {
         format!("{text} {}\n", &line[1..])
     });
-    let options = ParseOptions {
-        cpu: Some(cpu.to_owned()),
-        ..ParseOptions::default()
-    };
+    let mut options = ParseOptions::default();
+    options.cpu = Some(cpu.to_owned());
     Ok(parse(&text, &options)?.functions.remove(0))
 }
 
