@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use laneproof_harness::campaign::{Campaign, Shard, Source};
+use laneproof_harness::campaign::{Campaign, PROOF_TIME, Shard, Source};
 use laneproof_harness::check::{Checker, Compiler, Input, find_inputs};
 use laneproof_harness::corpus::{Folder, Known, Shelf};
 use laneproof_harness::generate::{Family, Scope};
@@ -147,17 +147,17 @@ fn stop_on_interrupt() -> Result<&'static AtomicBool, Error> {
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let mut checker = args.target.checker(Compiler::Engine, &args.llc_args)?;
-    // A case that takes longer than this is better counted as `unknown` than waited for.
-    checker.options.timeout = Duration::from_secs(2);
-
+    checker.options.timeout = PROOF_TIME;
     args.effort.apply(&mut checker)?;
     let mut oracles = args.compilers.oracles(&args.effort, &checker.options)?;
     for oracle in &mut oracles {
         // llc is often wrong, and a random state shows that far sooner than a failed proof.
-        oracle.options.states = 1;
-        if let Compiler::Llc(llc) = &mut oracle.compiler {
-            (*llc, oracle.options.states) = (llc.clone().impatient(), 4);
-        }
+        oracle.options.states = if matches!(oracle.compiler, Compiler::Engine) {
+            1
+        } else {
+            4
+        };
+        oracle.compiler = oracle.compiler.clone().impatient();
     }
 
     let mut scope = Scope::default();

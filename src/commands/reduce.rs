@@ -53,7 +53,7 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     }
     let failure = first_failure(&checker, &input)?;
 
-    let mut oracle = Oracle::new(checker.compiler.clone());
+    let mut oracle = Oracle::new(checker.compiler.clone().impatient());
     oracle.options = checker.options.clone();
 
     let config = &failure.config;

@@ -146,28 +146,24 @@ impl Judge<'_> {
     }
 
     fn judge(&self) -> Result<Verdict, Obstacle> {
-        // Often all that a quick proof lacks is which lanes are dead, and Z3 at every join is dear.
-        let mut cheap = [
-            (Precision::Quick, Effort::Quick),
-            (Precision::Exact, Effort::Copies),
-        ];
         if self.options.states > 0 {
-            let exact = &self.pair(Precision::Exact)?.pair;
-            if let Some(refuted) = self.refute(exact, &[], self.options.states) {
+            let exact = self.pair(Precision::Exact)?;
+            if let Some(refuted) = self.refute(&exact.pair, &[], self.options.states) {
                 return Ok(refuted);
             }
-            // The exact pair is at hand, and its proof costs less than building the other.
-            cheap.reverse();
+            // This pair is at hand, and mostly its proof costs less than building the other.
+            if let Proof::Found { compares_values } = self.prove(exact, Effort::Glance) {
+                return Ok(proved(compares_values));
+            }
         }
-        for (precision, effort) in cheap {
+        // Often all that a quick proof lacks is which lanes are dead, and Z3 at every join is dear.
+        for (precision, effort, states) in [
+            (Precision::Quick, Effort::Quick, FIRST_STATES),
+            (Precision::Exact, Effort::Copies, 0),
+        ] {
             let hints = match self.prove(self.pair(precision)?, effort) {
                 Proof::Found { compares_values } => return Ok(proved(compares_values)),
                 Proof::Missing { hints, .. } => hints,
-            };
-            let states = if effort == cheap[0].1 {
-                FIRST_STATES
-            } else {
-                0
             };
             if let Some(refuted) = self.refute(&self.pair(Precision::Exact)?.pair, &hints, states) {
                 return Ok(refuted);

@@ -1,6 +1,6 @@
 //! The checks that need no proof: form, legality and flags.
 
-use laneproof_mir::{Function, Release};
+use laneproof_mir::{Function, Release, VirtRegInfo};
 
 use crate::{Doubt, Fault, Options, Refutation, Report, Unknown, Verdict, annotations, legality};
 
@@ -29,6 +29,14 @@ impl Findings {
     }
 }
 
+/// After instruction selection, a function still lists the generic registers that it once had.
+fn names_generic_register(function: &Function) -> bool {
+    let is_generic = |info: &VirtRegInfo| info.class.is_none() && info.generic.is_some();
+    let operands = function.instrs().flat_map(|(_, instr)| instr.regs());
+    let mut named = operands.filter_map(|operand| operand.reg.virt());
+    function.vregs.iter().any(is_generic) && named.any(|reg| is_generic(&function[reg]))
+}
+
 /// Runs the part of [`verify`](crate::verify) that needs no solver: form, legality and flags.
 ///
 /// Returns the report if these settle the verdict, and otherwise the notes on faults that the input already had.
@@ -38,12 +46,7 @@ pub fn screen(
     after: &Function,
     options: &Options,
 ) -> Result<Vec<String>, Report> {
-    if [before, after].iter().any(|function| {
-        function
-            .vregs
-            .iter()
-            .any(|info| info.class.is_none() && info.generic.is_some())
-    }) {
+    if [before, after].into_iter().any(names_generic_register) {
         return Err(Verdict::Unknown(Unknown::new(
             Doubt::Unsupported,
             "GlobalISel's generic registers",

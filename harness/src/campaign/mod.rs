@@ -30,6 +30,9 @@ use crate::generate::ScopeError;
 /// The cases in a batch for the engine alone, and in one that pays for an llc process.
 const BATCH_SIZES: [u64; 2] = [40, 250];
 
+/// A generated case that takes longer than this is better counted as `unknown` than waited for.
+pub const PROOF_TIME: Duration = Duration::from_secs(2);
+
 /// Why a campaign stopped early.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

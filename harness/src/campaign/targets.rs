@@ -5,7 +5,7 @@ use laneproof_engine::Stats;
 use laneproof_mir::{Function, ParseOptions, Release, parse};
 use laneproof_verifier::{Contract, Options, Verdict, find_difference, screen, verify};
 
-use super::{Finding, Oracle, Trial};
+use super::{Finding, Oracle, PROOF_TIME, Trial};
 use crate::check::{Compiler, Config};
 use crate::generate::{Family, Scope, mutate};
 
@@ -31,6 +31,7 @@ fn compile(scope: &Scope, bytes: &[u8], oracle: &Oracle) -> Result<(Config, Tria
 pub fn engine(family: Family, bytes: &[u8]) -> Result<&'static str, Reproducer> {
     let mut oracle = Oracle::new(Compiler::Engine);
     (oracle.options.states, oracle.options.shrink) = (1, false);
+    oracle.options.timeout = PROOF_TIME;
     let (config, trial) = compile(&Scope::of(family), bytes, &oracle)?;
     if let Some(note) = trial.notes().first() {
         return Err(fault(format!(
@@ -67,7 +68,7 @@ pub fn prover(bytes: &[u8]) -> Result<bool, Reproducer> {
     };
     let mut options = Options::default();
     options.contract = Contract::of_passes(&config.passes);
-    (options.states, options.shrink) = (4, false);
+    (options.states, options.shrink, options.timeout) = (4, false, PROOF_TIME);
     if screen(&trial.input, &mutant, &options).is_err() {
         return Ok(false);
     }
@@ -99,8 +100,10 @@ pub fn parser(bytes: &[u8]) -> Result<bool, Reproducer> {
         return Ok(false);
     };
     // The verifier must survive whatever parses.
+    let mut duties = Options::default();
+    (duties.contract, duties.timeout) = (Contract::of_passes(&config.passes), PROOF_TIME);
     for function in &module.functions {
-        verify(function, function, &Options::default());
+        verify(function, function, &duties);
     }
     if module
         .functions

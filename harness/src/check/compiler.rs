@@ -30,6 +30,15 @@ impl Compiler {
         }
     }
 
+    /// The same compiler, for thousands of runs: an llc gets a limit that follows from its speed so far.
+    #[must_use]
+    pub fn impatient(self) -> Self {
+        match self {
+            Self::Engine => Self::Engine,
+            Self::Llc(llc) => Self::Llc(llc.impatient()),
+        }
+    }
+
     /// The release whose syntax and calling convention the compiler uses.
     pub fn release(&self) -> Release {
         match self {

@@ -138,7 +138,7 @@ impl Llc {
     /// For thousands of runs, among which a few hangs would otherwise take all the time. Unless the user
     /// has set a limit, it follows from how long this llc has taken so far.
     #[must_use]
-    pub fn impatient(self) -> Self {
+    pub(crate) fn impatient(self) -> Self {
         Self {
             pace: Some(Arc::default()),
             ..self
@@ -188,12 +188,12 @@ impl Llc {
             .env("LLVM_DISABLE_CRASH_REPORT", "1");
         let is_pipeline = !args.iter().any(|arg| arg.starts_with("-run-pass="));
         let seconds = input.len() / BYTES_PER_SECOND[usize::from(is_pipeline)];
-        let ample = BASE_TIME + Duration::from_secs(seconds as u64);
-        let paced = self.pace.as_ref().and_then(|pace| pace.limit(input.len()));
+        let pace = self.pace.as_ref().filter(|_| self.timeout.is_none());
         let limits = Limits {
             time: self
                 .timeout
-                .unwrap_or(paced.map_or(ample, |paced| paced.min(ample))),
+                .unwrap_or(BASE_TIME + Duration::from_secs(seconds as u64)),
+            cpu: pace.and_then(|pace| pace.limit(input.len())),
             output: BASE_OUTPUT + input.len().saturating_mul(1000).min(2 << 30),
         };
         let start = Instant::now();

@@ -24,6 +24,8 @@ static GROUPS: Mutex<Vec<libc::pid_t>> = Mutex::new(Vec::new());
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
     pub(super) time: Duration,
+    /// Seconds of CPU time, which unlike `time` do not depend on the machine's load.
+    pub(super) cpu: Option<u64>,
     /// Bytes on standard output and standard error together.
     pub(super) output: usize,
 }
@@ -89,6 +91,21 @@ pub(super) fn tie_to_this_thread(command: &mut Command) {
     }
 }
 
+/// Has the child get SIGXCPU after so many seconds of CPU time, and SIGKILL soon after.
+fn limit_cpu(command: &mut Command, seconds: u64) {
+    let limit = libc::rlimit {
+        rlim_cur: seconds,
+        rlim_max: seconds + 2,
+    };
+    // SAFETY: the hook makes only a system call that is safe between `fork` and `exec`.
+    unsafe {
+        command.pre_exec(move || {
+            libc::setrlimit(libc::RLIMIT_CPU, &limit);
+            Ok(())
+        });
+    }
+}
+
 pub(super) fn run(mut command: Command, input: &[u8], limits: Limits) -> io::Result<Finished> {
     // A file rather than a pipe, so that a child that never reads cannot block us.
     let mut stdin = tempfile::tempfile()?;
@@ -98,6 +115,9 @@ pub(super) fn run(mut command: Command, input: &[u8], limits: Limits) -> io::Res
         .stdin(stdin)
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
+    if let Some(seconds) = limits.cpu {
+        limit_cpu(&mut command, seconds);
+    }
 
     let mut group = Group::spawn(command)?;
     let mut streams = [
@@ -116,9 +136,10 @@ pub(super) fn run(mut command: Command, input: &[u8], limits: Limits) -> io::Res
         )?;
     }
     let status = group.finish()?;
-    let end = cut_short.unwrap_or_else(|| match status.code() {
-        Some(code) => End::Exited(code),
-        None => End::Signalled(status.signal().unwrap_or_default()),
+    let end = cut_short.unwrap_or_else(|| match (status.code(), status.signal(), limits.cpu) {
+        (Some(code), ..) => End::Exited(code),
+        (_, Some(libc::SIGXCPU), Some(seconds)) => End::TimedOut(Duration::from_secs(seconds)),
+        (_, signal, _) => End::Signalled(signal.unwrap_or_default()),
     });
     let [stdout, stderr] = streams.map(Stream::into_text);
     Ok(Finished {
@@ -283,6 +304,7 @@ mod tests {
             b"input",
             Limits {
                 time,
+                cpu: Some(1),
                 output: 1 << 20,
             },
         )
@@ -296,6 +318,12 @@ mod tests {
         let done = shell("cat; echo warning >&2; exit 3", AMPLE);
         assert_eq!(done.end, End::Exited(3));
         assert_eq!((&*done.stdout, &*done.stderr), ("input", "warning\n"));
+    }
+
+    #[test]
+    fn stops_a_child_that_has_used_up_its_cpu_time() {
+        let done = shell("while :; do :; done", AMPLE);
+        assert_eq!(done.end, End::TimedOut(Duration::from_secs(1)));
     }
 
     #[test]

@@ -105,12 +105,14 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, results: &mut Results)
         Taint::Pieces(count) => count.into(),
     };
     let (pieces, others) = args.split_at(joined);
-    if pieces.iter().all(|arg| arg.is_void()) || others.iter().any(|arg| arg.is_void()) {
+    let count: u32 = args.iter().map(|arg| arg.undefined.count_ones()).sum();
+    let is_void = pieces.iter().all(|arg| arg.is_void()) || others.iter().any(|arg| arg.is_void());
+    // An output may park an undefined SCC in the low bit of a sum, and clear that bit again.
+    if is_void && (side == Side::Before || count > FEW_BITS) {
         return results
             .iter_mut()
             .for_each(|result| *result = result.without_value());
     }
-    let count: u32 = args.iter().map(|arg| arg.undefined.count_ones()).sum();
     let fillings = match side {
         _ if results.iter().all(|result| result.undefined == 0) => return,
         _ if count <= FEW_BITS => 1 << count,

@@ -194,3 +194,16 @@ fn a_scalar_is_observed_even_when_no_lane_is_active() {
         &Options::default()
     ));
 }
+
+#[test]
+fn an_undefined_scc_that_is_parked_in_a_low_bit_does_not_spoil_the_rest() {
+    let body = "$sgpr4 = S_MOV_B32 16
+        $scc = IMPLICIT_DEF
+        $sgpr4 = S_ADD_U32 $sgpr4, 8, implicit-def $scc
+        S_ENDPGM 0, implicit $sgpr4";
+    let add = "S_ADD_U32 $sgpr4, 8, implicit-def $scc";
+    let parks = "S_ADDC_U32 $sgpr4, 8, implicit-def $scc, implicit $scc";
+    assert!(change(body, add, parks).0.is_some());
+    let clears = format!("{parks}\n$sgpr4 = S_BITSET0_B32 0, $sgpr4");
+    assert!(change(body, add, &clears).0.is_none());
+}

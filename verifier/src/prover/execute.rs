@@ -55,7 +55,7 @@ pub(super) fn anchor_address(terms: &mut Terms, anchor: Anchor) -> Term {
 }
 
 /// SCC is kept so, since its other bits would only stop equal values from being one term.
-fn lowest_bit(terms: &mut Terms, dword: Value) -> Value {
+pub(super) fn lowest_bit(terms: &mut Terms, dword: Value) -> Value {
     let bit = terms.slice(dword, 0, 1);
     Value {
         bits: terms.zero_extend(bit.bits, 32),

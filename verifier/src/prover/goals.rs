@@ -113,6 +113,9 @@ impl<'a> Goals<'a> {
                 self.refines_by_parts(given, input, output)
             });
         }
+        if self.refines_by_lanes(given, input, output) {
+            return true;
+        }
         let width = self.terms.width(input.bits);
         let bits = if self.equal(given, input.bits, output.bits) {
             input.bits
@@ -130,6 +133,33 @@ impl<'a> Goals<'a> {
             let goal = self.terms.with_const(BinaryOp::Eq, wrong, 0);
             self.terms.implies(given, goal) || self.solve(given, goal, [input.defined, wrong])
         }
+    }
+
+    /// Compares a dword of a compare mask one lane's bit at a time, where the lanes decide what is defined.
+    fn refines_by_lanes(&mut self, given: Term, input: Value, output: Value) -> bool {
+        let whole = match self.terms.node(input.defined) {
+            Node::Extract(whole, 0 | 32) => whole,
+            _ => input.defined,
+        };
+        let is_uniform = |value: Value| {
+            !self.terms.is_varying(value.bits) && !self.terms.is_varying(value.defined)
+        };
+        let is_mask =
+            matches!(self.terms.node(whole), Node::Ballot(_)) && self.terms.width(input.bits) == 32;
+        if !is_mask || !is_uniform(input) || !is_uniform(output) {
+            return false;
+        }
+        let half = self.terms.half_of(input.defined);
+        let [input, output] = [input, output].map(|value| {
+            let defined = self.terms.widen(value.defined, 32);
+            Value {
+                bits: self.terms.lane_bit(value.bits, half),
+                defined: self.terms.lane_bit(defined, half),
+            }
+        });
+        let (given, lanes) = (self.for_any_lane(given, None), self.terms.in_half(half));
+        let given = self.terms.and(given, lanes);
+        self.refines_by_parts(given, input, output)
     }
 
     /// Takes a uniform dword for a lane mask, whose bits logic may know about.

@@ -73,6 +73,8 @@ type States = [State; 2];
 /// How hard to look for a proof.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Effort {
+    /// As `Quick`, without Z3.
+    Glance,
     /// Joins and addresses go by the terms alone. Z3 sees only the final obligations.
     Quick,
     /// As `Quick`, remembering where each value of the output is defined, since the input may hold a copy
@@ -129,8 +131,8 @@ impl<'a> Setting<'a> {
             lane_masks,
             restored_vectors: shape::restored_vectors(&pair.input),
             cells: Cells::new(pair),
-            follows_copies: effort != Effort::Quick,
-            thorough: !matches!(effort, Effort::Quick | Effort::Copies),
+            follows_copies: !matches!(effort, Effort::Glance | Effort::Quick),
+            thorough: !matches!(effort, Effort::Glance | Effort::Quick | Effort::Copies),
             joins_units: effort == Effort::ByUnits,
             ends_at_undefined_branch: effort == Effort::DefinedPaths,
         }
@@ -174,7 +176,9 @@ pub(crate) fn prove(pair: &Pair, effort: Effort, options: &Options, deadline: In
         let walked = walk::walk(goals, setting, None);
         let undefined_branch = walked.as_ref().is_ok_and(|walked| walked.undefined_branch);
         goals.models.clear();
-        match walked.and_then(|walked| discharge(goals, pair, &walked.blocks)) {
+        match walked
+            .and_then(|walked| discharge(goals, pair, &walked.blocks, effort != Effort::Glance))
+        {
             Ok(compares_values) => Proof::Found { compares_values },
             Err(why) => {
                 let hints = goals
@@ -193,11 +197,21 @@ pub(crate) fn prove(pair: &Pair, effort: Effort, options: &Options, deadline: In
 }
 
 /// Tells whether any value was compared.
-fn discharge(goals: &mut Goals, pair: &Pair, blocks: &[Obligations]) -> Result<bool, Unknown> {
+fn discharge(
+    goals: &mut Goals,
+    pair: &Pair,
+    blocks: &[Obligations],
+    may_solve: bool,
+) -> Result<bool, Unknown> {
     goals.insists = true;
     for obligation in blocks.iter().flat_map(|block| &block.open) {
         goals.gave_up = false;
-        if !goals.refines(obligation.given, obligation.input, obligation.output, true) {
+        if !goals.refines(
+            obligation.given,
+            obligation.input,
+            obligation.output,
+            may_solve,
+        ) {
             return Err(explain(goals, pair, obligation));
         }
     }

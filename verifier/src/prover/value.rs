@@ -118,7 +118,7 @@ impl Terms {
     }
 
     /// The half of the wave that a dword is best read in: that of the wider mask it comes from.
-    fn half_of(&self, mask: Term) -> Half {
+    pub(super) fn half_of(&self, mask: Term) -> Half {
         match self.node(mask) {
             Node::Extract(_, 0) if self.wave() == 64 => Half::Low,
             Node::Extract(_, 32) if self.wave() == 64 => Half::High,

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Join, Row, part_of};
 use crate::prover::Side;
+use crate::prover::execute::lowest_bit;
 use crate::prover::state::{Part, State};
 use crate::prover::term::{Half, Term};
 use crate::prover::value::Value;
@@ -50,6 +51,27 @@ impl Join<'_, '_> {
         }
         for row in rows {
             row.joined.bits = bounded.get(&row.own.bits).copied().unwrap_or(row.own.bits);
+        }
+    }
+
+    /// SCC is 0 or 1, and so is a copy of it in an SGPR.
+    pub(super) fn bound_scc(&mut self, rows: &mut [Row]) {
+        let (terms, scc) = (
+            &mut self.goals.terms,
+            self.setting.pair.output.locations.scc().loc(),
+        );
+        let found = rows
+            .iter()
+            .find(|row| row.site.loc == scc && row.site.part == Part::Whole);
+        let Some(old) = found
+            .map(|row| row.own.bits)
+            .filter(|&bits| !terms.predates(bits, self.block))
+        else {
+            return;
+        };
+        let new = lowest_bit(terms, Value::defined(old)).bits;
+        for row in rows.iter_mut().filter(|row| row.own.bits == old) {
+            row.joined.bits = new;
         }
     }
 

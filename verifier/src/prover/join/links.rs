@@ -81,7 +81,9 @@ impl Join<'_, '_> {
             let Some(&first) = found.first() else {
                 continue;
             };
-            row.joined.bits = outputs[first].joined.bits;
+            if !self.keeps_own_bits(row, &outputs[first]) {
+                row.joined.bits = outputs[first].joined.bits;
+            }
             let is_rival = |at: usize| outputs[at].joined.bits != row.joined.bits;
             found.retain(|at| self.setting.follows_copies || !is_rival(*at));
             let others = found.iter().copied().filter(|&at| is_rival(at));
@@ -97,6 +99,18 @@ impl Join<'_, '_> {
                 .insert(row.site, found.iter().map(|&at| outputs[at].site).collect());
         }
         rivals
+    }
+
+    /// A copy of an older value keeps that value's term, since the output may read the older value instead.
+    fn keeps_own_bits(&self, row: &Row, link: &Row) -> bool {
+        let terms = &self.goals.terms;
+        self.setting.follows_copies
+            && self.produced.contains_key(&row.joined.bits)
+            && terms.predates(row.joined.bits, self.block)
+            && terms.width(row.joined.defined) == 1
+            && terms.width(link.joined.defined) == 1
+            && terms.is_varying(link.joined.bits)
+            && !terms.predates(link.joined.bits, self.block)
     }
 
     /// Either of two sites that refine one of the input may be the one that is read. Where the input's

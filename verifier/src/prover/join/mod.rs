@@ -122,6 +122,7 @@ impl Join<'_, '_> {
         let mut definedness = Classes::default();
         self.number(Side::Output, &mut outputs, &mut definedness);
         self.bound_masks(&mut outputs);
+        self.bound_scc(&mut outputs);
         self.keep_inactive_lanes(&mut outputs);
         self.number(Side::Input, &mut inputs, &mut definedness);
         let rivals = self.link(&mut inputs, &outputs);

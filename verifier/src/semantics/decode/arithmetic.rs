@@ -367,6 +367,11 @@ impl Decoder<'_> {
         if writes(PhysReg::EXEC) {
             self.assign(self.locations.exec(), Source::Reg(to));
         }
+        // Some SDWA compares declare VCC although they name their result, so a compiler may use it up to here.
+        let vcc = self.subtarget.vcc().into();
+        if writes(PhysReg::VCC) && !to.overlaps(vcc) {
+            self.undefine_except(vcc, 0);
+        }
         Ok(())
     }
 
