@@ -115,6 +115,12 @@ fn setting(input: &Function, output: &Function, refutation: &Refutation) -> &'st
     let settings = [
         (has(input, copies_itself), "identity copy"),
         (
+            has(input, |instr| {
+                instr.defs().any(|def| def.reg == PhysReg::M0.into())
+            }),
+            "m0",
+        ),
+        (
             has(input, |instr| instr.opcode == op::PHI)
                 && has(input, |instr| instr.regs().any(is_agpr)),
             "agpr phi",
@@ -267,6 +273,9 @@ fn frame_setting(input: &Function, output: &Function, refutation: &Refutation) -
     };
     let reads_scc = |instr: &Instr| instr.uses().any(|reg| reg.reg == PhysReg::SCC.into());
     let clamps = |instr: &Instr| instr.imm(OpName::Clamp) == Some(1);
+    let is_scalar = (Some(Lowered::SgprSpill)..=Some(Lowered::Scalar)).contains(&rarest);
+    let borrows_vgpr = rarest != Some(Lowered::SgprSpill)
+        && has(output, |instr| Group::of(instr.opcode) == Group::Lane);
     // Nearly every SGPR of the graphics convention is callee-saved.
     let lacks_sgprs = is_full(input, Bank::Sgpr) || input.calling_conv == CallingConv::Gfx;
     let circumstance = match victim {
@@ -274,10 +283,16 @@ fn frame_setting(input: &Function, output: &Function, refutation: &Refutation) -
         Victim::FramePointer => return "frame pointer".to_owned(),
         Victim::CalleeSaved => return "callee-saved register".to_owned(),
         _ if rarest == Some(Lowered::SgprSpill) && is_full(input, Bank::Vgpr) => "no free vgpr",
+        // Nothing but these two spills changes EXEC in the body.
+        Victim::InactiveLanes if rarest.is_none_or(|rarest| rarest > Lowered::SgprSpill) => {
+            return "prologue, inactive lanes".to_owned();
+        }
         Victim::InactiveLanes => "inactive lanes",
         Victim::Scc => "live scc",
         Victim::Operand if rarest == Some(Lowered::VectorAdd) && has(input, clamps) => "clamp",
-        Victim::Operand if rarest >= Some(Lowered::VectorAdd) => return lowered.to_owned(),
+        Victim::Operand if !is_scalar => return lowered.to_owned(),
+        Victim::Operand if lacks_sgprs && has(input, reads_scc) => "no free sgpr, live scc",
+        Victim::Operand if lacks_sgprs && borrows_vgpr => "no free sgpr, through a vgpr",
         Victim::Operand if lacks_sgprs => "no free sgpr",
         Victim::Operand if has(input, reads_scc) => "live scc",
         Victim::Operand => return lowered.to_owned(),
@@ -289,7 +304,7 @@ fn frame_setting(input: &Function, output: &Function, refutation: &Refutation) -
 pub(crate) fn cause(trial: &Trial, config: &Config) -> String {
     let (stage, fingerprint) = (stage(config), Fingerprint::of(trial));
     let Some((output, refutation)) = refutation(trial) else {
-        return format!("{stage}: {fingerprint}");
+        return fingerprint.to_string();
     };
     let (input, is_value) = (&trial.input, refutation.kind() == "value");
     let detail = match replaced(input, output) {

@@ -14,7 +14,7 @@ use laneproof_mir::Function;
 use super::summary::{Discovery, Summary, VERDICTS};
 use super::symptom::{Fingerprint, symptom};
 use super::{Campaign, Error, Finding, Trial};
-use crate::check::Config;
+use crate::check::{Config, Failure};
 use crate::corpus::{Entry, Shelf};
 
 /// The most failures of one batch and compiler that are reduced.
@@ -48,6 +48,9 @@ impl Harvest {
         paths: impl Iterator<Item = Path>,
         keep_undecided: bool,
     ) {
+        if matches!(trial.result, Err(Failure::Untried)) {
+            return;
+        }
         let verdict = trial.verdict();
         let column = VERDICTS.iter().position(|&name| name == verdict);
         column

@@ -10,7 +10,7 @@ use laneproof_verifier::{Options, Refutation, Report, Verdict, faults, find_diff
 
 use super::symptom::Fingerprint;
 use super::{Finding, Oracle, Trial};
-use crate::check::{Compiler, Config, Error, judge};
+use crate::check::{Compiler, Config, Error, Failure, judge};
 use crate::llc::{Batch, Llc};
 use crate::reduce::reduce;
 
@@ -18,6 +18,8 @@ use crate::reduce::reduce;
 const STATES: u32 = 12;
 /// The most instructions with which the first pass may end.
 const SMALL_ENOUGH: usize = 12;
+/// Each step in reducing a hang waits for one, so it gets only so many rounds.
+const HANG_ROUNDS: u32 = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Care {
@@ -79,8 +81,10 @@ impl Oracle {
             let inputs = originals.iter().map(|trial| trial.input.clone()).collect();
             let mut hasty = self.clone();
             hasty.options.shrink = false;
+            let mut rounds = 0;
             let reduced = reduce(inputs, |round| {
-                hasty.still_fail(round, &originals, config, care)
+                rounds += 1;
+                hasty.still_fail(round, &originals, config, care, rounds > HANG_ROUNDS)
             })?;
 
             // The last word is that of `check`, with a state small enough to read.
@@ -137,6 +141,7 @@ impl Oracle {
         originals: &[Trial],
         config: &Config,
         care: Care,
+        skips_hangs: bool,
     ) -> Result<Vec<bool>, Error> {
         let release = self.compiler.release();
         let allowed: Vec<_> = originals
@@ -145,6 +150,13 @@ impl Oracle {
             .collect();
         let mut asked: Vec<usize> = (0..round.len()).collect();
         asked.retain(|&index| faults(round[index].1, release).len() <= allowed[round[index].0]);
+        let hung = |index: &usize| {
+            originals[round[*index].0]
+                .result
+                .as_ref()
+                .is_err_and(Failure::is_hang)
+        };
+        asked.retain(|index| !(skips_hangs && hung(index)));
         let mut answers = vec![false; round.len()];
         if let Compiler::Llc(llc) = &self.compiler {
             for (origin, original) in originals

@@ -17,17 +17,16 @@ pub(crate) struct Fingerprint(String);
 fn generalized(message: &str) -> String {
     let is_plain =
         |word: &&str| !word.contains(|c: char| c.is_ascii_digit() || "$%@'`_/".contains(c));
-    // llc's crashes name the pass, which the cause has already.
-    let message = message
+    // What llc said tells more than how it ended, and where.
+    let message = match message
         .strip_prefix("llc ")
-        .and_then(|rest| {
-            Some(
-                rest.split_once(": ")
-                    .or(rest.split_once(" in ").map(|(how, _)| ("", how)))?
-                    .1,
-            )
-        })
-        .unwrap_or(message);
+        .map(|rest| (rest, rest.split_once(": ")))
+    {
+        Some((_, Some((how, _)))) if how.starts_with("hung") => how,
+        Some((_, Some((_, said)))) => said,
+        Some((how, None)) => how,
+        None => message,
+    };
     message
         .split_whitespace()
         .filter(is_plain)
@@ -89,7 +88,8 @@ pub(crate) fn symptom(trial: &Trial, config: &Config) -> String {
         ];
         words.push(format!("{:?} {traits:?}", Group::of(instr.opcode)));
     }
-    if let Some((_, Refutation::Value(difference))) = refutation(trial) {
+    if let Some((output, Refutation::Value(difference))) = refutation(trial) {
+        words.push((signs_changed(output) < signs_changed(&trial.input)).to_string());
         let is_short = stage(config) == "spill" && is_full(&trial.input, Bank::Vgpr);
         let victim = Victim::of(&trial.input, difference);
         words.push(format!(
@@ -98,6 +98,19 @@ pub(crate) fn symptom(trial: &Trial, config: &Config) -> String {
         ));
     }
     words.join(" ")
+}
+
+/// The number of sources that are negated or made absolute.
+fn signs_changed(function: &Function) -> usize {
+    let names = [
+        OpName::Src0Modifiers,
+        OpName::Src1Modifiers,
+        OpName::Src2Modifiers,
+    ];
+    let words = function
+        .instrs()
+        .flat_map(|(_, instr)| names.map(|name| instr.imm(name)));
+    words.flatten().filter(|bits| bits & 3 != 0).count()
 }
 
 /// Whether a function names nearly all of a bank's low registers.

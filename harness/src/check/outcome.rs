@@ -22,7 +22,7 @@ impl Failure {
     /// How bad the failure's verdict is.
     fn severity(&self) -> Severity {
         match self {
-            Self::Refused(_) | Self::Unreadable(_) => Severity::Unknown,
+            Self::Refused(_) | Self::Unreadable(_) | Self::Untried => Severity::Unknown,
             Self::Invalid(_) => Severity::Invalid,
             Self::Crashed(_) => Severity::Wrong,
         }

@@ -225,13 +225,23 @@ impl Builder<'_> {
         Some(result)
     }
 
-    /// A piece of a wider value, read in place.
+    /// A piece of a wider value, read in place or through a copy, as instruction selection extracts it.
     fn piece(&mut self, want: Want) -> Option<RegOperand> {
         let size = (want.size * self.dice.pick(&[2, 2, 2, 3, 4])).next_multiple_of(2);
         (size <= 16 && !self.setup.vocabulary.classes((want.bank, size)).is_empty())
             .then_some(())?;
-        let wide = self.read(Want::new(want.bank, size).typed(want.ty))?;
-        self.find(want, |holder| holder.mask_of(&wide))
+        let whole = Want::new(want.bank, size).typed(want.ty);
+        let wide = match self.dice.chance(30) {
+            true => self.sequence(whole).map(|wide| self.used(wide))?,
+            false => self.read(whole)?,
+        };
+        let piece = self.find(want, |holder| holder.mask_of(&wide))?;
+        if !self.dice.chance(40) {
+            return Some(piece);
+        }
+        let (piece, result) = (self.used(piece), self.write(want)?);
+        self.emit(self.build(op::COPY).def(result).arg(piece));
+        Some(result)
     }
 
     fn sequence(&mut self, want: Want) -> Option<RegOperand> {

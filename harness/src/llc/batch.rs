@@ -8,7 +8,6 @@ use std::collections::VecDeque;
 
 use super::diagnosis::{Diagnosis, Failure};
 use super::documents::Documents;
-use super::process::End;
 use super::{Config, Error, Llc, passes};
 
 /// How many functions go to one process after a failure. llc parses them all before it reaches the
@@ -41,7 +40,6 @@ struct Setback {
     failure: Failure,
     /// A position in the list of functions that the process was given.
     culprit: Option<usize>,
-    is_late: bool,
 }
 
 impl Llc {
@@ -69,11 +67,9 @@ impl Llc {
                 }
             };
             if hangs == MOST_HANGS && self.pace.is_some() {
-                let why =
-                    Failure::Refused("not tried, since llc hung on others of its batch".to_owned());
                 outputs
                     .failures
-                    .extend(part.into_iter().map(|index| (index, why.clone())));
+                    .extend(part.into_iter().map(|index| (index, Failure::Untried)));
                 continue;
             }
             let setback = match self.attempt(batch, &part, config, &mut widened)? {
@@ -85,10 +81,10 @@ impl Llc {
             };
             if let Some(culprit) = setback.culprit.or((part.len() == 1).then_some(0)) {
                 // The time may have gone on the others, so a function has hung only if it does so alone.
-                if setback.is_late && part.len() > 1 {
+                if setback.failure.is_hang() && part.len() > 1 {
                     queue.push_front(vec![part[culprit]]);
                 } else {
-                    hangs += usize::from(setback.is_late);
+                    hangs += usize::from(setback.failure.is_hang());
                     outputs.failures.push((part[culprit], setback.failure));
                 }
                 cleared.extend(&part[..culprit]);
@@ -168,7 +164,6 @@ impl Llc {
             return Ok(Err(Setback {
                 failure: diagnosis.failure,
                 culprit,
-                is_late: matches!(done.end, End::TimedOut(_)),
             }));
         }
     }

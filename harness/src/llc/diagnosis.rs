@@ -6,6 +6,8 @@ use super::{Config, Error};
 /// The longest piece of llc's output that goes into a reason.
 const LONGEST: usize = 300;
 
+const HUNG: &str = "llc hung";
+
 const STDIN: &str = "<stdin>";
 
 /// Why a compiler gave no output for a function.
@@ -24,6 +26,9 @@ pub enum Failure {
     /// The compiler printed MIR that laneproof cannot read.
     #[error("{0}")]
     Unreadable(String),
+    /// A campaign gave up on the function's batch.
+    #[error("not tried, since llc hung on others of its batch")]
+    Untried,
 }
 
 impl Failure {
@@ -31,7 +36,7 @@ impl Failure {
     pub(crate) fn verdict(&self) -> &'static str {
         match self {
             Self::Invalid(_) => "invalid",
-            Self::Refused(_) | Self::Unreadable(_) => "unknown",
+            Self::Refused(_) | Self::Unreadable(_) | Self::Untried => "unknown",
             Self::Crashed(_) => "crashed",
         }
     }
@@ -41,7 +46,13 @@ impl Failure {
         match self {
             Self::Invalid(why) | Self::Crashed(why) => why.clone(),
             Self::Refused(why) | Self::Unreadable(why) => format!("unsupported: {why}"),
+            Self::Untried => format!("timeout: {self}"),
         }
+    }
+
+    /// Whether the compiler ran out of time.
+    pub(crate) fn is_hang(&self) -> bool {
+        matches!(self, Self::Crashed(why) if why.starts_with(HUNG))
     }
 
     /// An invalid input, with a place that [`Failure::in_file`] completes.
@@ -152,7 +163,7 @@ impl<'a> Diagnosis<'a> {
         let failure = match (done.end, error, bad_code) {
             (End::Exited(0), ..) => return None,
             (End::TimedOut(time), ..) => Failure::Crashed(format!(
-                "llc hung{place}: no result in {time:.0?}; if it is only slow, raise --llc-timeout"
+                "{HUNG}{place}: no result in {time:.0?}; if it is only slow, raise --llc-timeout"
             )),
             (End::Flooded(bytes), ..) => {
                 Failure::Crashed(format!("llc flooded its output: over {} MiB", bytes >> 20))

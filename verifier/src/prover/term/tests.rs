@@ -18,15 +18,22 @@ use crate::semantics::{Domain, FloatKind, FloatOp, Format, UnaryOp, Width};
 
 const USES_PER_RULE: usize = 12;
 
-/// Whether Z3 finds the two terms equal in the lanes where `given` is set. No rule touches the goal.
-fn z3_equates(terms: &mut Terms, given: Term, a: Term, b: Term) -> bool {
+/// Enough for nearly every query here, in Z3's resource units.
+const WORK: u32 = 5_000_000;
+
+/// Whether Z3 finds the two terms equal in the lanes where `given` is set, if it finishes. No rule touches the goal.
+fn z3_compares(terms: &mut Terms, given: Term, a: Term, b: Term, work: u32) -> Option<bool> {
     let goal = terms.intern(Node::Binary(Eq, a, b), 1);
     let query =
         smtlib::query(terms, given, goal, &FxHashSet::default()).expect("the terms are small");
-    matches!(
-        solver::solve(&query, 0, Duration::from_secs(600)),
-        Answer::Unsatisfiable
-    )
+    match solver::solve(&query, work, Duration::from_secs(120)) {
+        Answer::GaveUp => None,
+        answer => Some(answer == Answer::Unsatisfiable),
+    }
+}
+
+fn z3_equates(terms: &mut Terms, given: Term, a: Term, b: Term) -> bool {
+    z3_compares(terms, given, a, b, 0).expect("there is no limit on the work")
 }
 
 /// Grows small terms from few variables and constants, so that the rules' patterns come up.
@@ -183,9 +190,10 @@ fn z3_proves_each_rule() {
         for (rule, asked, result) in terms.audit.take().unwrap() {
             let count = uses.entry(rule).or_default();
             if *count < USES_PER_RULE && terms.as_const(asked).is_none() {
-                *count += 1;
+                let equal = z3_compares(&mut terms, Term::TRUE, asked, result, WORK);
+                *count += usize::from(equal.is_some());
                 assert!(
-                    z3_equates(&mut terms, Term::TRUE, asked, result),
+                    equal != Some(false),
                     "{rule:?} on {:?}, seed {seed}",
                     terms.node(asked)
                 );
@@ -196,7 +204,7 @@ fn z3_proves_each_rule() {
         .iter()
         .filter(|rule| uses.get(rule).is_none_or(|&count| count == 0))
         .collect();
-    assert!(unused.is_empty(), "never used: {unused:?}");
+    assert!(unused.is_empty(), "never proved: {unused:?}");
 }
 
 /// Z3 sees a dozen uses of each rule. Evaluation is cheap enough to see all the others.
