@@ -346,7 +346,12 @@ pub(super) fn reset_in_loops(program: &mut Program, spares_cross_lane: bool) {
                 .for_each(|loc| homes[loc.index()] = None)
         };
         match step {
-            Step::ReadLane { from, .. } => spare(*from),
+            Step::ReadLane { from, .. }
+            | Step::Move {
+                from,
+                lanes: Lanes::All,
+                ..
+            } => spare(*from),
             Step::Event(event) => event
                 .reads
                 .iter()

@@ -107,8 +107,10 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, results: &mut Results)
     let (pieces, others) = args.split_at(joined);
     let count: u32 = args.iter().map(|arg| arg.undefined.count_ones()).sum();
     let is_void = pieces.iter().all(|arg| arg.is_void()) || others.iter().any(|arg| arg.is_void());
-    // An output may park an undefined SCC in the low bit of a sum, and clear that bit again.
-    if is_void && (side == Side::Before || count > FEW_BITS) {
+    // An output may park an undefined SCC in the low bit of a sum, or do on the vector unit an OR that
+    // settled some bits on the scalar one.
+    let may_survive = count <= FEW_BITS || !results[0].is_void();
+    if is_void && (side == Side::Before || !may_survive) {
         return results
             .iter_mut()
             .for_each(|result| *result = result.without_value());

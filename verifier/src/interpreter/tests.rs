@@ -207,3 +207,14 @@ fn an_undefined_scc_that_is_parked_in_a_low_bit_does_not_spoil_the_rest() {
     let clears = format!("{parks}\n$sgpr4 = S_BITSET0_B32 0, $sgpr4");
     assert!(change(body, add, &clears).0.is_none());
 }
+
+#[test]
+fn the_bits_that_an_or_settles_are_settled_on_either_unit() {
+    let body = "%0:sreg_32 = IMPLICIT_DEF
+        %1:sreg_32 = S_OR_B32 %0, 48, implicit-def $scc
+        %2:vgpr_32 = COPY %1
+        S_ENDPGM 0, implicit %2";
+    let or = |bits| format!("V_OR_B32_e64 %0, {bits}, implicit $exec");
+    assert!(change(body, "COPY %1", &or(48)).0.is_none());
+    assert!(change(body, "COPY %1", &or(16)).0.is_some());
+}

@@ -170,7 +170,7 @@ pub(super) fn all() -> Vec<Case> {
 }
 
 impl Case {
-    fn new(name: &str, chosen: &BTreeMap<&str, &str>, result: &str, body: &str) -> Self {
+    pub(super) fn new(name: &str, chosen: &BTreeMap<&str, &str>, result: &str, body: &str) -> Self {
         let argument = Type::parse(chosen["T"]);
         let clobbers = |bank, numbers: &mut dyn Iterator<Item = u32>| {
             numbers

@@ -4,6 +4,7 @@
 //! on the host. Every lane must agree, NaN payloads aside. `$LLC` and `$LLI` name the programs.
 
 mod cases;
+mod placed;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
@@ -170,6 +171,22 @@ impl Tally {
         }
     }
 
+    fn compare_placed(&mut self) {
+        let (cases, functions): (Vec<_>, Vec<_>) = placed::all()
+            .into_iter()
+            .map(|placed| (placed.case, (placed.function, placed.place)))
+            .unzip();
+        for ((case, expected), (function, place)) in
+            cases.iter().zip(host_results(&cases)).zip(functions)
+        {
+            self.functions += 1;
+            if let Err(mismatch) = self.compare(case, &expected, &function, place) {
+                self.mismatches
+                    .push(format!("{}: {mismatch}\n{function}", case.name));
+            }
+        }
+    }
+
     fn compare(
         &mut self,
         case: &Case,
@@ -250,7 +267,7 @@ impl Tally {
         Ok(())
     }
 
-    /// Prints how much of the model was reached, and gives the share of its operations.
+    /// Prints how much of the model was reached, and gives the share of its opcodes.
     fn report(&self) -> f64 {
         println!(
             "{} functions and {} lanes compared; {} functions skipped for an opcode without a model",
@@ -281,8 +298,8 @@ impl Tally {
             );
             1.0 - missed.len() as f64 / all.len() as f64
         };
-        share("opcodes", stems.into_iter().collect());
-        share("operations", operations.into_values().collect())
+        share("operations", operations.into_values().collect());
+        share("opcodes", stems.into_iter().collect())
     }
 }
 
@@ -314,6 +331,14 @@ fn a_sample_agrees_with_lli() {
 }
 
 #[test]
+fn placed_instructions_agree_with_lli() {
+    let mut tally = Tally::default();
+    tally.compare_placed();
+    assert_eq!(tally.mismatches, [""; 0]);
+    assert!(tally.functions > 250, "only {} ran", tally.functions);
+}
+
+#[test]
 #[ignore = "compiles every case for many subtargets"]
 fn every_case_agrees_with_lli() {
     let targets: &[&[&str]] = &[
@@ -327,11 +352,15 @@ fn every_case_agrees_with_lli() {
         &["-mcpu=gfx1200", EARLY],
         &["-mcpu=gfx1250", LATE],
     ];
-    let tally = compare(&cases::all(), targets);
+    let mut tally = compare(&cases::all(), targets);
+    println!("As llc selects them:");
+    tally.report();
+    tally.compare_placed();
+    println!("With the instructions that are placed directly:");
     let share = tally.report();
-    assert_eq!(tally.mismatches.len(), 0);
+    assert_eq!(tally.mismatches, [""; 0]);
     assert!(
         share >= 0.9,
-        "the cases reach only {share:.2} of the modelled operations"
+        "the cases reach only {share:.2} of the modelled opcodes"
     );
 }

@@ -134,7 +134,14 @@ impl Decoder<'_> {
                     values.push(self.half(index, d16_half(&plan.stem) == Some(1))?)
                 }
                 (_, Some(ty)) if instr.is(OpFlags::MAI | OpFlags::WMMA | OpFlags::SWMMAC) => {
-                    self.matrix(index, ty.bits() as Width, room.max(2), &mut values)?;
+                    // LLVM gives some 32-bit accumulators an operand type of 64 bits.
+                    let widest = if plan.stem.contains("F64") { 64 } else { 32 };
+                    self.matrix(
+                        index,
+                        ty.bits().min(widest) as Width,
+                        room.max(2),
+                        &mut values,
+                    )?;
                 }
                 (Operand::Imm(_), Some(ty)) if ty.bits() == 16 => {
                     values.push(self.source(index, 2)?)
