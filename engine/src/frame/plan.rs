@@ -351,7 +351,7 @@ fn claim_pointer(
     Ok(pointer)
 }
 
-/// A block transfer takes its mask in M0, and its load cannot leave out a register that only one return passes on.
+/// A block transfer takes its mask in M0, where a live SCC may have to wait, and its load cannot leave out a register that only one return passes on.
 fn can_save_blocks(function: &Function, returns: &[UnitSet], vgprs: &[PhysReg]) -> bool {
     let passed_on = |returned: &UnitSet| {
         returned.overlaps(PhysReg::M0) || vgprs.iter().any(|&reg| returned.overlaps(reg))
@@ -362,7 +362,7 @@ fn can_save_blocks(function: &Function, returns: &[UnitSet], vgprs: &[PhysReg]) 
         && !function.blocks[0]
             .liveins
             .iter()
-            .any(|live| live.reg.overlaps(PhysReg::M0))
+            .any(|live| live.reg.overlaps(PhysReg::M0) || live.reg == PhysReg::SCC)
         && !returns.iter().any(passed_on)
 }
 

@@ -40,11 +40,15 @@ pub(super) fn enter(emitter: &mut Emitter, plan: &Plan) -> Result<(), Error> {
     emitter.in_whole_wave(&saves, |emitter, &(reg, slot)| {
         emitter.access(Direction::Store, reg, slot.into())
     })?;
-    for save in &plan.blocks {
+    let (first, last) = around_blocks(plan, old_fp);
+    for save in first {
         transfer_block(emitter, save, Direction::Store)?;
     }
     for &(reg, home) in &plan.saved_sgprs {
         save_sgpr(emitter, if reg == fp { old_fp } else { reg }, home)?;
+    }
+    for save in last {
+        transfer_block(emitter, save, Direction::Store)?;
     }
     if !is_called {
         start_stack(emitter, plan);
@@ -93,12 +97,16 @@ pub(super) fn leave(emitter: &mut Emitter, plan: &Plan, returned: &UnitSet) -> R
     if plan.realignment.is_some() {
         new_fp = frame_pointer_holder(emitter, plan)?.unwrap_or(fp);
     }
+    let (first, last) = around_blocks(plan, new_fp);
+    for save in last {
+        transfer_block(emitter, save, Direction::Load)?;
+    }
     for &(reg, home) in plan.saved_sgprs.iter().filter(|&&(reg, _)| {
         reg == fp || reg == sp || Some(reg) == plan.base_pointer || !returned.overlaps(reg)
     }) {
         restore_sgpr(emitter, if reg == fp { new_fp } else { reg }, home)?;
     }
-    for save in &plan.blocks {
+    for save in first {
         transfer_block(emitter, save, Direction::Load)?;
     }
     let restores: Vec<_> = plan
@@ -114,6 +122,16 @@ pub(super) fn leave(emitter: &mut Emitter, plan: &Plan, returned: &UnitSet) -> R
     }
     emitter.flag_all(InstrFlags::FRAME_DESTROY);
     Ok(())
+}
+
+/// The blocks that are saved before the SGPRs, and after them. A block's mask needs M0, which may hold the caller's FP.
+fn around_blocks(plan: &Plan, holder: PhysReg) -> (&[BlockSave], &[BlockSave]) {
+    let before = if holder == PhysReg::M0 {
+        0
+    } else {
+        plan.blocks.len()
+    };
+    plan.blocks.split_at(before)
 }
 
 fn pointers(emitter: &Emitter) -> (PhysReg, PhysReg) {

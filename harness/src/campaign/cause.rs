@@ -274,11 +274,15 @@ fn frame_setting(input: &Function, output: &Function, refutation: &Refutation) -
     let reads_scc = |instr: &Instr| instr.uses().any(|reg| reg.reg == PhysReg::SCC.into());
     let clamps = |instr: &Instr| instr.imm(OpName::Clamp) == Some(1);
     let is_scalar = (Some(Lowered::SgprSpill)..=Some(Lowered::Scalar)).contains(&rarest);
-    let borrows_vgpr = rarest != Some(Lowered::SgprSpill)
-        && has(output, |instr| Group::of(instr.opcode) == Group::Lane);
+    let frame = [input.info.stack_ptr_offset_reg, input.info.frame_offset_reg];
+    let scales_base = |instr: &Instr| {
+        let mut defs = instr.defs().filter_map(|def| def.reg.phys());
+        instr.opcode == op::S_LSHR_B32 && defs.any(|def| frame.contains(&def))
+    };
     // Nearly every SGPR of the graphics convention is callee-saved.
     let lacks_sgprs = is_full(input, Bank::Sgpr) || input.calling_conv == CallingConv::Gfx;
     let circumstance = match victim {
+        Victim::StackPointer if has(output, scales_base) => "formed in the frame register",
         Victim::StackPointer => return "stack pointer".to_owned(),
         Victim::FramePointer => return "frame pointer".to_owned(),
         Victim::CalleeSaved => return "callee-saved register".to_owned(),
@@ -291,8 +295,8 @@ fn frame_setting(input: &Function, output: &Function, refutation: &Refutation) -
         Victim::Scc => "live scc",
         Victim::Operand if rarest == Some(Lowered::VectorAdd) && has(input, clamps) => "clamp",
         Victim::Operand if !is_scalar => return lowered.to_owned(),
+        Victim::Operand if has(output, scales_base) => "formed in the frame register",
         Victim::Operand if lacks_sgprs && has(input, reads_scc) => "no free sgpr, live scc",
-        Victim::Operand if lacks_sgprs && borrows_vgpr => "no free sgpr, through a vgpr",
         Victim::Operand if lacks_sgprs => "no free sgpr",
         Victim::Operand if has(input, reads_scc) => "live scc",
         Victim::Operand => return lowered.to_owned(),

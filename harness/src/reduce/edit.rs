@@ -2,8 +2,8 @@
 //! applied together.
 
 use laneproof_mir::{
-    BlockId, FrameIndex, Function, Instr, InstrBuilder, InstrRef, Mode, ObjectKind, OpFlags,
-    OpName, Operand, OperandType, Reg, RegFlags, RegOperand, op,
+    BlockId, FrameIndex, Function, Instr, InstrRef, Mode, ObjectKind, OpFlags, OpName, Operand,
+    OperandType, Reg, RegFlags, RegOperand, op,
 };
 use rustc_hash::FxHashSet;
 
@@ -14,8 +14,8 @@ use super::tidy::{is_argument, straighten};
 pub(super) enum Edit {
     /// Removes instructions. What they defined becomes an argument.
     Drop(Vec<InstrRef>),
-    /// Observes an instruction's sources in its place.
-    Observe(InstrRef),
+    /// Replaces instructions of one block by one that observes the values that they take from outside.
+    Observe(Vec<InstrRef>),
     /// Makes the readers of a result read one of its sources.
     Bypass(InstrRef, usize),
     /// Makes a conditional branch unconditional.
@@ -122,17 +122,28 @@ fn structure(function: &Function) -> (Vec<InstrRef>, Vec<Edit>) {
     (loose, edits)
 }
 
+/// An instruction that observes this many registers loses them several at a time.
+const MANY_OPERANDS: usize = 24;
+
 /// Edits for a large function, each of which removes about `span` instructions.
 pub(super) fn coarse(function: &Function, span: usize) -> Vec<Edit> {
     let (loose, mut edits) = structure(function);
     for stretch in loose.chunks(span) {
         edits.push(Edit::Drop(stretch.to_vec()));
+        // A wrong value that passes through the stretch stays in sight, and what follows can go next.
+        let mut computing = stretch.to_vec();
+        computing.retain(|&at| function[at].opcode != op::PHI && !is_argument(&function[at]));
+        let runs = computing.chunk_by(|a, b| a.block == b.block);
+        edits.extend(
+            runs.max_by_key(|run| run.len())
+                .map(|run| Edit::Observe(run.to_vec())),
+        );
     }
-    for (at, instr) in function
-        .instrs()
-        .filter(|(_, instr)| instr.is(OpFlags::RETURN))
-    {
+    for (at, instr) in function.instrs() {
         let markers = markers(instr);
+        if !instr.is(OpFlags::RETURN) && markers.len() < MANY_OPERANDS {
+            continue;
+        }
         edits.extend(
             markers
                 .chunks(markers.len().div_ceil(4).max(1))
@@ -183,7 +194,7 @@ pub(super) fn fine(function: &Function) -> Vec<Edit> {
                 .filter(|&index| bypass(function, at, index).is_some())
                 .map(|index| Edit::Bypass(at, index)),
         );
-        edits.extend((function[at].opcode != op::PHI).then_some(Edit::Observe(at)));
+        edits.extend((function[at].opcode != op::PHI).then(|| Edit::Observe(vec![at])));
     }
     edits
 }
@@ -201,6 +212,24 @@ fn bypass(function: &Function, at: InstrRef, index: usize) -> Option<(Reg, Reg)>
         .then_some((result.reg, source.reg))
 }
 
+/// An `S_NOP` that reads what these instructions read and none of them has written before.
+fn observer(function: &Function, places: &[InstrRef]) -> Instr {
+    let mut observer = Instr::build(op::S_NOP, &function.subtarget).imm(0);
+    let (mut written, mut seen) = (FxHashSet::default(), FxHashSet::default());
+    for instr in places.iter().map(|&at| &function[at]) {
+        for source in instr
+            .uses()
+            .filter(|reg| !reg.is_implicit() && !reg.is_undef())
+        {
+            if !written.contains(&source.reg) && seen.insert((source.reg, source.sub)) {
+                observer = observer.implicit(RegOperand::new(source.reg).with_sub(source.sub));
+            }
+        }
+        written.extend(instr.defs().map(|def| def.reg));
+    }
+    observer.finish()
+}
+
 pub(super) fn apply(original: &Function, edits: &[Edit]) -> Function {
     let mut function = original.clone();
     let (mut dropped, mut dropped_operands) = (FxHashSet::default(), FxHashSet::default());
@@ -208,7 +237,10 @@ pub(super) fn apply(original: &Function, edits: &[Edit]) -> Function {
     for edit in edits {
         match edit {
             Edit::Drop(places) => dropped.extend(places.iter().copied()),
-            &Edit::Observe(at) => observed.push(at),
+            Edit::Observe(places) => {
+                observed.push((places[0], observer(original, places)));
+                dropped.extend(&places[1..]);
+            }
             &Edit::Bypass(at, index) => {
                 renamed.extend(bypass(original, at, index));
                 dropped.insert(at);
@@ -240,21 +272,9 @@ pub(super) fn apply(original: &Function, edits: &[Edit]) -> Function {
             Edit::DropWholeWave => drop_whole_wave(&mut function),
         }
     }
-    for at in observed {
-        let sources = original[at]
-            .uses()
-            .filter(|reg| !reg.is_implicit() && !reg.is_undef());
-        let sources = sources.map(|&reg| RegOperand {
-            flags: RegFlags::empty(),
-            tied_to: None,
-            ..reg
-        });
-        function[at] = sources
-            .fold(
-                Instr::build(op::S_NOP, &original.subtarget).imm(0),
-                InstrBuilder::implicit,
-            )
-            .finish();
+    for (at, instr) in observed {
+        function[at] = instr;
+        dropped_operands.retain(|&(place, _)| place != at);
     }
     for (at, _) in original.instrs().filter(|_| !dropped_operands.is_empty()) {
         if function[at].opcode == original[at].opcode {

@@ -54,7 +54,7 @@ fn a_miscompile_in_a_long_loop_shrinks_to_a_few_instructions() {
     let Some(llc) = super::llc().filter(|llc| llc.label() == "llvm-22") else {
         return;
     };
-    let (function, config) = padded_bug(40);
+    let (function, config) = padded_bug(300);
     let trial = llc
         .try_one(function, &config, &mut Stats::default())
         .unwrap();
