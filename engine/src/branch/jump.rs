@@ -28,6 +28,7 @@ struct Jump {
     landing: Vec<Instr>,
     /// What the landing needs besides the target's live-ins.
     carried: Vec<PhysReg>,
+    borrowed: Option<PhysReg>,
 }
 
 /// Replaces each of `branches`, all unconditional and alone in their blocks.
@@ -85,6 +86,16 @@ pub(super) fn expand(
             function.frame.objects.remove(&slot);
         }
     }
+    // A callee-saved register is live without being listed only as long as nothing writes it.
+    for half in jumps
+        .iter()
+        .flat_map(|(_, jump)| jump.borrowed)
+        .flat_map(PhysReg::dwords)
+    {
+        if convention.callee_saved.overlaps(half) && !usage.written.overlaps(half) {
+            add_live_in(&mut function.blocks, half);
+        }
+    }
     while let Some((block, jump)) = jumps.pop() {
         let target = super::target(&function[block].instrs[0]).unwrap_or(block);
         function[block].instrs = jump.code;
@@ -134,6 +145,7 @@ fn emit(emitter: &mut Emitter) -> Result<Jump, Error> {
         code: Vec::new(),
         landing: Vec::new(),
         carried: Vec::new(),
+        borrowed: None,
     };
     if emitter.subtarget.has(Features::GFX1250_INSTS) {
         emitter.hit(SpillPath::LongBranchAddPc);
@@ -151,6 +163,7 @@ fn emit(emitter: &mut Emitter) -> Result<Jump, Error> {
         // The pair stays in the carrier's lanes and never reaches memory. EXEC is still altered during the jump.
         let carrier = emitter.open_carrier(2, None)?;
         let vgpr = carrier.vgpr;
+        jump.borrowed = Some(pair);
         for (lane, half) in (0..).zip(pair.dwords()) {
             emitter.push(
                 emitter
