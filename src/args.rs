@@ -199,7 +199,7 @@ impl Compilers {
             .chain(self.llc.iter().map(|path| Some(path.as_path())));
         paths
             .map(|path| {
-                let mut oracle = Oracle::new(effort.compiler(path)?);
+                let mut oracle = Oracle::new(effort.compiler(path)?.impatient());
                 oracle.options = options.clone();
                 Ok(oracle)
             })

@@ -56,6 +56,9 @@ pub(crate) struct Args {
     /// Also reduce `unknown` and `invalid` cases, into undecided/
     #[arg(long)]
     keep_undecided: bool,
+    /// Reduce nothing: leave a few failures of each kind in unreduced/, and exit with 1 if there are any
+    #[arg(long, conflicts_with = "keep_undecided")]
+    no_reduce: bool,
     /// Print one JSON object for each new finding, then a summary
     #[arg(long)]
     json: bool,
@@ -157,7 +160,6 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
         } else {
             4
         };
-        oracle.compiler = oracle.compiler.clone().impatient();
     }
 
     let mut scope = Scope::default();
@@ -182,6 +184,7 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     campaign.seed = args.seed;
     campaign.shard = args.shard.unwrap_or(Shard::WHOLE);
     campaign.keep_undecided = args.keep_undecided;
+    campaign.reduces = !args.no_reduce;
     if !args.no_known {
         campaign.known = known(&args.out, &args.known)?;
     }
@@ -203,7 +206,8 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     if let Some((path, page)) = page {
         write_file(&path, &page)?;
     }
-    Ok(if summary.new_findings().next().is_some() {
+    let is_left = args.no_reduce && summary.failures() > 0;
+    Ok(if is_left || summary.new_findings().next().is_some() {
         Status::Failure
     } else {
         Status::Success

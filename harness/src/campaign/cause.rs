@@ -296,6 +296,9 @@ fn frame_setting(input: &Function, output: &Function, refutation: &Refutation) -
         Victim::Operand if rarest == Some(Lowered::VectorAdd) && has(input, clamps) => "clamp",
         Victim::Operand if !is_scalar => return lowered.to_owned(),
         Victim::Operand if has(output, scales_base) => "formed in the frame register",
+        Victim::Operand if rarest == Some(Lowered::ScalarAdd) && has(input, reads_scc) => {
+            "live scc"
+        }
         Victim::Operand if lacks_sgprs && has(input, reads_scc) => "no free sgpr, live scc",
         Victim::Operand if lacks_sgprs => "no free sgpr",
         Victim::Operand if has(input, reads_scc) => "live scc",

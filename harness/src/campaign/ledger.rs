@@ -248,6 +248,9 @@ impl<'a> Ledger<'a> {
             self.campaign.out.add_draft(&entry)
         });
         let drafts = drafts.collect::<Result<_, _>>()?;
+        if !self.campaign.reduces {
+            return Ok(());
+        }
         self.errands.push_back(Errand {
             number: self.errands_begun,
             oracle,

@@ -114,6 +114,8 @@ pub struct Campaign {
     pub known: Known,
     /// Whether to reduce and keep `unknown` and `invalid` cases too.
     pub keep_undecided: bool,
+    /// Whether to reduce at all. If not, the failures that were due stay among the drafts.
+    pub reduces: bool,
 }
 
 enum Work {
@@ -135,6 +137,7 @@ impl Campaign {
             time: None,
             known,
             keep_undecided: false,
+            reduces: true,
         }
     }
 

@@ -57,6 +57,13 @@ impl Summary {
         self.verdicts.iter().sum()
     }
 
+    /// The number of cases that were refuted or crashed.
+    pub fn failures(&self) -> u64 {
+        let counts = VERDICTS.iter().zip(self.verdicts);
+        let failing = counts.filter(|(verdict, _)| matches!(**verdict, "refuted" | "crashed"));
+        failing.map(|(_, count)| count).sum()
+    }
+
     /// The findings that were not known before.
     pub fn new_findings(&self) -> impl Iterator<Item = &Discovery> {
         self.findings

@@ -78,6 +78,15 @@ fn a_finding_is_written_once_and_then_known() {
         0
     );
 
+    campaign.reduces = false;
+    let summary = run(&campaign, 1);
+    assert_eq!((summary.failures(), summary.findings.len()), (6, 0));
+    assert_eq!(
+        folder.path().join("unreduced").read_dir().unwrap().count(),
+        1
+    );
+
+    campaign.reduces = true;
     campaign.known.learn(entry);
     let summary = run(&campaign, 1);
     assert_eq!(

@@ -46,10 +46,9 @@ fn the_corpus_reaches_every_engine_path() {
     let unreached = laneproof_engine::Path::ALL
         .iter()
         .filter(|path| !reached.contains(path));
-    // The coalescer has this limit only when it follows a release before 22.
     assert_eq!(
         unreached.map(|path| path.name()).collect::<Vec<_>>(),
-        ["coalesce-too-wide"]
+        [""; 0]
     );
 }
 

@@ -16,5 +16,5 @@ fn llc() -> Option<Oracle> {
     let llc = Llc::open(&path)
         .inspect_err(|error| eprintln!("not run: {error}"))
         .ok()?;
-    Some(Oracle::new(Compiler::Llc(llc)))
+    Some(Oracle::new(Compiler::Llc(llc).impatient()))
 }

@@ -31,6 +31,14 @@ enum Scalar<'a> {
 }
 
 impl<'a> Check<'a> {
+    /// Whether some 32-bit source is this number.
+    fn has_dword(&self, imm: i64) -> bool {
+        let mut sources = self.instr.opcode.operands().zip(&self.instr.operands);
+        sources.any(|(info, operand)| {
+            operand.as_imm() == Some(imm) && info.ty.value_type().is_some_and(|ty| ty.bits() == 32)
+        })
+    }
+
     /// Whether the opcode is one instruction of the hardware. The others are expanded, and take any constant.
     fn is_encoded(&self) -> bool {
         let formats = VECTOR_FORMATS | SCALAR_FORMATS | OpFlags::MUBUF | OpFlags::MTBUF;
@@ -128,6 +136,10 @@ impl<'a> Check<'a> {
             Some((imm, Some(Encoding::Literal64(_))))
                 if is_long && ty == ValueType::I64 && (-1 << 31..1 << 32).contains(&imm) =>
             {
+                Scalar::Literal(Encoding::Literal(imm as u32))
+            }
+            // The number is written whole, so a 16-bit source can share it with a wider one.
+            Some((imm, Some(Encoding::Literal(_)))) if ty.bits() == 16 && self.has_dword(imm) => {
                 Scalar::Literal(Encoding::Literal(imm as u32))
             }
             Some((_, Some(encoding)))

@@ -8,6 +8,7 @@ mod convention;
 mod dead;
 mod frame;
 mod liveness;
+mod loops;
 mod numbering;
 mod setup;
 
@@ -106,8 +107,8 @@ pub(crate) fn build(
     let descriptor = setup::bind(&mut input, &mut output, &layout)?;
     convention::apply(&mut input, &mut output, &layout, options)?;
     dead::forget(&mut input, &output, precision, options.release);
-    dead::reset_in_loops(&mut input.program, false);
-    dead::reset_in_loops(&mut output.program, precision == Precision::Exact);
+    loops::reset_in_loops(&mut input.program, false);
+    loops::reset_in_loops(&mut output.program, precision == Precision::Exact);
     let private = layout.private(&input.program, &output.program);
     let pair = Pair {
         input: input.program,
