@@ -357,7 +357,11 @@ impl Body<'_> {
         let repeats = size > element.max(2);
         let accumulates = instr.is(OpFlags::MAI | OpFlags::WMMA)
             && info.name == Some(OpName::Src2)
-            && matches!(ty, ValueType::I32 | ValueType::F32 | ValueType::F64);
+            && match ty {
+                // LLVM also gives this type to some accumulators of 32-bit elements.
+                ValueType::F64 => instr.opcode.name().contains("F64"),
+                _ => matches!(ty, ValueType::I32 | ValueType::F32),
+            };
         let bits = match repeats {
             true if accumulates => self.splat(piece, element)?,
             false if size >= element => self.bits(piece)?,

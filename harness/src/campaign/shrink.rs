@@ -10,7 +10,7 @@ use laneproof_verifier::{Options, Refutation, Report, Verdict, faults, find_diff
 
 use super::symptom::Fingerprint;
 use super::{Finding, Oracle, Trial};
-use crate::check::{Compiler, Config, Error, Failure, judge};
+use crate::check::{Compiler, Config, Error, judge};
 use crate::llc::{Batch, Llc};
 use crate::reduce::reduce;
 
@@ -18,8 +18,8 @@ use crate::reduce::reduce;
 const STATES: u32 = 12;
 /// The most instructions with which the first pass may end.
 const SMALL_ENOUGH: usize = 12;
-/// Each step in reducing a hang waits for one, so it gets only so many rounds.
-const HANG_ROUNDS: u32 = 16;
+/// Each hang costs seconds, so crashes are reduced only until this many candidates have hung.
+const MOST_HANGS: u32 = 10;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Care {
@@ -81,10 +81,9 @@ impl Oracle {
             let inputs = originals.iter().map(|trial| trial.input.clone()).collect();
             let mut hasty = self.clone();
             hasty.options.shrink = false;
-            let mut rounds = 0;
+            let mut hangs = 0;
             let reduced = reduce(inputs, |round| {
-                rounds += 1;
-                hasty.still_fail(round, &originals, config, care, rounds > HANG_ROUNDS)
+                hasty.still_fail(round, &originals, config, care, &mut hangs)
             })?;
 
             // The last word is that of `check`, with a state small enough to read.
@@ -141,7 +140,7 @@ impl Oracle {
         originals: &[Trial],
         config: &Config,
         care: Care,
-        skips_hangs: bool,
+        hangs: &mut u32,
     ) -> Result<Vec<bool>, Error> {
         let release = self.compiler.release();
         let allowed: Vec<_> = originals
@@ -150,13 +149,6 @@ impl Oracle {
             .collect();
         let mut asked: Vec<usize> = (0..round.len()).collect();
         asked.retain(|&index| faults(round[index].1, release).len() <= allowed[round[index].0]);
-        let hung = |index: &usize| {
-            originals[round[*index].0]
-                .result
-                .as_ref()
-                .is_err_and(Failure::is_hang)
-        };
-        asked.retain(|index| !(skips_hangs && hung(index)));
         let mut answers = vec![false; round.len()];
         if let Compiler::Llc(llc) = &self.compiler {
             for (origin, original) in originals
@@ -167,7 +159,7 @@ impl Oracle {
                 let own = asked
                     .extract_if(.., |&mut index| round[index].0 == origin)
                     .collect();
-                smallest_to_stop(llc, round, own, original, config)?
+                smallest_to_stop(llc, round, own, original, config, hangs)?
                     .into_iter()
                     .for_each(|index| answers[index] = true);
             }
@@ -199,6 +191,7 @@ fn smallest_to_stop(
     mut wanted: Vec<usize>,
     original: &Trial,
     config: &Config,
+    hangs: &mut u32,
 ) -> Result<Option<usize>, Error> {
     wanted.sort_by_cached_key(|&index| {
         round[index]
@@ -224,10 +217,11 @@ fn smallest_to_stop(
         size: wanted.len(),
         render: &render,
     };
-    while !batch.wanted.is_empty() {
+    while !batch.wanted.is_empty() && *hangs < MOST_HANGS {
         let Some((position, failure)) = llc.first_failure(&batch, config)? else {
             break;
         };
+        *hangs += u32::from(failure.is_hang());
         if Fingerprint::of(&Trial {
             input: named(&position),
             result: Err(failure),
