@@ -86,14 +86,16 @@ pub(super) fn expand(
             function.frame.objects.remove(&slot);
         }
     }
-    // A callee-saved register is live without being listed only as long as nothing writes it.
-    for half in jumps
-        .iter()
-        .flat_map(|(_, jump)| jump.borrowed)
+    // A callee-saved register is live without being listed, until something reads it.
+    let borrowed = jumps.iter().flat_map(|(_, jump)| jump.borrowed);
+    let saved = borrowed
         .flat_map(PhysReg::dwords)
-    {
-        if convention.callee_saved.overlaps(half) && !usage.written.overlaps(half) {
-            add_live_in(&mut function.blocks, half);
+        .filter(|&half| convention.callee_saved.overlaps(half));
+    for half in saved {
+        for block in function.block_ids() {
+            if liveness.needed_in(block).overlaps(half) {
+                add_live_in(std::slice::from_mut(&mut function[block]), half);
+            }
         }
     }
     while let Some((block, jump)) = jumps.pop() {

@@ -77,9 +77,10 @@ pub(crate) fn is_lane_wise(instr: &Instr) -> bool {
     match instr.opcode {
         op::COPY | op::REG_SEQUENCE => true,
         _ if instr.is(whole_wave | quads) => false,
-        // LLVM's table marks neither all permutes nor the transposing loads as convergent.
+        // LLVM's table marks neither all permutes, nor the transposing loads, nor the conversions with a shared scale
+        // as convergent.
         opcode
-            if ["PERMLANE", "_TR"]
+            if ["PERMLANE", "_TR", "CVT_SCALE"]
                 .iter()
                 .any(|word| is_named(opcode.name(), word)) =>
         {

@@ -179,6 +179,8 @@ impl Damage {
 }
 
 /// Says that a register's life ends here. Reserved and callee-saved ones live on whatever their flags say.
+///
+/// Liveness knows nothing of lanes, so the claim is true of a vector register whose next mention is a def, under any EXEC.
 fn claim_end(
     function: &mut Function,
     at: InstrRef,
@@ -188,9 +190,9 @@ fn claim_end(
     let mut exempt = function.reserved();
     exempt.union_with(&function.callee_saved(Release::LATEST));
     let written: Vec<Reg> = function[at].defs().map(|def| def.reg).collect();
-    let operands = function[at].regs_mut();
-    let operand = operands
-        .filter(|operand| operand.is_use() == kills)
+    let operands = function[at].regs().copied().enumerate();
+    let (index, operand) = operands
+        .filter(|(_, operand)| operand.is_use() == kills)
         .choose(random)?;
     let overlaps = |other: &Reg| match (other.phys(), operand.reg.phys()) {
         (Some(other), Some(reg)) => other.overlaps(reg),
@@ -198,8 +200,18 @@ fn claim_end(
     };
     let is_rewritten = written.iter().filter(|other| overlaps(other)).count() > usize::from(!kills);
     let is_exempt = operand.reg.phys().is_some_and(|reg| exempt.overlaps(reg));
-    (!is_rewritten && !is_exempt && !operand.is_undef()).then_some(())?;
-    operand.flags |= if kills {
+    let later = function.instrs().skip_while(|&(other, _)| other <= at);
+    let next_mention = later
+        .map(|(_, instr)| instr)
+        .find(|instr| instr.regs().any(|other| overlaps(&other.reg)));
+    let is_true = function.is_vector(operand.reg)
+        && next_mention.is_some_and(|instr| {
+            let mut mentions = instr.regs().filter(|other| overlaps(&other.reg));
+            mentions
+                .all(|other| other.is_def() && (other.reg, other.sub) == (operand.reg, operand.sub))
+        });
+    (!is_rewritten && !is_exempt && !is_true && !operand.is_undef()).then_some(())?;
+    function[at].regs_mut().nth(index)?.flags |= if kills {
         RegFlags::KILL
     } else {
         RegFlags::DEAD

@@ -81,9 +81,10 @@ fn a_finding_is_written_once_and_then_known() {
     campaign.reduces = false;
     let summary = run(&campaign, 1);
     assert_eq!((summary.failures(), summary.findings.len()), (6, 0));
+    // The symptom is due in the first batch, and once more before it backs off.
     assert_eq!(
         folder.path().join("unreduced").read_dir().unwrap().count(),
-        1
+        2
     );
 
     campaign.reduces = true;

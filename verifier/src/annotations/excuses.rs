@@ -42,13 +42,16 @@ pub(super) fn first_unexcused<'a>(
     };
 
     // Each finding of the input pays for one false flag of the output, and for any number of reads that follow from it.
-    let (mut credit, mut tainted) = (FxHashMap::<Place, usize>::default(), FxHashSet::default());
+    // A read of a partly defined tuple is no fault, and pays only for a flag that another such read contradicts.
+    let mut credit = FxHashMap::<(Place, bool), usize>::default();
+    let mut tainted = FxHashSet::default();
     for finding in before.1 {
         let is_undef = before.0[finding.at].operands[finding.operand]
             .as_reg()
             .is_some_and(|operand| operand.is_undef());
         for place in places(finding, finding.at) {
-            *credit.entry(place).or_default() +=
+            let is_partial = finding.rule == Rule::PartlyUndefinedRead;
+            *credit.entry((place, is_partial)).or_default() +=
                 usize::from(!is_undef && finding.rule != Rule::ImplicitDefHidesValue);
             tainted.insert(place);
         }
@@ -70,16 +73,25 @@ pub(super) fn first_unexcused<'a>(
     let (had_undefined_read, had_hidden_lane) =
         (had(Rule::UndefinedRead), had(Rule::ImplicitDefHidesLane));
 
+    let partial_reads: FxHashSet<InstrRef> = after
+        .1
+        .iter()
+        .filter(|finding| finding.rule == Rule::PartlyUndefinedRead)
+        .map(|finding| finding.at)
+        .collect();
     let unexcused = new.filter(|finding| {
         let places = places(finding, finding.at);
         let is_excused = match (finding.rule, finding.reg.virt()) {
-            (Rule::ReadAfterKill | Rule::ReadOfDeadDef, _) => places.iter().all(|place| {
-                credit
-                    .get_mut(place)
-                    .filter(|left| **left > 0)
-                    .map(|left| *left -= 1)
-                    .is_some()
-            }),
+            (Rule::ReadAfterKill | Rule::ReadOfDeadDef, _) => {
+                let is_partial = finding.reader.is_none_or(|at| partial_reads.contains(&at));
+                let mut pay = |account| {
+                    let left = credit.get_mut(&account).filter(|left| **left > 0);
+                    left.map(|left| *left -= 1).is_some()
+                };
+                places
+                    .iter()
+                    .all(|&place| is_partial && pay((place, true)) || pay((place, false)))
+            }
             (Rule::ImplicitDefHidesLane, _) => undefined.is_spilled || had_hidden_lane,
             (Rule::ImplicitDefHidesValue, _) if undefined.blocks.contains(&block(finding.at)) => {
                 true

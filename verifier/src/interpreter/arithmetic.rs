@@ -122,9 +122,10 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, results: &mut Results)
         Side::Before => return,
     };
     for filling in 0..fillings {
-        let filled = step
-            .op
-            .eval(&mut KnownBits, &fill(args, filling, count <= FEW_BITS));
+        let filled = step.op.eval(
+            &mut KnownBits,
+            &fill(args, filling, count <= FEW_BITS, side),
+        );
         for (result, new) in results.iter_mut().zip(filled) {
             *result = if filling == 0 {
                 new
@@ -136,8 +137,16 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, results: &mut Results)
 }
 
 /// The `number`th way of giving the undefined bits values: counting, or else zeros, ones and noise.
-fn fill(args: &[Bits], mut number: u64, counting: bool) -> SmallVec<[Bits; 4]> {
-    let filled = args.iter().zip(0..).map(|(arg, index)| {
+///
+/// On the output's side, arguments that look alike may be one value, and are filled alike.
+fn fill(args: &[Bits], mut number: u64, counting: bool, side: Side) -> SmallVec<[Bits; 4]> {
+    let mut filled: SmallVec<[Bits; 4]> = SmallVec::new();
+    for (index, arg) in args.iter().enumerate() {
+        let twin = args[..index].iter().position(|other| other == arg);
+        if let (Side::After, Some(twin)) = (side, twin) {
+            filled.push(filled[twin]);
+            continue;
+        }
         let filling = match number {
             _ if counting => each_lane(arg.undefined).fold(0, |filling, at| {
                 let bit = number & 1;
@@ -146,11 +155,11 @@ fn fill(args: &[Bits], mut number: u64, counting: bool) -> SmallVec<[Bits; 4]> {
             }),
             0 => 0,
             1 => u64::MAX,
-            _ => Symbol(number).with(index).0,
+            _ => Symbol(number).with(index as u64).0,
         };
-        Bits::new(arg.width, arg.bits | filling & arg.undefined, 0)
-    });
-    filled.collect()
+        filled.push(Bits::new(arg.width, arg.bits | filling & arg.undefined, 0));
+    }
+    filled
 }
 
 /// Exact on defined values. Otherwise a bit that it calls defined is the same for every filling.
@@ -186,6 +195,7 @@ impl Domain for KnownBits {
             BinaryOp::And => any & (a.bits | a.undefined) & (b.bits | b.undefined),
             BinaryOp::Or => any & !(a.bits | b.bits),
             BinaryOp::Xor => any,
+            BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr if a.bits | a.undefined == 0 => 0,
             BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul => u64::MAX << any.trailing_zeros(),
             BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr if b.undefined == 0 => {
                 op.eval(a.width, a.undefined, b.bits)

@@ -127,12 +127,20 @@ fn family(opcode: Opcode, stem: &str, subtarget: &Subtarget) -> Family {
         _ if opcode.is(OpFlags::CALL) => Family::Event(Eventful::Call),
         _ if does_nothing(opcode, stem) => Family::Nothing,
         _ if opcode.is(OpFlags::SIDE_EFFECTS | OpFlags::MAY_LOAD | OpFlags::MAY_STORE)
-            || opcode.def_count() == 0 =>
+            || opcode.def_count() == 0
+            || is_wide_and_lane_wise(stem) =>
         {
             arithmetic(opcode, stem, subtarget).unwrap_or(Family::Event(Eventful::Effect))
         }
         _ => arithmetic(opcode, stem, subtarget).unwrap_or(Family::Event(Eventful::CrossLane)),
     })
+}
+
+/// Arithmetic whose operands may be too wide for a row, but that reads no other lane.
+fn is_wide_and_lane_wise(stem: &str) -> bool {
+    ["V_MQSAD_", "V_CVT_SCALEF32_", "V_PERM_PK16_"]
+        .iter()
+        .any(|start| stem.starts_with(start))
 }
 
 /// Debug information, scheduling hints and waits. Wait counts and hazards are outside the contract.

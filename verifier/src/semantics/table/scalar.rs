@@ -26,7 +26,9 @@ pub(super) fn row(root: &str, ty: Type) -> Option<Row> {
         ("ORN2", Bits(width)) => bitwise(Basic::OrNot, width),
         ("ANDN1", Bits(width)) => bitwise(Basic::AndNot, width).reversed(),
         ("ORN1", Bits(width)) => bitwise(Basic::OrNot, width).reversed(),
-        ("NOT", Bits(width)) => Row::same(IntOp::Unary(UnaryOp::Not), 1, width).flag(NonZero),
+        ("NOT", Bits(width)) => Row::same(IntOp::Unary(UnaryOp::Not), 1, width)
+            .flag(NonZero)
+            .taint(Taint::Bitwise),
         ("BREV", Bits(width)) => Row::same(IntOp::Unary(UnaryOp::Reverse), 1, width),
         ("WQM", Bits(width)) => Row::same(IntOp::WholeQuads, 1, width).flag(NonZero),
         ("LSHL", Bits(width)) => shift(Basic::Shl, width),
