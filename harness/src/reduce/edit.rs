@@ -18,6 +18,12 @@ pub(super) enum Edit {
     Observe(Vec<InstrRef>),
     /// Makes the readers of a result read one of its sources.
     Bypass(InstrRef, usize),
+    /// Removes the control flow of a region and one PHI, whose readers read an earlier PHI instead.
+    Unnest {
+        region: Vec<InstrRef>,
+        phi: InstrRef,
+        renaming: (Reg, Reg),
+    },
     /// Makes a conditional branch unconditional.
     Take(InstrRef),
     /// Removes implicit operands that are not the opcode's own.
@@ -170,6 +176,7 @@ pub(super) fn fine(function: &Function) -> Vec<Edit> {
                 .map(|index| Edit::Plain(at, index)),
         );
     }
+    edits.extend(unnestings(function));
     edits.push(Edit::ClearFlags);
     edits.push(Edit::DefaultMode);
     edits.push(Edit::DropWholeWave);
@@ -195,6 +202,35 @@ pub(super) fn fine(function: &Function) -> Vec<Edit> {
                 .map(|index| Edit::Bypass(at, index)),
         );
         edits.extend((function[at].opcode != op::PHI).then(|| Edit::Observe(vec![at])));
+    }
+    edits
+}
+
+/// An inner loop may be there only to vary a value, which the loop around it can do as well.
+fn unnestings(function: &Function) -> Vec<Edit> {
+    let phis = function
+        .instrs()
+        .filter(|(_, instr)| instr.opcode == op::PHI);
+    let phis: Vec<_> = phis
+        .filter_map(|(at, instr)| Some((at, instr.defs().next()?.reg.virt()?)))
+        .collect();
+    let mut edits = Vec::new();
+    for region in regions(function) {
+        let blocks = region.iter().map(|at| at.block);
+        let (first, last) = (blocks.clone().min(), blocks.max());
+        for &(phi, inner) in phis
+            .iter()
+            .filter(|(at, _)| (first..=last).contains(&Some(at.block)))
+        {
+            let outer = phis.iter().rfind(|&&(at, outer)| {
+                at.block < phi.block && function.class(outer) == function.class(inner)
+            });
+            edits.extend(outer.map(|&(_, outer)| Edit::Unnest {
+                region: region.clone(),
+                phi,
+                renaming: (inner.into(), outer.into()),
+            }));
+        }
     }
     edits
 }
@@ -244,6 +280,14 @@ pub(super) fn apply(original: &Function, edits: &[Edit]) -> Function {
             &Edit::Bypass(at, index) => {
                 renamed.extend(bypass(original, at, index));
                 dropped.insert(at);
+            }
+            Edit::Unnest {
+                region,
+                phi,
+                renaming,
+            } => {
+                dropped.extend(region.iter().chain([phi]));
+                renamed.push(*renaming);
             }
             &Edit::Take(at) => {
                 let target = original[at]

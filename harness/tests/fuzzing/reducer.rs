@@ -38,6 +38,10 @@ pub(crate) fn padded_bug(padding: usize) -> (Function, Config) {
     )
     .unwrap();
 
+    for_folding(&text)
+}
+
+fn for_folding(text: &str) -> (Function, Config) {
     let (config, _) = Config::from_llc_args(&[
         "-mtriple=amdgcn-amd-amdhsa",
         "-mcpu=gfx900",
@@ -46,7 +50,7 @@ pub(crate) fn padded_bug(padding: usize) -> (Function, Config) {
     let mut options = ParseOptions::default();
     options.triple = config.triple.clone();
     options.cpu = config.cpu.clone();
-    (parse(&text, &options).unwrap().functions.remove(0), config)
+    (parse(text, &options).unwrap().functions.remove(0), config)
 }
 
 #[test]
@@ -65,6 +69,20 @@ fn a_miscompile_in_a_long_loop_shrinks_to_a_few_instructions() {
         "{}",
         reduced.input
     );
+}
+
+#[test]
+fn an_inner_loop_that_only_varies_a_value_goes() {
+    let Some(llc) = super::llc().filter(|llc| llc.label() == "llvm-22") else {
+        return;
+    };
+    let (function, config) = for_folding(include_str!("nested-loops.mir"));
+    let trial = llc
+        .try_one(function, &config, &mut Stats::default())
+        .unwrap();
+    let reduced = llc.reduce(&[trial], &config).unwrap().remove(0);
+    assert_eq!(reduced.verdict(), "refuted");
+    assert_eq!(reduced.input.blocks.len(), 3, "{}", reduced.input);
 }
 
 #[test]
