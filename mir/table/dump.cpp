@@ -206,6 +206,18 @@ static string availability(const std::vector<Processor> &Cpus, unsigned Opcode) 
   return Digits;
 }
 
+// The opcode to ask in place of this one. A 16-bit opcode from gfx11 on keeps a plain form that has no encoding, and
+// would pass for a pseudo that exists everywhere. Older releases used it where they now use the fake16 form.
+static unsigned encodedForm(const Processor &Cpu, const std::map<string, unsigned> &Numbers, unsigned Opcode) {
+  auto *Instrs = Cpu.Info->getInstrInfo();
+  string Name = Instrs->getName(Opcode).str();
+  size_t Suffix = Name.rfind("_e");
+  if (Suffix == string::npos || reinterpret_cast<const SIInstrInfo *>(Instrs)->pseudoToMCOpcode(Opcode) != int(Opcode))
+    return Opcode;
+  auto Fake = Numbers.find(Name.insert(Suffix, "_fake16"));
+  return Fake == Numbers.end() ? Opcode : Fake->second;
+}
+
 static void writeOpcodes(const std::vector<Processor> &Cpus) {
   std::vector<const TargetSubtargetInfo *> Modes;
   for (auto &Cpu : ClassModes)
@@ -217,6 +229,9 @@ static void writeOpcodes(const std::vector<Processor> &Cpus) {
     return Opcode >= 0 && unsigned(Opcode) < Instrs->getNumOpcodes() &&
            (Instrs->get(Opcode).isPseudo() || Instrs->getName(Opcode).starts_with("IMAGE_"));
   };
+  std::map<string, unsigned> Numbers;
+  for (unsigned Opcode = 0; Opcode < Instrs->getNumOpcodes(); Opcode++)
+    Numbers[Instrs->getName(Opcode).str()] = Opcode;
   Pool Signatures("operands.txt", "number, defs, then NAME:TYPE:CLASSES:TIE for each operand");
   Pool Traits("traits.txt", "number, size in bytes, flags, +implicit defs, -implicit uses");
   Pool Availability("availability.txt", "number, then one digit for each line of processors.txt");
@@ -237,7 +252,7 @@ static void writeOpcodes(const std::vector<Processor> &Cpus) {
       Flags += " -" + StringRef(Registers->getName(Reg)).upper();
     calibrate(Name, Operands, Flags);
     Out << Name << " " << Signatures(Operands) << " " << Traits(Flags) << " "
-        << Availability(" " + availability(Cpus, Opcode));
+        << Availability(" " + availability(Cpus, encodedForm(Cpus[0], Numbers, Opcode)));
     for (auto [Kind, Partner] : {std::pair{"e32", AMDGPU::getVOPe32(Opcode)},
                                  {"e64", AMDGPU::getVOPe64(Opcode)},
                                  {"swap", AMDGPU::getCommuteRev(Opcode)},

@@ -195,6 +195,18 @@ impl Decoder<'_> {
                 modifiers,
             );
         }
+        if let Some(bits) = self.unconfirmed_pair(index)? {
+            let pair = Kind::Opaque {
+                symbol: Symbol::named("inline constant of a dot product"),
+                width: 32,
+                commutes: false,
+            };
+            let pair = self.computed(pair, &[constant(32, bits as u64)], 2, Taint::Strict);
+            return Ok(Input {
+                source: Source::Reg(pair),
+                modifiers,
+            });
+        }
         if self.rearranges_halves(index, modifiers) {
             let halves = [
                 self.half(index, modifiers & OP_SEL != 0)?,
@@ -218,6 +230,21 @@ impl Decoder<'_> {
                 modifiers,
             }),
         }
+    }
+
+    /// An inline constant whose high half is not known. From gfx11 on, some dot products repeat the low half there.
+    fn unconfirmed_pair(&self, index: usize) -> Decoded<Option<i64>> {
+        let instr = self.instr();
+        let (Some(bits), Some(ty @ (ValueType::V2F16 | ValueType::V2Bf16))) =
+            (self.operand(index)?.as_imm(), self.value_type(index))
+        else {
+            return Ok(None);
+        };
+        let may_repeat = self.subtarget.generation() >= Generation::Gfx11
+            && instr.opcode.name().starts_with("V_DOT2")
+            && (ty == ValueType::V2Bf16 || !instr.is(OpFlags::VOP3P));
+        let halves_differ = bits as u16 != (bits >> 16) as u16;
+        Ok((may_repeat && halves_differ && ty.is_inline(bits, self.subtarget)).then_some(bits))
     }
 
     /// Whether a dot product's `op_sel` bits pick other halves than the usual. From gfx940 and gfx11 on
