@@ -79,9 +79,23 @@ pub(super) fn first_unexcused<'a>(
         .filter(|finding| finding.rule == Rule::PartlyUndefinedRead)
         .map(|finding| finding.at)
         .collect();
+    // A VGPR with one live half is saved whole, although the input has ended the other half's life.
+    let is_half_saved = |finding: &Finding| {
+        let flagged = &after.0[finding.at];
+        let is_save = |at| partial_reads.contains(&at) && after.0[at].is(OpFlags::MAY_STORE);
+        flagged.operands[finding.operand]
+            .as_phys()
+            .is_some_and(|reg| reg.is_vector() && reg.size() == 1)
+            && finding.reader.is_some_and(is_save)
+            && before.0.instrs().any(|(at, instr)| {
+                block(at) == block(finding.at)
+                    && (instr.opcode, &instr.operands) == (flagged.opcode, &flagged.operands)
+            })
+    };
     let unexcused = new.filter(|finding| {
         let places = places(finding, finding.at);
         let is_excused = match (finding.rule, finding.reg.virt()) {
+            (Rule::ReadAfterKill | Rule::ReadOfDeadDef, _) if is_half_saved(finding) => true,
             (Rule::ReadAfterKill | Rule::ReadOfDeadDef, _) => {
                 let is_partial = finding.reader.is_none_or(|at| partial_reads.contains(&at));
                 let mut pay = |account| {

@@ -20,6 +20,9 @@ use crate::semantics::{BinaryOp, LaneOp, Symbol};
 /// The numbers by which `S_SETREG` names the halves of FLAT_SCR.
 const HW_FLAT_SCR: [(i64, PhysReg); 2] = [(20, PhysReg::FLAT_SCR_LO), (21, PhysReg::FLAT_SCR_HI)];
 
+/// The bit of MODE that lets gfx1250 replay several groups of memory accesses.
+const REPLAY_MODE: u32 = 25;
+
 fn copy(to: Place, from: Source) -> Step {
     Step::Move {
         to,
@@ -91,6 +94,18 @@ pub(super) fn bind(
     if !after.is_entry_function {
         return Ok(own.map(Place::from));
     }
+    if subtarget.has(Features::GFX1250_INSTS)
+        && replay_mode_writes(output.function) > replay_mode_writes(input.function)
+    {
+        let mode = input.program.locations.mode();
+        let set = compute(
+            BinaryOp::Or,
+            mode,
+            Source::Reg(mode),
+            dword(1 << REPLAY_MODE),
+        );
+        input.on_entry([set]);
+    }
     let flat_is_set = bind_token(input, output, Token::FlatScratch);
     let descriptor_is_set = bind_token(input, output, Token::Descriptor);
     let is_set = if subtarget.uses_flat_scratch() {
@@ -125,6 +140,26 @@ pub(super) fn bind(
         }
         .into()
     }))
+}
+
+/// How often the entry block turns [`REPLAY_MODE`] on, as a kernel's prologue may.
+fn replay_mode_writes(function: &Function) -> usize {
+    let field = i64::from(REPLAY_MODE) << 6 | 1;
+    let instrs = function
+        .blocks
+        .iter()
+        .take(1)
+        .flat_map(|block| &block.instrs);
+    instrs
+        .filter(|instr| instr.opcode == op::S_SETREG_IMM32_B32)
+        .filter(|instr| {
+            instr
+                .operands
+                .iter()
+                .map_while(Operand::as_imm)
+                .eq([1, field])
+        })
+        .count()
 }
 
 /// Tests exhaust the SGPRs with an `S_NOP` that defines them all. It cannot mean those that locate the frame.
