@@ -2,7 +2,7 @@
 //! fails with a reproducer.
 
 use laneproof_engine::Stats;
-use laneproof_mir::{Function, ParseOptions, Release, parse};
+use laneproof_mir::{Function, Operand, ParseOptions, Release, parse};
 use laneproof_verifier::{Contract, Options, Verdict, find_difference, screen, verify};
 
 use super::{Finding, Oracle, PROOF_TIME, Trial};
@@ -115,10 +115,14 @@ pub fn parser(bytes: &[u8]) -> Result<bool, Reproducer> {
     let printed = module.to_string();
     let again = parse(&printed, &options)
         .map_err(|error| fault(format!("{error}, in the printed form:\n{printed}")))?;
+    // Without IR, a function is printed without its metadata.
+    let is_kept =
+        |operand: &&Operand| !matches!(operand, Operand::Other(text) if text.starts_with('!'));
     let opcodes = |function: &Function| {
         function
             .instrs()
-            .map(|(_, instr)| (instr.opcode, instr.operands.len()))
+            .filter(|(_, instr)| !instr.opcode.is_debug())
+            .map(|(_, instr)| (instr.opcode, instr.operands.iter().filter(is_kept).count()))
             .collect::<Vec<_>>()
     };
     if module

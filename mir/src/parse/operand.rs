@@ -260,6 +260,16 @@ impl BodyReader<'_, '_> {
         )))
     }
 
+    fn metadata(&mut self) -> Result<Operand> {
+        let node = &self.cursor.rest()[1..];
+        if node.starts_with("DI")
+            || node.starts_with(|c: char| c.is_ascii_digit() || "{\"".contains(c))
+        {
+            return self.other(self.cursor.at);
+        }
+        Err(self.cursor.expected("metadata such as '!0'"))
+    }
+
     fn percent_operand(&mut self) -> Result<Operand> {
         let start = self.cursor.at;
         if self
@@ -345,7 +355,8 @@ impl BodyReader<'_, '_> {
             b'-' | b'0'..=b'9' => self.cursor.integer().map(Operand::Imm),
             b'%' => self.percent_operand(),
             b'@' | b'&' => self.symbol(""),
-            b'!' | b'<' | b'.' => self.other(self.cursor.at),
+            b'!' => self.metadata(),
+            b'<' | b'.' => self.other(self.cursor.at),
             _ => self.word_operand(),
         }
     }
