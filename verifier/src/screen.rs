@@ -54,8 +54,14 @@ pub fn screen(
         .into());
     }
     legality::check_structure(before).map_err(Verdict::Invalid)?;
-    legality::check_structure(after)
-        .map_err(|fault| Verdict::Refuted(Refutation::Illegal(fault)))?;
+    // Most passes leave most functions alone. The checks know one function by its address, and read it once.
+    let after = if std::ptr::eq(before, after) || before == after {
+        before
+    } else {
+        legality::check_structure(after)
+            .map_err(|fault| Verdict::Refuted(Refutation::Illegal(fault)))?;
+        after
+    };
     let (legal, flags) = (
         legality::compare(before, after, options.contract),
         annotations::compare(before, after, options.release),

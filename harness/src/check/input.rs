@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use memchr::{memchr_iter, memmem};
+
 use super::{Error, bitcode, text};
 use crate::llc::Documents;
 
@@ -44,7 +46,7 @@ impl Input {
             path.display().to_string()
         };
         let bytes = if is_stdin {
-            read_limited(io::stdin())
+            read_limited(io::stdin(), 0)
         } else {
             read_file(path)
         };
@@ -63,7 +65,7 @@ impl Input {
             });
         }
         let text = text::decode(bytes);
-        if text.len() > MAX_FUNCTION_LINES
+        if memchr_iter(b'\n', text.as_bytes()).count() >= MAX_FUNCTION_LINES
             && let Some(long) = Documents::new(&text)
                 .functions
                 .iter()
@@ -164,7 +166,8 @@ impl Input {
 
     /// The first string in quotes that follows `key`.
     fn ir_string(&self, key: &str) -> Option<String> {
-        let (_, rest) = self.text().split_once(key)?;
+        let text = self.text();
+        let rest = &text[memmem::find(text.as_bytes(), key.as_bytes())? + key.len()..];
         let (value, _) = rest.strip_prefix('"')?.split_once('"')?;
         Some(value.to_owned()).filter(|value| !value.is_empty())
     }
@@ -218,14 +221,14 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
 
 pub(super) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
-    if file.metadata()?.len() > MAX_INPUT_BYTES {
-        return Err(too_large());
+    match file.metadata()?.len() {
+        size @ ..=MAX_INPUT_BYTES => read_limited(file, size as usize),
+        _ => Err(too_large()),
     }
-    read_limited(file)
 }
 
-fn read_limited(reader: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+fn read_limited(reader: impl Read, expected: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(expected);
     reader.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_INPUT_BYTES {
         Err(too_large())

@@ -13,7 +13,8 @@ use super::{Checker, Config, Error, Failure, Outcome, Pair, Severity, judge, num
 use crate::llc::{Batch, Documents, Llc};
 
 /// A function's name, with its two versions or the reason why there are none.
-pub(super) type Candidate = (String, Result<(Function, Function), Failure>);
+/// The second version is `None` if it is known to equal the first.
+pub(super) type Candidate = (String, Result<(Function, Option<Function>), Failure>);
 
 /// One pass, or one list of passes, on one file.
 pub(super) struct Job<'a> {
@@ -44,7 +45,7 @@ impl Job<'_> {
             let pair = before.and_then(|before| {
                 engine
                     .compile(&before, &mut Stats::default())
-                    .map(|after| (before, after))
+                    .map(|after| (before, Some(after)))
             });
             self.judge((name, pair))
         });
@@ -106,7 +107,7 @@ impl Job<'_> {
                         if let Ok(Some(written)) = written {
                             numbering::restore(written, &mut before, &mut after);
                         }
-                        (before, after)
+                        (before, Some(after))
                     })
                 }
             };
@@ -152,12 +153,13 @@ impl Job<'_> {
             .checker
             .release
             .unwrap_or(self.checker.compiler.release());
-        let mut outcome = self.outcome(name, Ok(judge(&before, &after, &options)));
+        let report = judge(&before, after.as_ref().unwrap_or(&before), &options);
+        let mut outcome = self.outcome(name, Ok(report));
         if outcome.severity() > Severity::Clean {
             let after_file = self.after_file.map(str::to_owned);
             outcome.pair = Some(Box::new(Pair {
+                after: after.unwrap_or_else(|| before.clone()),
                 before,
-                after,
                 after_file,
                 options,
             }));

@@ -13,21 +13,25 @@ use crate::llc::{CORE_PASSES, NEIGHBOUR_PASSES, is_covered};
 impl Checker {
     /// Verifies a pair of MIR files that any compiler made. Functions pair by name.
     pub fn verify(&self, before: &Input, after: &Input) -> Result<Checked, Error> {
-        let texts = [before.mir()?, after.mir()?];
+        let is_same_text = before.mir()? == after.mir()?;
         let notes = self.notes_on_passes()?;
         let mut job = self.job(before, self.plan_pair(before, after)?);
         job.after_file = Some(after.name());
         let options = self.parse_options(&job.config);
-        let outcomes = match rayon::join(|| read(texts[0], &options), || read(texts[1], &options)) {
-            (Err(error), _) => {
-                vec![job.outcome(String::new(), Err(invalid(before.name(), &error)))]
-            }
-            (_, Err(error)) => vec![job.outcome(String::new(), Err(invalid(after.name(), &error)))],
-            (Ok(old), Ok(new)) => {
-                let candidates = pair_by_name((before.name(), old), (after.name(), new));
+        let read = |input: &Input| {
+            read(input.text(), &options).map_err(|error| invalid(input.name(), &error))
+        };
+        let candidates = if is_same_text {
+            read(before).map(|old| pair_with_itself(before.name(), old))
+        } else {
+            let (old, new) = rayon::join(|| read(before), || read(after));
+            old.and_then(|old| Ok(pair_by_name((before.name(), old), (after.name(), new?))))
+        };
+        let outcomes = match candidates {
+            Err(failure) => vec![job.outcome(String::new(), Err(failure))],
+            Ok(candidates) => {
                 if job.config.passes.is_empty() {
-                    let pairs = candidates.iter().filter_map(|(_, pair)| pair.as_ref().ok());
-                    job.config.passes = evident_passes(&pairs.collect::<Vec<_>>());
+                    job.config.passes = evident_passes(&candidates);
                 }
                 job.judge_all(candidates)
             }
@@ -74,6 +78,14 @@ impl Checker {
     }
 }
 
+fn pair_with_itself(file: &str, functions: Parsed) -> Vec<Candidate> {
+    let pair = |(name, function): (String, Result<Function, _>)| {
+        let function = function.map_err(|error| invalid(file, &error));
+        (name, function.map(|function| (function, None)))
+    };
+    functions.into_iter().map(pair).collect()
+}
+
 fn pair_by_name(
     (old_file, old): (&str, Parsed),
     (new_file, new): (&str, Parsed),
@@ -90,7 +102,10 @@ fn pair_by_name(
             .ok_or_else(|| missing(&name, new_file));
         let pair = before
             .map_err(|error| invalid(old_file, &error))
-            .and_then(|before| Ok((before, after?.map_err(|error| invalid(new_file, &error))?)));
+            .and_then(|before| {
+                let after = after?.map_err(|error| invalid(new_file, &error))?;
+                Ok((before, Some(after)))
+            });
         candidates.push((name, pair));
     }
     let unpaired = order.into_iter().filter(|name| outputs.contains_key(name));
@@ -100,7 +115,12 @@ fn pair_by_name(
 
 /// The passes that have left their traces in pairs that come with no word on what made them.
 /// Under the contract of a fold, a correct frame would look like a fault.
-fn evident_passes(pairs: &[&(Function, Function)]) -> Vec<String> {
+fn evident_passes(candidates: &[Candidate]) -> Vec<String> {
+    let pairs: Vec<_> = candidates
+        .iter()
+        .filter_map(|(_, pair)| pair.as_ref().ok())
+        .filter_map(|(before, after)| Some((before, after.as_ref()?)))
+        .collect();
     let frame = |function: &Function| {
         (
             function.frame.stack_size,

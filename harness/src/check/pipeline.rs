@@ -108,8 +108,8 @@ impl Job<'_> {
         );
         let candidates = names.into_iter().map(|name| {
             let pair = after.take(&name).and_then(|output| match &mut before {
-                Some(before) => Ok((before.take(&name)?, output)),
-                None => Ok((output.clone(), output)),
+                Some(before) => Ok((before.take(&name)?, Some(output))),
+                None => Ok((output, None)),
             });
             (name, pair)
         });

@@ -11,13 +11,13 @@ pub(super) fn decode(bytes: Vec<u8>) -> String {
         _ => String::from_utf8(bytes)
             .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
     };
-    if text.contains('\r') {
+    if memchr::memchr(b'\r', text.as_bytes()).is_some() {
         // CRLF that was converted once more is still one line end.
         let ends = ["\r\r\n", "\r\n", "\r"];
         text = ends.iter().fold(text, |text, end| text.replace(end, "\n"));
     }
     // Files that were joined have a mark where each begins.
-    if text.contains(BYTE_ORDER_MARK) {
+    if !text.is_ascii() && text.contains(BYTE_ORDER_MARK) {
         let lines = text.split_inclusive('\n');
         text = lines
             .map(|line| line.trim_start_matches(BYTE_ORDER_MARK))

@@ -78,7 +78,8 @@ pub(crate) fn compare(before: &Function, after: &Function, release: Release) -> 
     let old = findings(before, release, &pinned);
     // The flags on a register that the input reserves mean nothing, and the output may have kept them.
     pinned.union_with(&roles::pinned(after, release));
-    let new = findings(after, release, &pinned);
+    let new = (!std::ptr::eq(before, after)).then(|| findings(after, release, &pinned));
+    let new = new.as_ref().unwrap_or(&old);
     // The register allocator puts the undefined part of a tuple in any register, even one that it has just killed.
     let partial = old
         .iter()
@@ -88,7 +89,7 @@ pub(crate) fn compare(before: &Function, after: &Function, release: Release) -> 
         finding.rule.stands_alone() && finding.reader.is_none_or(|at| !partial.contains(&at))
     };
     Findings {
-        added: excuses::first_unexcused((before, &old), (after, &new))
+        added: excuses::first_unexcused((before, &old), (after, new))
             .map(|finding| finding.describe(after)),
         inherited: Findings::notes(
             old.iter()

@@ -45,7 +45,12 @@ pub(crate) fn faults(function: &Function) -> Vec<Fault> {
 
 /// The first illegal instruction that `after` adds, and those that `before` already has.
 pub(crate) fn compare(before: &Function, after: &Function, contract: Contract) -> Findings {
-    let (old, mut new) = (illegalities(before), illegalities(after));
+    let old = illegalities(before);
+    let mut new = if std::ptr::eq(before, after) {
+        old.clone()
+    } else {
+        illegalities(after)
+    };
     // The input chose these registers, even if no instruction of it names them.
     new.retain(|(at, illegal)| {
         let reg = illegal
