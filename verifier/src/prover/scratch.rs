@@ -126,7 +126,11 @@ impl Machine<'_, '_> {
             (Access::Load { to, signed }, _) => {
                 let mut data = match cell {
                     Some(unit) => self.read_units(unit, units, active),
-                    None => self.load(symbol, &operands, units),
+                    None => {
+                        // Each lane has its own memory at an address.
+                        operands.push(Value::defined(Term::LANE));
+                        self.load(symbol, &operands, units)
+                    }
                 };
                 if scratch.bytes < 4 {
                     data[0] = self.extend(data[0], scratch.bytes, to, signed);

@@ -106,7 +106,8 @@ impl Terms {
                 let (high, low) = (self.wholly(high), self.wholly(low));
                 self.both(high, low)
             }
-            (32 | 64, _) if !self.is_varying(defined) => {
+            // The lanes must reach every bit.
+            (width @ (32 | 64), _) if width <= self.wave() && !self.is_varying(defined) => {
                 let half = self.half_of(defined);
                 let (bit, lanes) = (self.lane_bit(defined, half), self.in_half(half));
                 let bit = self.select(lanes, bit, Term::TRUE);

@@ -85,6 +85,12 @@ pub(super) fn classify(opcode: Opcode, stem: &str) -> Option<Memory> {
         .then_some(Memory::Load)
 }
 
+/// Whether a vector load is known to give lanes with equal operands equal values. A flat address may be private, a
+/// buffer descriptor may add the lane's number as the ADDTID forms do, and a parameter load deals values over a quad.
+fn is_alike_in_all_lanes(stem: &str) -> bool {
+    (stem.starts_with("GLOBAL_LOAD") || stem.starts_with("DS_READ")) && !stem.contains("ADDTID")
+}
+
 /// Which half a D16 instruction moves, if it moves one.
 pub(super) fn d16_half(stem: &str) -> Option<u16> {
     let is_narrow = ["BYTE", "SHORT", "8_D16", "16_D16"]
@@ -320,8 +326,7 @@ impl Decoder<'_> {
                 args.push(self.slice(value, start, (units(value) - start).min(4)));
             }
         }
-        // A buffer descriptor may add the lane's number to the address, as the ADDTID forms do.
-        if instr.is(OpFlags::MUBUF | OpFlags::MTBUF) || plan.stem.contains("ADDTID") {
+        if self.is_vector(to) && !is_alike_in_all_lanes(&plan.stem) {
             args.push(Source::LaneId);
         }
         self.emit(Step::Load {
