@@ -14,11 +14,25 @@ mod yaml;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{CallingConv, Function, Module, Release, Subtarget, dialect};
-use documents::Document;
+use cursor::Cursor;
+use documents::{Document, Excerpt};
 use ir::IrSummary;
 
 /// The longest text that is read, in bytes. It keeps positions within 32 bits and memory within reason.
 const MAX_TEXT: usize = 1 << 30;
+
+/// Whether the text would be read, whole, as an instruction's memory operands.
+pub(crate) fn is_memory_operands(text: &str) -> bool {
+    let source = Excerpt {
+        text,
+        line: 1,
+        indent: 0,
+    };
+    text.starts_with('(')
+        && Cursor::new(source)
+            .balanced(b"")
+            .is_ok_and(|read| read == text)
+}
 
 /// What the text does not say, or what overrides it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

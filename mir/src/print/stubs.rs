@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write};
 
 use crate::parse::ir::{WORD_ATTRIBUTES, split_name, unquote};
+use crate::parse::is_memory_operands;
 use crate::{CallingConv, Function, Instr, Operand, Release};
 
 /// A string with IR's quotes and escapes.
@@ -134,8 +135,15 @@ fn stands_alone(text: &str, release: Release) -> bool {
         && release.major() >= 17
 }
 
+/// The parser takes any text in balanced brackets for memory operands. What cannot be detached cleanly is left out.
+fn detach_memory(text: &str, release: Release) -> Option<String> {
+    Some(without_ir(text, release)).filter(|detached| {
+        is_memory_operands(detached) && without_ir(detached, release) == *detached
+    })
+}
+
 /// Memory operands without their IR values, metadata and object names.
-fn detach_memory(mut text: &str, release: Release) -> String {
+fn without_ir(mut text: &str, release: Release) -> String {
     let mut result = String::new();
     while let Some(next) = text.chars().next() {
         let value = [" from ", " into ", " on "]
@@ -213,7 +221,8 @@ pub(super) fn detach(function: &Function, release: Release) -> Cow<'_, Function>
             instr.memory = instr
                 .memory
                 .as_deref()
-                .map(|text| detach_memory(text, release).into());
+                .and_then(|text| detach_memory(text, release))
+                .map(Into::into);
         }
     }
     Cow::Owned(function)

@@ -10,6 +10,7 @@ use crate::{read, subtarget, tests};
 tests! {
     older_operand_lists_become_todays, a_release_refuses_what_it_lacks, options_override_the_ir, a_built_function_reads_back,
     sizes_beyond_the_limits_are_refused, what_llc_cannot_reread_is_accepted, malformed_operand_lists_fail_the_shape_check,
+    odd_memory_operands_print_readably,
 }
 
 /// The file reads the same after printing, and however an editor has saved it.
@@ -242,5 +243,18 @@ fn malformed_operand_lists_fail_the_shape_check() {
     ] {
         let error = body("gfx900", None, line).check_shape().unwrap_err();
         assert!(error.message.contains(words), "{error}");
+    }
+}
+
+fn odd_memory_operands_print_readably() {
+    for memory in [
+        "(load (s32), !a >",
+        "(load (s32), !a<b, c>)",
+        r#"(load (s32) from custom "a, !b")"#,
+    ] {
+        let line =
+            format!("$vgpr0 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 0, 0, implicit $exec :: {memory}");
+        let printed = body("gfx900", None, &line).to_string();
+        assert_eq!(read(&printed).functions[0].to_string(), printed);
     }
 }
