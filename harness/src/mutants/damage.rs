@@ -1,8 +1,8 @@
 //! Single faults to plant in a correct output.
 
 use laneproof_mir::{
-    Function, Instr, InstrRef, OpFlags, OpName, Opcode, OperandType, Reg, RegFlags, RegOperand,
-    Release, op,
+    Function, Instr, InstrRef, OpFlags, OpName, Opcode, OperandType, Reg, RegClass, RegFlags,
+    RegOperand, Release, op,
 };
 use rand::Rng;
 use rand::seq::{IndexedRandom, IteratorRandom};
@@ -27,6 +27,8 @@ pub enum Damage {
     Order,
     /// An instruction left out.
     Drop,
+    /// A VGPR result taken for uniform: every lane gets the first one's.
+    Uniform,
     /// An added `undef`.
     Undef,
     /// An added `killed`.
@@ -37,7 +39,7 @@ pub enum Damage {
 
 impl Damage {
     /// Every kind.
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Operand,
         Self::Constant,
         Self::Offset,
@@ -45,6 +47,7 @@ impl Damage {
         Self::Opcode,
         Self::Order,
         Self::Drop,
+        Self::Uniform,
         Self::Undef,
         Self::Kill,
         Self::Dead,
@@ -110,7 +113,7 @@ impl Damage {
                         .iter()
                         .any(|operand| operand.as_imm().is_some())
             }
-            Self::Order | Self::Drop | Self::Kill | Self::Dead => !is_fixed,
+            Self::Order | Self::Drop | Self::Uniform | Self::Kill | Self::Dead => !is_fixed,
             Self::Operand | Self::Opcode | Self::Undef => true,
         }
     }
@@ -166,6 +169,7 @@ impl Damage {
                 }
             },
             Self::Drop => drop(function[at.block].instrs.remove(at.index)),
+            Self::Uniform => return broadcast(function, at),
             Self::Undef => {
                 let operand = function[at].regs_mut().choose(random)?;
                 (!operand.is_undef() && (operand.is_use() || operand.sub.is_some()))
@@ -176,6 +180,26 @@ impl Damage {
         }
         Some(())
     }
+}
+
+/// Follows the instruction with a copy of its result's first lane to all active lanes.
+fn broadcast(function: &mut Function, at: InstrRef) -> Option<()> {
+    let def = function[at].defs().next()?;
+    let result = RegOperand::new(def.reg).with_sub(def.sub);
+    (function.is_vector(result.reg) && function.operand_size(&result) == 2).then_some(())?;
+    let first = function.add_vreg(RegClass::SREG_32_XM0);
+    let build = |opcode| Instr::build(opcode, &function.subtarget);
+    let copies = [
+        build(op::V_READFIRSTLANE_B32)
+            .def(first)
+            .arg(result)
+            .finish(),
+        build(op::COPY).def(result).arg(first).finish(),
+    ];
+    function[at.block]
+        .instrs
+        .splice(at.index + 1..at.index + 1, copies);
+    Some(())
 }
 
 /// Says that a register's life ends here. Reserved and callee-saved ones live on whatever their flags say.
