@@ -1,35 +1,14 @@
 //! Arithmetic on terms, and how undefined bits pass through it.
 
-use smallvec::SmallVec;
-
 use super::Side;
 use super::execute::{Dwords, Machine};
-use super::term::{Half, Node, Term, Terms};
+use super::holes::Arguments;
+use super::term::{Half, Term, Terms};
 use super::value::Value;
 use crate::program::{Compute, Dest, Taint};
-use crate::semantics::{BinaryOp, Domain, LaneOp, Symbol, Width, ones};
-
-type Arguments = SmallVec<[Term; 4]>;
+use crate::semantics::{Domain, LaneOp, Width};
 
 impl Terms {
-    /// The bits that are undefined whatever the state, and whether all the others are defined.
-    fn holes(&mut self, defined: Term, width: Width) -> (u64, Term) {
-        match self.node(defined) {
-            _ if defined == Term::FALSE => (ones(width), Term::TRUE),
-            _ if self.width(defined) == 1 => (0, defined),
-            Node::Const(mask) => (!mask & ones(width), Term::TRUE),
-            Node::Concat(high, low) => {
-                let seam = self.width(low);
-                let (high, low) = (
-                    self.holes(self.narrow(high), width - seam),
-                    self.holes(self.narrow(low), seam),
-                );
-                (high.0 << seam | low.0, self.both(high.1, low.1))
-            }
-            _ => (0, self.wholly(defined)),
-        }
-    }
-
     /// Which result bits of a bitwise operation its defined argument bits settle.
     fn settled_bits(&mut self, op: &LaneOp, args: &[Value]) -> Term {
         let [a, b, ..] = *args else {
@@ -64,33 +43,6 @@ impl Terms {
 }
 
 impl Machine<'_, '_> {
-    /// The arguments of an operation that needs them all, and whether they are defined. The first
-    /// `pieces` count as one.
-    ///
-    /// Compilers leave half of a pair undefined where the result does not depend on it. Were that to
-    /// make the result undefined, nothing computed from it would be checked. So such a hole is filled
-    /// with an unknown function of the rest, the same in both programs, and the result is defined.
-    pub(super) fn strict_arguments(&mut self, args: &[Value], pieces: usize) -> (Arguments, Term) {
-        let terms = self.terms();
-        let some_piece_is_defined = args.iter().take(pieces).any(|arg| !arg.is_undefined());
-        let (mut filled, mut defined) = (Arguments::new(), Term::TRUE);
-        for (index, arg) in args.iter().enumerate() {
-            let width = terms.width(arg.bits);
-            let (holes, rest) = match arg.defined {
-                Term::TRUE => (0, Term::TRUE),
-                Term::FALSE if index >= pieces || !some_piece_is_defined => (0, Term::FALSE),
-                _ => terms.holes(arg.defined, width),
-            };
-            defined = terms.both(defined, rest);
-            filled.push(if holes == 0 {
-                arg.bits
-            } else {
-                fill(terms, arg.bits, holes)
-            });
-        }
-        (filled, defined)
-    }
-
     pub(super) fn compute(&mut self, compute: &Compute) {
         let lanes = self.lanes(compute.lanes);
         let args: Dwords = compute
@@ -174,39 +126,4 @@ impl Machine<'_, '_> {
         };
         (plain(), first, terms.wholly(first))
     }
-}
-
-fn fill(terms: &mut Terms, bits: Term, holes: u64) -> Term {
-    let width = terms.width(bits);
-    let junk = Symbol::named("undefined bits");
-    // Holes that are whole units keep the other units' terms in sight.
-    let unit_is_whole = |low: Width| matches!(holes >> low & 0xffff, 0 | 0xffff);
-    if width.is_multiple_of(16) && (0..width).step_by(16).all(unit_is_whole) {
-        let rest: Arguments = (0..width)
-            .step_by(16)
-            .filter(|low| holes >> low & 1 == 0)
-            .map(|low| terms.extract(bits, low, 16))
-            .collect();
-        let mut units: Arguments = (0..width)
-            .step_by(16)
-            .map(|low| match holes >> low & 1 {
-                0 => terms.extract(bits, low, 16),
-                _ => terms.opaque(junk.with(low.into()), &rest, 16),
-            })
-            .collect();
-        while units.len() > 1 {
-            units = units
-                .chunks(2)
-                .map(|pair| {
-                    pair.get(1)
-                        .map_or(pair[0], |&high| terms.concat(high, pair[0]))
-                })
-                .collect();
-        }
-        return units[0];
-    }
-    let rest = terms.with_const(BinaryOp::And, bits, !holes);
-    let junk = terms.opaque(junk, &[rest], width);
-    let junk = terms.with_const(BinaryOp::And, junk, holes);
-    terms.or(rest, junk)
 }

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::divergence::Watch;
 use super::goals::Goals;
+use super::holes::Fillings;
 use super::observe::{Demand, Observation, Read, Trace};
 use super::state::State;
 use super::term::{Half, Term, Terms, Var};
@@ -24,6 +25,7 @@ pub(super) struct Machine<'a, 'g> {
     pub(super) side: Side,
     pub(super) origin: Origin,
     pub(super) trace: Trace,
+    pub(super) fillings: &'a mut Fillings,
     block: Label,
     state: State,
     /// This lane's bit of EXEC.
@@ -112,6 +114,7 @@ pub(super) fn run(
     side: Side,
     block: Label,
     state: State,
+    fillings: &mut Fillings,
     mut watch: Option<&mut Watch>,
 ) -> (State, Trace) {
     let exec = setting.exec(&mut goals.terms, &state).bits;
@@ -125,6 +128,7 @@ pub(super) fn run(
         side,
         origin: None,
         trace: Trace::new(),
+        fillings,
         block,
         state,
         active,

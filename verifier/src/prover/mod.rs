@@ -14,6 +14,7 @@ mod compute;
 mod divergence;
 mod execute;
 mod goals;
+mod holes;
 mod join;
 mod observe;
 mod scratch;

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::divergence::Watch;
 use super::goals::Goals;
+use super::holes::Fillings;
 use super::join::{Join, Lessons};
 use super::observe::Obligations;
 use super::term::Term;
@@ -181,12 +182,14 @@ impl Walk<'_, '_> {
             .clone()
             .expect("a block is entered before it runs");
         // The output goes first, so that the input can follow its choices.
+        let mut fillings = Fillings::default();
         let (output, theirs) = execute::run(
             self.goals,
             self.setting,
             Side::Output,
             block,
             output,
+            &mut fillings,
             self.watch.as_deref_mut(),
         );
         let (input, ours) = execute::run(
@@ -195,6 +198,7 @@ impl Walk<'_, '_> {
             Side::Input,
             block,
             input,
+            &mut fillings,
             self.watch.as_deref_mut(),
         );
         self.watch.iter_mut().for_each(|watch| watch.compare());
