@@ -43,6 +43,15 @@ pub(super) fn first_unexcused<'a>(
 
     // Each finding of the input pays for one false flag of the output, and for any number of reads that follow from it.
     // A read of a partly defined tuple is no fault, and pays only for a flag that another such read contradicts.
+    // A virtual register that lacks a def excuses its own flags, and no other's.
+    let lacks_def =
+        |finding: &Finding| finding.rule == Rule::UndefinedRead && finding.reg.virt().is_some();
+    let without_def: FxHashSet<_> = after
+        .1
+        .iter()
+        .filter(|finding| lacks_def(finding))
+        .map(|finding| finding.reg)
+        .collect();
     let mut credit = FxHashMap::<(Place, bool), usize>::default();
     let mut tainted = FxHashSet::default();
     for finding in before.1 {
@@ -51,8 +60,9 @@ pub(super) fn first_unexcused<'a>(
             .is_some_and(|operand| operand.is_undef());
         for place in places(finding, finding.at) {
             let is_partial = finding.rule == Rule::PartlyUndefinedRead;
-            *credit.entry((place, is_partial)).or_default() +=
-                usize::from(!is_undef && finding.rule != Rule::ImplicitDefHidesValue);
+            let pays =
+                !is_undef && finding.rule != Rule::ImplicitDefHidesValue && !lacks_def(finding);
+            *credit.entry((place, is_partial)).or_default() += usize::from(pays);
             tainted.insert(place);
         }
         tainted.extend(
@@ -96,6 +106,11 @@ pub(super) fn first_unexcused<'a>(
         let places = places(finding, finding.at);
         let is_excused = match (finding.rule, finding.reg.virt()) {
             (Rule::ReadAfterKill | Rule::ReadOfDeadDef, _) if is_half_saved(finding) => true,
+            (Rule::ReadAfterKill | Rule::ReadOfDeadDef, _)
+                if had_undefined_read && without_def.contains(&finding.reg) =>
+            {
+                true
+            }
             (Rule::ReadAfterKill | Rule::ReadOfDeadDef, _) => {
                 let is_partial = finding.reader.is_none_or(|at| partial_reads.contains(&at));
                 let mut pay = |account| {

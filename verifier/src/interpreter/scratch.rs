@@ -123,6 +123,9 @@ impl Machine<'_> {
         if self.side == Side::Before && is_store && addresses.lanes != self.exec {
             return Some(Stop::Uncovered("the address of a store is undefined"));
         }
+        if self.side == Side::Before && self.has_undefined_descriptor(access) {
+            return Some(Stop::Uncovered("the scratch descriptor is undefined"));
+        }
         let foreign = self.foreign_descriptor(access);
         if is_private && foreign.is_some() {
             return foreign;
@@ -184,6 +187,13 @@ impl Machine<'_> {
             lanes,
             skew: wave_offset.bits % (4 * wave_size),
         }
+    }
+
+    fn has_undefined_descriptor(&mut self, access: &Scratch) -> bool {
+        access.descriptor.is_some_and(|descriptor| {
+            let dwords = self.registers.read(Source::Reg(descriptor));
+            dwords.iter().any(|dword| dword.lane(0).undefined != 0)
+        })
     }
 
     /// How the access's descriptor differs from the one that locates the wave's scratch memory.

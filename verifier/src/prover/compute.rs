@@ -71,10 +71,7 @@ impl Machine<'_, '_> {
                 Dest::Reg(place) => match 16 * place.units() as Width - terms.width(bits) {
                     0 => (place, value),
                     extra => {
-                        let zeros = Value {
-                            bits: terms.constant(extra, 0),
-                            defined: others,
-                        };
+                        let zeros = Value::defined(terms.constant(extra, 0));
                         (place, terms.splice(zeros, value))
                     }
                 },
