@@ -72,7 +72,12 @@ impl Damage {
         (mutant != *function).then_some((mutant, at))
     }
 
-    /// For a `killed` or a `dead`, which changes no value, the mutant as a later pass may take it: with the
+    /// Whether it is a `killed` or a `dead`, which changes no value.
+    pub(super) fn is_claim(self) -> bool {
+        matches!(self, Self::Kill | Self::Dead)
+    }
+
+    /// For a claim, the mutant as a later pass may take it: with the
     /// register undefined after the instruction.
     pub(super) fn at_its_word(
         self,
@@ -80,7 +85,7 @@ impl Damage {
         mutant: &Function,
         at: InstrRef,
     ) -> Option<Function> {
-        matches!(self, Self::Kill | Self::Dead).then_some(())?;
+        self.is_claim().then_some(())?;
         let mut operands = original[at].regs().zip(mutant[at].regs());
         let (flagged, _) = operands.find(|(old, new)| old != new)?;
         let forget = Instr::build(op::IMPLICIT_DEF, &mutant.subtarget)

@@ -51,7 +51,8 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Plants one fault of each kind in the engine's output for generated case `number`.
+    /// Plants one fault of each kind in the engine's output for generated case `number`. In every fourth case,
+    /// the output first loses some values, and is then the input too.
     pub fn of_generated(seed: u64, number: u64, timeout: Duration) -> Self {
         let mut random = stream(seed, number);
         let mut bytes = [0; SETUP_BYTES + CASE_BYTES];
@@ -64,13 +65,20 @@ impl Tally {
         let Some(Ok(after)) = outputs.ok().and_then(|mut outputs| outputs.pop()) else {
             return Self::default();
         };
-        let mut tally = Self::of_pair(
-            &module.functions[0],
-            &after,
-            &config.passes,
-            random.next_u64(),
-            timeout,
-        );
+        let mut tally = if number % 4 == 3 {
+            let holed = with_holes(after, &mut random);
+            // The holes break flag rules, and that excuses other false flags of the same registers.
+            let kinds = Damage::ALL.into_iter().filter(|damage| !damage.is_claim());
+            Self::of_kinds(kinds, [&holed, &holed], &[], random.next_u64(), timeout)
+        } else {
+            Self::of_pair(
+                &module.functions[0],
+                &after,
+                &config.passes,
+                random.next_u64(),
+                timeout,
+            )
+        };
         tally
             .escapes
             .iter_mut()
@@ -86,13 +94,23 @@ impl Tally {
         seed: u64,
         timeout: Duration,
     ) -> Self {
+        Self::of_kinds(Damage::ALL, [before, after], passes, seed, timeout)
+    }
+
+    fn of_kinds(
+        kinds: impl IntoIterator<Item = Damage>,
+        [before, after]: [&Function; 2],
+        passes: &[String],
+        seed: u64,
+        timeout: Duration,
+    ) -> Self {
         let (mut tally, mut random, mut options) =
             (Self::default(), stream(seed, 0), Options::default());
         options.contract = Contract::of_passes(passes);
         options.shrink = false;
         let mut brief = options.clone();
         (options.seed, options.states, brief.timeout) = (seed, STATES, timeout);
-        for damage in Damage::ALL {
+        for damage in kinds {
             let Some((mutant, at)) = damage.plant(after, &mut random) else {
                 continue;
             };
@@ -153,6 +171,17 @@ impl Tally {
         self.escapes.extend(other.escapes);
         self
     }
+}
+
+/// Generated functions define nearly all that they read. What the prover wrongly takes for undefined, it does not check.
+fn with_holes(function: Function, random: &mut ChaCha8Rng) -> Function {
+    [Damage::Drop, Damage::Undef, Damage::Order]
+        .into_iter()
+        .fold(function, |function, damage| {
+            damage
+                .plant(&function, random)
+                .map_or(function, |(holed, _)| holed)
+        })
 }
 
 fn stream(seed: u64, number: u64) -> ChaCha8Rng {
