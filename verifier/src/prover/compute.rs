@@ -103,7 +103,12 @@ impl Machine<'_, '_> {
             return (plain(), Term::TRUE, Term::TRUE);
         }
         let terms = self.terms();
+        let has_holes = args.iter().any(|arg| terms.width(arg.defined) > 1);
         let first = match compute.taint {
+            // A filled hole would count as defined, and `x | 0` would not be `x`.
+            Taint::Strict if has_holes && compute.op.is_bitwise() => {
+                terms.settled_bits(&compute.op, args)
+            }
             Taint::Strict | Taint::Pieces(_) => {
                 let pieces = if let Taint::Pieces(count) = compute.taint {
                     count.into()
