@@ -152,7 +152,14 @@ impl Machine<'_> {
                     values[0] = values[0].map(|bits| bits & ones(8 * access.bytes as u8) as u32);
                 }
                 self.registers.note(|record| record.nature = Nature::Stash);
-                self.store_bytes(&addresses, access.bytes, &values);
+                if is_private || self.side == Side::Before {
+                    self.store_bytes(&addresses, access.bytes, &values);
+                } else {
+                    // The prover takes the program's own memory to hold some value in every bit.
+                    let frozen: Dwords =
+                        values.iter().map(|value| value.frozen(self.exec)).collect();
+                    self.store_bytes(&addresses, access.bytes, &frozen);
+                }
                 (!is_private).then(|| {
                     Stop::Event(self.store_event(access, addresses.of_lane, source, values))
                 })

@@ -110,6 +110,15 @@ impl Dword {
         }
     }
 
+    /// With some value for each undefined bit of `lanes`.
+    pub(super) fn frozen(&self, lanes: u64) -> Self {
+        let freeze = |word: Word| Word::defined(word.bits | word.undefined & 0xa5a5_a5a5);
+        match self {
+            &Self::Uniform(word) => Self::Uniform(freeze(word)),
+            Self::Lanes(_) => Self::from_fn(lanes, |lane| freeze(self.lane(lane))),
+        }
+    }
+
     pub(super) fn is_uniform(&self) -> bool {
         matches!(self, Self::Uniform(_))
     }
