@@ -222,14 +222,18 @@ fn smallest_to_stop(
             break;
         };
         *hangs += u32::from(failure.is_hang());
-        if Fingerprint::of(&Trial {
+        let trial = Trial {
             input: named(&position),
             result: Err(failure),
-        }) == Fingerprint::of(original)
-        {
+        };
+        if Fingerprint::of(&trial) == Fingerprint::of(original) {
             return Ok(Some(wanted[position]));
         }
-        batch.wanted.retain(|&later| later > position);
+        // llc reads all functions before it compiles one, so a rejection says nothing of the earlier ones.
+        let compiled_earlier = trial.verdict() == "crashed";
+        batch
+            .wanted
+            .retain(|&other| other > position || other < position && !compiled_earlier);
     }
     Ok(None)
 }
