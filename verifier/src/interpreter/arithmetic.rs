@@ -99,20 +99,14 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, results: &mut Results)
                 .iter_mut()
                 .for_each(|flag| *flag = flag.without_value());
         }
+        Taint::Select if args[0].undefined != 0 => return results[0] = results[0].without_value(),
+        Taint::Select if side == Side::After => return,
         // `abs` gives an undefined value a known sign, but the input does not promise it.
-        Taint::Select if args[0].undefined == 0 && side == Side::Before => {
-            let (
-                Bits {
-                    width,
-                    bits,
-                    undefined,
-                },
-                chosen,
-            ) = (results[0], args[2 - args[0].bits as usize]);
-            return results[0] = Bits::new(width, bits, undefined | chosen.undefined);
+        Taint::Select => {
+            let (result, chosen) = (results[0], args[2 - args[0].bits as usize]);
+            let undefined = result.undefined | chosen.undefined;
+            return results[0] = Bits::new(result.width, result.bits, undefined);
         }
-        Taint::Select if args[0].undefined == 0 => return,
-        Taint::Select => return results[0] = results[0].without_value(),
         Taint::Strict => 1,
         Taint::Pieces(count) => count.into(),
     };

@@ -19,8 +19,8 @@ use crate::semantics::{BinaryOp, Domain, Symbol, Width, ones};
 
 pub(super) type Arguments = SmallVec<[Term; 4]>;
 
-/// By a span's bits, how the output has filled it in this block: its definedness, and the filled bits.
-pub(super) type Fillings = FxHashMap<Term, SmallVec<[(Term, Term); 1]>>;
+/// By a span's bits, each definedness with which the output has filled it in this block.
+pub(super) type Fillings = FxHashMap<Term, SmallVec<[Term; 1]>>;
 
 /// Neighbouring bits of an operand that have one term for their definedness.
 #[derive(Clone, Copy)]
@@ -125,12 +125,11 @@ impl Machine<'_, '_> {
         let bits = self.terms().extract(whole, low, width);
         let filled = match self.side {
             Side::Output => {
-                let filled = self.terms().with_junk(Value { bits, defined });
                 let known = self.fillings.entry(bits).or_default();
-                if !known.contains(&(defined, filled)) {
-                    known.push((defined, filled));
+                if !known.contains(&defined) {
+                    known.push(defined);
                 }
-                filled
+                self.terms().with_junk(Value { bits, defined })
             }
             Side::Input => self.follow_output(Value { bits, defined }),
         };
@@ -150,15 +149,12 @@ impl Machine<'_, '_> {
     /// Bits that agree with the input's span wherever it is defined.
     fn follow_output(&mut self, span: Value) -> Term {
         let mut known = self.fillings.get(&span.bits).cloned().unwrap_or_default();
-        known.sort_by_key(|&(defined, _)| defined != span.defined);
-        let covers = |&(defined, _): &(Term, Term)| {
-            self.goals
-                .refines(Term::TRUE, span, Value { defined, ..span }, false)
-        };
-        known
-            .into_iter()
-            .find(covers)
-            .map_or(span.bits, |(_, filled)| filled)
+        known.sort_by_key(|&defined| defined != span.defined);
+        let mut theirs = known.into_iter().map(|defined| Value { defined, ..span });
+        match theirs.find(|&theirs| self.goals.refines(Term::TRUE, span, theirs, false)) {
+            Some(theirs) => self.terms().with_junk(theirs),
+            None => span.bits,
+        }
     }
 }
 
