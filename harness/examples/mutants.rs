@@ -1,13 +1,13 @@
 //! The long mutation test: no mutant on which the interpreter shows a difference may be proved.
 
 use std::error::Error;
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use clap::Parser;
-use laneproof_harness::mutants::Tally;
+use laneproof_harness::mutants::{Escape, Tally};
 use laneproof_mir::{Function, ParseOptions};
 use rayon::prelude::*;
 
@@ -26,6 +26,9 @@ struct Args {
     /// Selects the cases and the faults
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// The number of the first case. A proved mutant's files are named SEED-CASE-FAULT
+    #[arg(long, default_value_t = 0)]
+    first: u64,
     /// The limit for each proof, in milliseconds
     #[arg(long, default_value_t = 2000)]
     timeout: u64,
@@ -43,6 +46,21 @@ fn functions(path: &str) -> Result<Vec<Function>, Box<dyn Error>> {
     Ok(module
         .map_err(|error| format!("{path}: {error}"))?
         .functions)
+}
+
+fn save(escape: &Escape, folder: &Path, case: &str) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let path = |side| folder.join(format!("{case}-{}.{side}.mir", escape.damage));
+    fs::write(path("before"), &escape.before)?;
+    fs::write(path("intact"), &escape.intact)?;
+    fs::write(path("after"), &escape.after)?;
+    let mutant = path("after");
+    println!(
+        "{}: proved, although {}",
+        mutant.display(),
+        escape.difference
+    );
+    Ok(())
 }
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
@@ -72,23 +90,18 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             .time
             .is_none_or(|limit| start.elapsed().as_secs() < limit)
     {
-        tally = tally.merge(
-            (done..done + ROUND)
-                .into_par_iter()
-                .map(case)
-                .reduce(Tally::default, Tally::merge),
-        );
+        let numbers = args.first + done..args.first + done + ROUND;
+        let round: Vec<Tally> = numbers.clone().into_par_iter().map(case).collect();
+        for (number, found) in numbers.zip(round) {
+            for escape in &found.escapes {
+                save(escape, &args.out, &format!("{}-{number}", args.seed))?;
+            }
+            tally = tally.merge(found);
+        }
         done += ROUND;
         if tally.differing() == 0 && done > 64 * ROUND {
             return Err("no fault makes a difference to these functions".into());
         }
-    }
-    for (number, [difference, before, after]) in tally.escapes.iter().enumerate() {
-        fs::create_dir_all(&args.out)?;
-        let path = |side| args.out.join(format!("{}-{number}.{side}.mir", args.seed));
-        fs::write(path("before"), before)?;
-        fs::write(path("after"), after)?;
-        println!("{}: proved, although {difference}", path("after").display());
     }
     println!("{tally}");
     Ok(ExitCode::from(u8::from(!tally.escapes.is_empty())))

@@ -1,5 +1,7 @@
 //! Single faults to plant in a correct output.
 
+use std::fmt;
+
 use laneproof_mir::{
     Function, Instr, InstrRef, OpFlags, OpName, Opcode, OperandType, Reg, RegClass, RegFlags,
     RegOperand, Release, op,
@@ -35,6 +37,12 @@ pub enum Damage {
     Kill,
     /// An added `dead`.
     Dead,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
 }
 
 impl Damage {

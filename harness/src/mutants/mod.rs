@@ -41,13 +41,28 @@ pub struct Counts {
     pub late: u64,
 }
 
+/// A mutant that was accepted, although the interpreter shows a difference.
+#[derive(Clone, Debug)]
+pub struct Escape {
+    /// Its kind of fault.
+    pub damage: Damage,
+    /// Where the fault is, and what it changes.
+    pub difference: String,
+    /// The input, as MIR.
+    pub before: String,
+    /// The output without the fault.
+    pub intact: String,
+    /// The output with it.
+    pub after: String,
+}
+
 /// The results of a mutation test.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     /// By kind of fault.
     pub counts: BTreeMap<Damage, Counts>,
-    /// For each differing mutant that the prover accepted: the difference, the input and the mutant.
-    pub escapes: Vec<[String; 3]>,
+    /// The differing mutants that were accepted.
+    pub escapes: Vec<Escape>,
 }
 
 impl Tally {
@@ -79,10 +94,9 @@ impl Tally {
                 timeout,
             )
         };
-        tally
-            .escapes
-            .iter_mut()
-            .for_each(|[_, input, _]| *input = format!("{}\n{input}", config.run_line()));
+        for escape in &mut tally.escapes {
+            escape.before = format!("{}\n{}", config.run_line(), escape.before);
+        }
         tally
     }
 
@@ -138,11 +152,13 @@ impl Tally {
             counts.late += u64::from(start.elapsed() > timeout / 5);
             counts.located += u64::from(blamed == Some(at));
             if is_accepted {
-                tally.escapes.push([
-                    format!("{damage:?} at {at:?}: {difference}"),
-                    before.to_string(),
-                    mutant.to_string(),
-                ]);
+                tally.escapes.push(Escape {
+                    damage,
+                    difference: format!("{at:?}: {difference}"),
+                    before: before.to_string(),
+                    intact: after.to_string(),
+                    after: mutant.to_string(),
+                });
             }
         }
         tally
@@ -205,8 +221,7 @@ impl fmt::Display for Tally {
         {
             writeln!(
                 f,
-                "{:8} {planted:9} {differing:9} {located:9} {late:9}",
-                format!("{damage:?}").to_lowercase()
+                "{damage:8} {planted:9} {differing:9} {located:9} {late:9}"
             )?;
         }
         write!(
@@ -228,7 +243,7 @@ mod tests {
         let cases =
             (0..12).map(|number| Tally::of_generated(1, number, Duration::from_millis(200)));
         let tally = cases.fold(Tally::default(), Tally::merge);
-        assert!(tally.escapes.is_empty(), "{}", tally.escapes[0].join("\n"));
+        assert!(tally.escapes.is_empty(), "{:#?}", tally.escapes[0]);
         assert!(tally.differing() >= 20, "{tally}");
     }
 }
