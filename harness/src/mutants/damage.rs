@@ -1,10 +1,11 @@
 //! Single faults to plant in a correct output.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use laneproof_mir::{
     Function, Instr, InstrRef, OpFlags, OpName, Opcode, OperandType, Reg, RegClass, RegFlags,
-    RegOperand, Release, op,
+    RegOperand, Release, UnitSet, op,
 };
 use rand::Rng;
 use rand::seq::{IndexedRandom, IteratorRandom};
@@ -216,8 +217,6 @@ fn broadcast(function: &mut Function, at: InstrRef) -> Option<()> {
 }
 
 /// Says that a register's life ends here. Reserved and callee-saved ones live on whatever their flags say.
-///
-/// Liveness knows nothing of lanes, so the claim is true of a vector register whose next mention is a def, under any EXEC.
 fn claim_end(
     function: &mut Function,
     at: InstrRef,
@@ -237,16 +236,7 @@ fn claim_end(
     };
     let is_rewritten = written.iter().filter(|other| overlaps(other)).count() > usize::from(!kills);
     let is_exempt = operand.reg.phys().is_some_and(|reg| exempt.overlaps(reg));
-    let later = function.instrs().skip_while(|&(other, _)| other <= at);
-    let next_mention = later
-        .map(|(_, instr)| instr)
-        .find(|instr| instr.regs().any(|other| overlaps(&other.reg)));
-    let is_true = function.is_vector(operand.reg)
-        && next_mention.is_some_and(|instr| {
-            let mut mentions = instr.regs().filter(|other| overlaps(&other.reg));
-            mentions
-                .all(|other| other.is_def() && (other.reg, other.sub) == (operand.reg, operand.sub))
-        });
+    let is_true = function.is_vector(operand.reg) && is_overwritten(function, at, &operand);
     (!is_rewritten && !is_exempt && !is_true && !operand.is_undef()).then_some(())?;
     function[at].regs_mut().nth(index)?.flags |= if kills {
         RegFlags::KILL
@@ -254,6 +244,39 @@ fn claim_end(
         RegFlags::DEAD
     };
     Some(())
+}
+
+/// Whether the operand's value after `at` meets a def on some path, and a read on none.
+///
+/// Liveness knows nothing of lanes, so the value is then dead, although a def under a narrow EXEC leaves some of it.
+fn is_overwritten(function: &Function, at: InstrRef, operand: &RegOperand) -> bool {
+    let piece = |other: &RegOperand| other.sub.map_or(u64::MAX, |sub| sub.mask());
+    let units = |other: &RegOperand| match (other.reg.phys(), operand.reg.phys()) {
+        (Some(other), Some(reg)) => UnitSet::from_iter([other]).mask_of(reg),
+        _ if other.reg == operand.reg => piece(other),
+        _ => 0,
+    };
+    let whole = u64::MAX >> (64 - function.reg_size(operand.reg));
+    let mut paths = vec![(at.block, at.index + 1, units(operand) & whole)];
+    let (mut seen, mut meets_def) = (HashSet::new(), false);
+    while let Some((block, first, mut left)) = paths.pop() {
+        for instr in &function[block].instrs[first..] {
+            let mut reads = instr.regs().filter(|other| other.is_use());
+            if reads.any(|read| units(read) & left != 0) {
+                return false;
+            }
+            for def in instr.defs() {
+                meets_def |= units(def) & left != 0;
+                left &= !units(def);
+            }
+        }
+        let next = function[block].successors.iter();
+        paths.extend(
+            next.map(|&next| (next, 0, left))
+                .filter(|&path| left != 0 && seen.insert(path)),
+        );
+    }
+    meets_def
 }
 
 fn is_constant(instr: &Instr, index: usize) -> bool {
@@ -306,4 +329,33 @@ fn sibling(old: Opcode, function: &Function, random: &mut impl Rng) -> Option<Op
             && new.exists_on(&function.subtarget)
     });
     alike.choose(random)
+}
+
+#[cfg(test)]
+mod tests {
+    use laneproof_mir::{BlockId, ParseOptions, parse};
+
+    use super::*;
+
+    /// Whether the lane read's operand is overwritten, in a loop that is followed by `last`.
+    fn is_overwritten_before(last: &str) -> bool {
+        let text = format!(
+            "name: f\nbody: |\n  bb.0:\n    %0:vreg_64 = V_MOV_B64_PSEUDO 1, implicit $exec\n    \
+             %1:sgpr_32 = V_READLANE_B32 %0.sub1, 10\n    S_CBRANCH_EXECNZ %bb.0, implicit $exec\n  \
+             bb.1:\n    S_ENDPGM 0, implicit {last}\n"
+        );
+        let mut options = ParseOptions::default();
+        options.cpu = Some("gfx900".into());
+        let function = parse(&text, &options).unwrap().functions.remove(0);
+        let (block, index) = (BlockId::ENTRY, 1);
+        let at = InstrRef { block, index };
+        is_overwritten(&function, at, function[at].operands[1].as_reg().unwrap())
+    }
+
+    #[test]
+    fn a_def_in_the_next_iteration_ends_a_value_that_no_other_path_reads() {
+        assert!(is_overwritten_before("%1"));
+        assert!(is_overwritten_before("%0.sub0"));
+        assert!(!is_overwritten_before("%0.sub1"));
+    }
 }
