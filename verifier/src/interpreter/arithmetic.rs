@@ -91,6 +91,10 @@ pub(super) fn evaluate(step: &Compute, args: &[Bits], side: Side) -> Results {
     results
 }
 
+fn has_equal_arms(select: &Compute) -> bool {
+    select.args[1] == select.args[2] && select.op.modifies_alike(1, 2)
+}
+
 fn apply_taint(step: &Compute, args: &[Bits], side: Side, results: &mut Results) {
     let joined = match step.taint {
         Taint::Bitwise if results[0].undefined == 0 => return,
@@ -99,8 +103,11 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, results: &mut Results)
                 .iter_mut()
                 .for_each(|flag| *flag = flag.without_value());
         }
-        Taint::Select if args[0].undefined != 0 => return results[0] = results[0].without_value(),
         Taint::Select if side == Side::After => return,
+        // Two values that agree in this run need not be one.
+        Taint::Select if args[0].undefined != 0 && !has_equal_arms(step) => {
+            return results[0] = results[0].without_value();
+        }
         // `abs` gives an undefined value a known sign, but the input does not promise it.
         Taint::Select => {
             let (result, chosen) = (results[0], args[2 - args[0].bits as usize]);

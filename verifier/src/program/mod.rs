@@ -238,7 +238,7 @@ pub(crate) enum Taint {
     /// For scalar operations only.
     Bitwise,
     /// The arguments begin with a condition bit, the value for 1 and the value for 0. The one result
-    /// is as defined as the chosen value, and undefined if the condition is.
+    /// is as defined as the chosen value, and undefined if the condition is, unless both values are one.
     Select,
 }
 

@@ -40,6 +40,16 @@ impl Terms {
         }
         self.narrow(settled)
     }
+
+    /// Which bits of a select's result are defined.
+    fn selected_bits(&mut self, op: &LaneOp, args: &[Value]) -> Term {
+        let (condition, width) = (args[0], self.width(args[1].bits));
+        if args[1] == args[2] && op.modifies_alike(1, 2) {
+            return args[1].defined;
+        }
+        let chosen = self.choose_defined(condition.bits, args[1].defined, args[2].defined, width);
+        self.meet(chosen, condition.defined, width)
+    }
 }
 
 impl Machine<'_, '_> {
@@ -119,12 +129,7 @@ impl Machine<'_, '_> {
                 return (bits, defined, defined);
             }
             Taint::Bitwise => terms.settled_bits(&compute.op, args),
-            Taint::Select => {
-                let width = terms.width(args[1].bits);
-                let chosen =
-                    terms.choose_defined(args[0].bits, args[1].defined, args[2].defined, width);
-                terms.meet(chosen, args[0].defined, width)
-            }
+            Taint::Select => terms.selected_bits(&compute.op, args),
         };
         (plain(), first, terms.wholly(first))
     }

@@ -88,6 +88,13 @@ impl LaneOp {
         self.abs |= u8::from(modifiers & ABS != 0) << position;
     }
 
+    /// Whether two arguments get the same source modifiers.
+    pub(crate) fn modifies_alike(&self, a: usize, b: usize) -> bool {
+        [self.abs, self.neg]
+            .iter()
+            .all(|bits| bits >> a & 1 == bits >> b & 1)
+    }
+
     /// Whether an opaque operation's first two arguments may be exchanged, to be changed.
     pub(super) fn commutes(&mut self) -> Option<&mut bool> {
         match &mut self.kind {
