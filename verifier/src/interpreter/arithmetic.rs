@@ -97,8 +97,11 @@ fn has_equal_arms(select: &Compute) -> bool {
 
 fn apply_taint(step: &Compute, args: &[Bits], side: Side, results: &mut Results) {
     let joined = match step.taint {
-        Taint::Bitwise if results[0].undefined == 0 => return,
-        Taint::Bitwise => {
+        Taint::Bitwise | Taint::Absorbing if results[0].undefined == 0 => return,
+        Taint::Absorbing if side == Side::Before && args.iter().any(|arg| arg.is_void()) => {
+            return results[0] = results[0].without_value();
+        }
+        Taint::Bitwise | Taint::Absorbing => {
             return results[1..]
                 .iter_mut()
                 .for_each(|flag| *flag = flag.without_value());

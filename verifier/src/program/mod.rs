@@ -237,6 +237,9 @@ pub(crate) enum Taint {
     /// defined argument bits settle it. Any other result (SCC) is defined if all of the first is.
     /// For scalar operations only.
     Bitwise,
+    /// As `Bitwise`, but beside an argument with no defined bit, the other must settle the whole result, as
+    /// 0 does in an AND. A mask that depends on each lane's data would make proofs of loops slow.
+    Absorbing,
     /// The arguments begin with a condition bit, the value for 1 and the value for 0. The one result
     /// is as defined as the chosen value, and undefined if the condition is, unless both values are one.
     Select,

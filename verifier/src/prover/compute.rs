@@ -9,6 +9,33 @@ use crate::program::{Compute, Dest, Taint};
 use crate::semantics::{Domain, LaneOp, Width};
 
 impl Terms {
+    /// The first result with argument `unknown` all zeros, and with it all ones.
+    fn extremes(&mut self, op: &LaneOp, args: &[Value], unknown: usize) -> [Term; 2] {
+        [0, u64::MAX].map(|extreme| {
+            let mut bits: Arguments = args.iter().map(|arg| arg.bits).collect();
+            bits[unknown] = self.constant(self.width(bits[unknown]), extreme);
+            op.eval(self, &bits)[0]
+        })
+    }
+
+    /// Whether a bitwise operation's whole result is settled, if no argument is partly defined.
+    fn absorbed(&mut self, op: &LaneOp, args: &[Value]) -> Term {
+        let [a, b] = *args else {
+            return args[0].defined;
+        };
+        let mut settled = self.both(a.defined, b.defined);
+        if a.defined == b.defined {
+            return settled;
+        }
+        for unknown in (0..2).filter(|&index| args[index].defined != Term::TRUE) {
+            let [low, high] = self.extremes(op, args, unknown);
+            let indifferent = self.eq(low, high);
+            let by_other = self.and(args[1 - unknown].defined, indifferent);
+            settled = self.or(settled, by_other);
+        }
+        self.canonical(settled)
+    }
+
     /// Which result bits of a bitwise operation its defined argument bits settle.
     fn settled_bits(&mut self, op: &LaneOp, args: &[Value]) -> Term {
         let [a, b, ..] = *args else {
@@ -18,15 +45,10 @@ impl Terms {
             return a.defined;
         }
         let width = self.width(a.bits);
-        let extremes = [self.constant(width, 0), self.constant(width, u64::MAX)];
         let masks = [self.widen(a.defined, width), self.widen(b.defined, width)];
         let mut settled = self.and(masks[0], masks[1]);
         for unknown in (0..2).filter(|&index| args[index].defined != Term::TRUE) {
-            let [low, high] = extremes.map(|extreme| {
-                let mut bits: Arguments = args.iter().map(|arg| arg.bits).collect();
-                bits[unknown] = extreme;
-                op.eval(self, &bits)[0]
-            });
+            let [low, high] = self.extremes(op, args, unknown);
             let sensitive = self.xor(low, high);
             let indifferent = self.not(sensitive);
             let by_other = self.and(masks[1 - unknown], indifferent);
@@ -113,12 +135,7 @@ impl Machine<'_, '_> {
             return (plain(), Term::TRUE, Term::TRUE);
         }
         let terms = self.terms();
-        let has_holes = args.iter().any(|arg| terms.width(arg.defined) > 1);
         let first = match compute.taint {
-            // A filled hole would count as defined, and `x | 0` would not be `x`.
-            Taint::Strict if has_holes && compute.op.is_bitwise() => {
-                terms.settled_bits(&compute.op, args)
-            }
             Taint::Strict | Taint::Pieces(_) => {
                 let pieces = if let Taint::Pieces(count) = compute.taint {
                     count.into()
@@ -128,7 +145,10 @@ impl Machine<'_, '_> {
                 let (bits, defined) = self.strict_arguments(args, pieces);
                 return (bits, defined, defined);
             }
-            Taint::Bitwise => terms.settled_bits(&compute.op, args),
+            Taint::Absorbing if args.iter().all(|arg| terms.width(arg.defined) == 1) => {
+                terms.absorbed(&compute.op, args)
+            }
+            Taint::Bitwise | Taint::Absorbing => terms.settled_bits(&compute.op, args),
             Taint::Select => terms.selected_bits(&compute.op, args),
         };
         (plain(), first, terms.wholly(first))

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::domain::{BinaryOp, Domain, Symbol, UnaryOp, Width, ones};
 use super::float::{self, FloatKind, FloatOp, FloatTest, Format};
-use super::integer::{Basic, IntOp};
+use super::integer::IntOp;
 
 /// The source modifier that flips the sign.
 pub(super) const NEG: u8 = 1;
@@ -134,13 +134,6 @@ impl LaneOp {
             }) => Some(symbol),
             _ => None,
         }
-    }
-
-    /// Whether each bit of the result comes from the same bit of two arguments.
-    pub(crate) fn is_bitwise(&self) -> bool {
-        [Basic::And, Basic::Or, Basic::Xor]
-            .map(|op| Self::from(IntOp::Basic(op)))
-            .contains(self)
     }
 
     pub(crate) fn is_opaque(&self) -> bool {

@@ -14,15 +14,18 @@ pub(super) fn row(root: &str, ty: Type) -> Option<Row> {
         return Some(row.reversed());
     }
     let basic = |op, width| Row::same(IntOp::Basic(op), 2, width);
+    let bitwise = |op, width| basic(op, width).taint(Taint::Absorbing);
     let shift = |op, width: u8| Row::new(IntOp::Basic(op), &[width, width.min(32)], width);
     let chain = |first, second, width| Row::same(IntOp::Chain(first, second), 3, width);
     let mul_add = |sign, bits, width| IntOp::MulAdd { sign, bits, width };
     Some(match (root, ty) {
-        ("AND", Bits(width)) => basic(Basic::And, width),
-        ("OR", Bits(width)) => basic(Basic::Or, width),
-        ("XOR", Bits(width)) => basic(Basic::Xor, width),
-        ("XNOR", Bits(width)) => basic(Basic::Xnor, width),
-        ("NOT", Bits(width)) => Row::same(IntOp::Unary(UnaryOp::Not), 1, width),
+        ("AND", Bits(width)) => bitwise(Basic::And, width),
+        ("OR", Bits(width)) => bitwise(Basic::Or, width),
+        ("XOR", Bits(width)) => bitwise(Basic::Xor, width),
+        ("XNOR", Bits(width)) => bitwise(Basic::Xnor, width),
+        ("NOT", Bits(width)) => {
+            Row::same(IntOp::Unary(UnaryOp::Not), 1, width).taint(Taint::Absorbing)
+        }
         ("BFREV", Bits(32)) => Row::same(IntOp::Unary(UnaryOp::Reverse), 1, 32),
         ("MOV", Bits(width)) => Row::same(IntOp::Identity, 1, width),
         ("CNDMASK", Bits(width)) => Row::select(width),
