@@ -85,12 +85,10 @@ impl Machine<'_, '_> {
         let (bits, first, others) = self.arguments(compute, &args);
         let mut results = compute.op.eval(self.terms(), &bits);
         // Of the two zeros that `nsz` allows, take the one that the output's omod gives.
-        if let (Side::Input, Some(format), Some(&mode)) =
-            (self.side, compute.free_zero, bits.last())
-        {
+        if let (Side::Input, Some(_), Some(&mode)) = (self.side, compute.free_zero, bits.last()) {
             results[0] = self
                 .terms()
-                .existing_positive_zero(format, mode, results[0])
+                .existing_omod(results[0], mode)
                 .unwrap_or(results[0]);
         }
         for (index, (&bits, &dest)) in results.iter().zip(&compute.results).enumerate() {

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::domain::{BinaryOp, Domain, Symbol, UnaryOp, Width, ones};
-use super::float::{self, FloatKind, FloatOp, FloatTest, Format};
+use super::float::{self, FloatKind, FloatOp, FloatTest, Format, Omod};
 use super::integer::IntOp;
 
 /// The source modifier that flips the sign.
@@ -19,8 +19,8 @@ pub(crate) struct LaneOp {
     pub(super) abs: u8,
     /// One bit for each argument whose sign bit is then flipped.
     pub(super) neg: u8,
-    /// 1, 2 or 3 multiplies a float result by 2, 4 or 0.5.
-    pub(super) omod: u8,
+    /// Multiplies a float result by 2, 4 or 0.5.
+    pub(super) omod: Option<Omod>,
     /// Limits a float result to [0, 1], and saturates an integer one.
     pub(super) clamp: bool,
     pub(super) flag: Flag,
@@ -55,7 +55,7 @@ impl From<Kind> for LaneOp {
             kind,
             abs: 0,
             neg: 0,
-            omod: 0,
+            omod: None,
             clamp: false,
             flag: Flag::None,
         }

@@ -71,20 +71,28 @@ impl Terms {
                 .is_some_and(|mode| reads_back(mode as u32))
     }
 
-    /// The term that turns a negative zero of `value` positive, if it has been built.
-    pub(in crate::prover) fn existing_positive_zero(
-        &mut self,
-        format: Format,
-        mode: Term,
-        value: Term,
-    ) -> Option<Term> {
-        let node = self.apply_node(
-            Func::Float(FloatOp {
-                kind: FloatKind::PositiveZero,
-                format,
-            }),
-            &[value, mode],
-        );
-        self.interned.get(&(node, format.width())).copied()
+    /// If `product` multiplies a canonical result, and an omod has built the same product with that result's
+    /// zero made positive: this other product. The two differ at most in the sign of a zero.
+    pub(in crate::prover) fn existing_omod(&mut self, product: Term, mode: Term) -> Option<Term> {
+        let multiply = self.producer(product, mode)?;
+        let (FloatKind::Mul, &[a, b, _]) = (multiply.kind, &self.node(product).args()[..]) else {
+            return None;
+        };
+        let unsign = FloatOp {
+            kind: FloatKind::PositiveZero,
+            ..multiply
+        };
+        [[a, b], [b, a]].into_iter().find_map(|[value, factor]| {
+            self.is_canonical(value, multiply.format, mode)
+                .then_some(())?;
+            let value = self.existing(unsign, &[value, mode])?;
+            self.existing(multiply, &[value, factor, mode])
+                .or_else(|| self.existing(multiply, &[factor, value, mode]))
+        })
+    }
+
+    fn existing(&mut self, op: FloatOp, args: &[Term]) -> Option<Term> {
+        let node = self.apply_node(Func::Float(op), args);
+        self.interned.get(&(node, op.result_width())).copied()
     }
 }

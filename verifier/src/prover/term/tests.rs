@@ -345,6 +345,11 @@ fn float_axioms_hold_for_every_half() {
                 }
                 let result = op(FloatKind::Mul).eval(mode, &[y, Format::F16.power_of_two(-1)]);
                 assert_eq!(
+                    op(FloatKind::PositiveZero).eval(mode, &[result]),
+                    if result == 0x8000 { 0 } else { result },
+                    "{y:#x} in mode {mode:#x}"
+                );
+                assert_eq!(
                     op(FloatKind::Max).eval(mode, &[result, result]),
                     result,
                     "{y:#x} in mode {mode:#x}"

@@ -15,6 +15,7 @@ use super::sdwa::sdwa_field;
 use super::{Decoded, Decoder};
 use crate::program::{Compute, Dest, Place, Source, Step, Taint};
 use crate::semantics::domain::{Symbol, Width};
+use crate::semantics::float::Omod;
 use crate::semantics::integer::{Basic, IntOp};
 use crate::semantics::lane::{ABS, Flag, Kind, LaneOp, NEG};
 use crate::semantics::table::Row;
@@ -310,7 +311,9 @@ impl Decoder<'_> {
                     Some(OpName::DstSel | OpName::DstUnused | OpName::Src0Sel | OpName::Src1Sel),
                     ..,
                 ) => {}
-                (Some(OpName::Omod), omod, _) => op.omod = omod as u8 & 3,
+                (Some(OpName::Omod), omod, _) => {
+                    op.omod = Omod::new(omod, self.instr().opcode, self.subtarget)
+                }
                 (Some(OpName::Clamp), _, Kind::Float(_) | Kind::FloatTest(..)) => op.clamp = true,
                 (Some(OpName::Clamp), _, Kind::Int(int)) if int.saturates() => op.clamp = true,
                 (Some(OpName::Clamp), ..) => details.push(u64::MAX),

@@ -118,7 +118,7 @@ impl Decoder<'_> {
             }
             let op = self.specialise(plan, row, &mut inputs, row.op.result_format().is_some())?;
             steps.push((
-                LaneOp { omod: 0, ..op },
+                LaneOp { omod: None, ..op },
                 inputs.iter().map(|input| input.source).collect(),
             ));
         }

@@ -124,7 +124,10 @@ impl FloatOp {
                 F::ZERO
             }
             FloatKind::Clamp => return args[0].min(format.power_of_two(0)),
-            FloatKind::PositiveZero => return if format.is_zero(args[0]) { 0 } else { args[0] },
+            FloatKind::PositiveZero => match flushed(args[0], format.flushes_outputs(mode)) {
+                value if value.is_zero() => F::ZERO,
+                value => value,
+            },
             FloatKind::Floor => integral(Round::TowardNegative),
             FloatKind::Ceil => integral(Round::TowardPositive),
             FloatKind::Trunc => integral(Round::TowardZero),

@@ -4,8 +4,11 @@
 //! a NaN is the one canonical NaN, because the compiler may exchange operands and so payloads.
 
 mod concrete;
+mod output;
 
-use laneproof_mir::Function;
+use laneproof_mir::{Function, Generation};
+
+pub(super) use output::{Omod, modify_output};
 
 use super::domain::{BinaryOp, Domain, Symbol, UnaryOp, Width, ones};
 use super::integer::Sign;
@@ -18,13 +21,15 @@ pub(super) const MODE_IEEE: u8 = 9;
 /// MODE on entry, which rounds to nearest.
 pub(crate) fn mode_register(function: &Function) -> u32 {
     let mode = function.info.mode;
+    // From gfx12 the last two bits are gone, and the hardware acts as if they were 1 and 0.
+    let has_both = function.subtarget.generation() < Generation::Gfx12;
     let bits = [
         (4, mode.fp32_input_denormals),
         (5, mode.fp32_output_denormals),
         (6, mode.fp64_fp16_input_denormals),
         (7, mode.fp64_fp16_output_denormals),
-        (MODE_DX10_CLAMP, mode.dx10_clamp),
-        (MODE_IEEE, mode.ieee),
+        (MODE_DX10_CLAMP, mode.dx10_clamp || !has_both),
+        (MODE_IEEE, mode.ieee && has_both),
     ];
     bits.into_iter()
         .map(|(bit, set)| u32::from(set) << bit)
@@ -117,7 +122,7 @@ pub(crate) enum FloatKind {
     Maximum,
     /// Limits to [0, 1].
     Clamp,
-    /// Turns -0 into +0. Its argument is a canonical result.
+    /// Turns -0 into +0, and a denormal too if the mode flushes outputs.
     PositiveZero,
     Floor,
     Ceil,
@@ -261,37 +266,5 @@ impl FloatTest {
         } else {
             holds
         }
-    }
-}
-
-/// Applies omod and then the clamp to `value`, the result of `op`. Neither touches an integer.
-pub(super) fn modify_output<D: Domain>(
-    d: &mut D,
-    op: FloatOp,
-    mode: D::Value,
-    mut value: D::Value,
-    omod: u8,
-    clamp: bool,
-) -> D::Value {
-    let Some(format) = op.result_format() else {
-        return value;
-    };
-    let of = |kind| FloatOp { kind, format };
-    if omod != 0 {
-        let factor = d.constant(
-            format.width(),
-            format.power_of_two([1, 2, -1][usize::from(omod - 1)]),
-        );
-        let scaled = d.float(of(FloatKind::Mul), mode, &[value, factor]);
-        let scaled = d.float(of(FloatKind::PositiveZero), mode, &[scaled]);
-        let ieee = d.extract(mode, MODE_IEEE, 1);
-        let keeps_denormals = d.extract(mode, format.mode_field().unwrap_or(0) + 5, 1);
-        let ignored = d.binary(BinaryOp::Or, ieee, keeps_denormals);
-        value = d.select(ignored, value, scaled);
-    }
-    if clamp {
-        d.float(of(FloatKind::Clamp), mode, &[value])
-    } else {
-        value
     }
 }
