@@ -4,7 +4,8 @@
 //! prover must not accept the pair. The prover works alone here, so neither a flag check nor an
 //! early counterexample can cover for it.
 //!
-//! A false `killed` or `dead` shows once the register is made undefined there, and is for the flag check to reject.
+//! A false `killed` or `dead` shows once the register is made undefined there, and the flag check or the
+//! prover must reject it.
 
 mod damage;
 
@@ -140,7 +141,7 @@ impl Tally {
             let (is_accepted, blamed) = match literal {
                 None => (prover_accepts(before, &mutant, &brief), difference.culprit),
                 Some(_) => match screen(before, &mutant, &brief) {
-                    Ok(_) => (true, None),
+                    Ok(_) => (prover_accepts(before, &mutant, &brief), None),
                     Err(Report {
                         verdict: Verdict::Refuted(Refutation::Annotation(fault)),
                         ..

@@ -1,6 +1,8 @@
 //! Makes undefined what a compiler may overwrite.
 
-use laneproof_mir::{Function, PhysReg, Release, UnitSet};
+use std::cell::LazyCell;
+
+use laneproof_mir::{Function, Instr, PhysReg, RegOperand, Release, UnitSet, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::liveness::{Liveness, units};
@@ -15,12 +17,81 @@ pub(super) fn undefine(to: Place) -> Step {
     }
 }
 
+/// Steps by instruction, and by whether they go after it.
+type Insertions = FxHashMap<(Origin, bool), Vec<Step>>;
+
+fn insert(program: &mut Program, mut extra: Insertions) {
+    if extra.is_empty() {
+        return;
+    }
+    for block in &mut program.blocks {
+        let mut steps = std::mem::take(&mut block.steps).into_iter().peekable();
+        while let Some((origin, step)) = steps.next() {
+            let mut around = |after| {
+                extra
+                    .remove(&(origin, after))
+                    .into_iter()
+                    .flatten()
+                    .map(move |step| (origin, step))
+            };
+            block.steps.extend(around(false));
+            block.steps.push((origin, step));
+            // A terminator's defs may still feed its own branch.
+            let is_last = steps.peek().is_some_and(|(next, _)| *next != origin);
+            block
+                .steps
+                .extend(is_last.then(|| around(true)).into_iter().flatten());
+        }
+    }
+}
+
+/// The `dead` defs that the opcode performs, unless a def without the flag covers the same register.
+fn dead_defs(instr: &Instr) -> impl Iterator<Item = &RegOperand> {
+    let is_revived = |def: &RegOperand| {
+        let live = instr.defs().filter(|other| !other.is_dead());
+        let mut live = live.filter_map(|other| other.reg.phys());
+        def.reg
+            .phys()
+            .is_some_and(|reg| live.any(|other| other.overlaps(reg)))
+    };
+    let operands = instr.operands.iter().enumerate();
+    operands.filter_map(move |(index, operand)| {
+        let def = operand
+            .as_reg()
+            .filter(|def| def.is_def() && def.is_dead())?;
+        (instr.opcode != op::BUNDLE && !instr.is_marker(index) && !is_revived(def)).then_some(def)
+    })
+}
+
+/// Takes the output at its word where the flag check cannot. A reload of the caller's inactive lanes has no reader in
+/// the function, so liveness allows `dead` on it. Yet a later pass that drops it loses those lanes.
+pub(super) fn trust_dead_vectors(input: &Decoded, output: &mut Decoded, release: Release) {
+    let function = output.function;
+    let exempt = LazyCell::new(|| {
+        let mut exempt = function.callee_saved(release);
+        exempt.union_with(&function.reserved());
+        exempt.union_with(&input.function.reserved());
+        exempt
+    });
+    let mut extra = Insertions::default();
+    for (at, instr) in function.instrs() {
+        let regs = dead_defs(instr).filter_map(|def| def.reg.phys());
+        for reg in regs.filter(|&reg| reg.is_vector() && !exempt.overlaps(reg)) {
+            extra
+                .entry((Some(at), true))
+                .or_default()
+                .push(undefine(reg.into()));
+        }
+    }
+    insert(&mut output.program, extra);
+}
+
 /// Takes the input at its word: a register that is no live-in, a `dead` def, and a def that the
 /// opcode does not perform of a register that is not live, all hold nothing in the active lanes.
 pub(super) fn trust_flags(input: &mut Decoded, release: Release) {
     let function = input.function;
     let pinned = function.reserved();
-    let mut extra = FxHashMap::<(Origin, bool), Vec<Step>>::default();
+    let mut extra = Insertions::default();
     let mut live = UnitSet::new();
     for (at, instr) in function.instrs() {
         if at.index == 0 {
@@ -37,7 +108,7 @@ pub(super) fn trust_flags(input: &mut Decoded, release: Release) {
             .enumerate()
             .filter_map(|(index, operand)| Some((index, operand.as_reg()?)))
         {
-            if !def.is_def() || instr.opcode == laneproof_mir::op::BUNDLE {
+            if !def.is_def() || instr.opcode == op::BUNDLE {
                 continue;
             }
             if let Some(reg) = def
@@ -57,17 +128,16 @@ pub(super) fn trust_flags(input: &mut Decoded, release: Release) {
                     .entry((Some(at), false))
                     .or_default()
                     .extend(unset.map(|dword| undefine(dword.into())));
-            } else if def.is_dead()
-                && def
-                    .reg
-                    .phys()
-                    .is_none_or(|reg| is_free(reg) || reg == PhysReg::SCC)
-                && !instr.is_marker(index)
+            }
+        }
+        for def in dead_defs(instr) {
+            if def
+                .reg
+                .phys()
+                .is_none_or(|reg| is_free(reg) || reg == PhysReg::SCC)
             {
-                extra
-                    .entry((Some(at), true))
-                    .or_default()
-                    .extend(input.program.locations.operand(def).map(undefine));
+                let steps = extra.entry((Some(at), true)).or_default();
+                steps.extend(input.program.locations.operand(def).map(undefine));
             }
         }
         instr
@@ -82,25 +152,7 @@ pub(super) fn trust_flags(input: &mut Decoded, release: Release) {
                 .filter_map(|def| def.reg.phys()),
         );
     }
-    for block in &mut input.program.blocks {
-        let mut steps = std::mem::take(&mut block.steps).into_iter().peekable();
-        while let Some((origin, step)) = steps.next() {
-            let mut around = |after| {
-                extra
-                    .remove(&(origin, after))
-                    .into_iter()
-                    .flatten()
-                    .map(move |step| (origin, step))
-            };
-            block.steps.extend(around(false));
-            block.steps.push((origin, step));
-            // A terminator's defs may still feed its own branch.
-            let is_last = steps.peek().is_some_and(|(next, _)| *next != origin);
-            block
-                .steps
-                .extend(is_last.then(|| around(true)).into_iter().flatten());
-        }
-    }
+    insert(&mut input.program, extra);
     if function.tracks_reg_liveness {
         let mut unset = mentioned(function);
         function

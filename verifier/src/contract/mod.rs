@@ -104,6 +104,7 @@ pub(crate) fn build(
     if precision == Precision::Exact {
         dead::trust_flags(&mut input, options.release);
     }
+    dead::trust_dead_vectors(&input, &mut output, options.release);
     let descriptor = setup::bind(&mut input, &mut output, &layout)?;
     convention::apply(&mut input, &mut output, &layout, options)?;
     dead::forget(&mut input, &output, precision, options.release);
