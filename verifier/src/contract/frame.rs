@@ -291,6 +291,16 @@ impl<'a> Layout<'a> {
                 reach(furthest_placed)
             };
         }
+        // Text that people write often leaves the size out.
+        let size = self.after.frame.stack_size;
+        if let Some((index, end)) =
+            furthest_placed.filter(|&(_, end)| size > 0 && end as u64 > size)
+        {
+            return fault(
+                "object-outside-frame",
+                format!("{index} ends {end} bytes into the frame, but its stackSize is {size}"),
+            );
+        }
         let frame = &self.before.frame;
         let makes_calls = frame.has_calls
             && self.before.instrs().any(|(_, instr)| {
