@@ -1,10 +1,15 @@
-//! Sweeps of the opcode table: opcodes of every kind decode and run, and the forms of one operation agree.
+//! Sweeps of the opcode table: opcodes of every kind decode and run, the forms of one operation agree, and no field is overlooked.
 
 use laneproof_mir::{
-    Bank, Function, Instr, OpFlags, OpName, Opcode, Operand, OperandType, PhysReg, Subtarget, op,
+    Bank, BlockId, Function, Generation, Instr, OpFlags, OpName, Opcode, Operand, OperandType,
+    PhysReg, Subtarget, op,
 };
 
+use super::table;
 use crate::{Options, RunOptions, WaveState, find_difference, prover_accepts, run};
+
+/// The SDWA selector of the whole register.
+const SDWA_DWORD: i64 = 6;
 
 fn subtargets() -> Vec<Subtarget> {
     let cpus = [
@@ -36,6 +41,13 @@ fn function(opcode: Opcode, subtarget: Subtarget, rename: impl Fn(OpName) -> OpN
         let is_mask = matches!(name, Some(OpName::Sdst | OpName::Src2));
         match info.class(&subtarget) {
             _ if info.ty == OperandType::Mods && opcode.is(OpFlags::VOP3P) => 8.into(),
+            None if matches!(
+                name,
+                Some(OpName::DstSel | OpName::Src0Sel | OpName::Src1Sel)
+            ) =>
+            {
+                SDWA_DWORD.into()
+            }
             None => i64::from(matches!(info.ty, OperandType::Constant(_))).into(),
             Some(class) if class.has_bank(Bank::Vgpr) && class.bits() == 16 => {
                 PhysReg::vgpr(first).lo16().into()
@@ -144,6 +156,21 @@ fn both_encodings_of_an_opcode_are_proved_equal() {
 }
 
 #[test]
+fn an_sdwa_form_of_whole_registers_is_proved_equal_to_the_plain_one() {
+    // LLVM also has SDWA pseudos for opcodes of later processors, which cannot encode them.
+    let mut with_sdwa = subtargets();
+    with_sdwa.retain(|on| on.generation() < Generation::Gfx11);
+    let plain = |opcode: Opcode| {
+        let name = opcode.name().strip_suffix("_sdwa")?;
+        Opcode::from_name(&format!("{name}_e32"))
+            .filter(|plain| with_sdwa.iter().any(|on| plain.exists_on(on)))
+    };
+    let (count, unproved) = unproved(plain, |name| name);
+    assert!(count > 300, "only {count} opcodes were compared");
+    assert_eq!(unproved, []);
+}
+
+#[test]
 fn what_llvm_commutes_is_proved_equal() {
     let exchange = |name| match name {
         OpName::Src0 => OpName::Src1,
@@ -165,6 +192,71 @@ fn what_llvm_commutes_is_proved_equal() {
             op::S_MIN_I32,
             op::S_MIN_U32,
             op::V_PK_MOV_B32
+        ]
+    );
+}
+
+/// Whether the prover accepts a change of `field` from `values[0]` to `values[1]`, in a mode where omod acts.
+fn is_overlooked(opcode: Opcode, subtarget: Subtarget, field: OpName, values: [i64; 2]) -> bool {
+    let [before, after] = values.map(|value| {
+        let mut function = function(opcode, subtarget, |name| name);
+        let mode = &mut function.info.mode;
+        (mode.ieee, mode.fp32_output_denormals) = (false, false);
+        mode.fp64_fp16_output_denormals = false;
+        let index = opcode.operand_index(field).unwrap();
+        function[BlockId::ENTRY].instrs[0].operands[index] = value.into();
+        function
+    });
+    let options = Options {
+        states: 1,
+        shrink: false,
+        ..Options::default()
+    };
+    !matches!(find_difference(&before, &after, &options, &[]), Ok(Some(_)))
+        && prover_accepts(&before, &after, &options)
+}
+
+/// The interpreter and the prover share the decoder, so no mutant shows a field that it drops.
+#[test]
+fn omod_and_the_sdwa_selectors_reach_the_result() {
+    let (subtargets, mut count, mut overlooked) = (subtargets(), 0, Vec::new());
+    for opcode in Opcode::all().filter(|opcode| !opcode.is(OpFlags::DPP)) {
+        let Some(&subtarget) = subtargets.iter().find(|on| opcode.exists_on(on)) else {
+            continue;
+        };
+        let stem = table::stem(opcode);
+        // These comparisons are always false or always true.
+        if stem
+            .split('_')
+            .any(|word| ["F", "T", "TRU"].contains(&word))
+        {
+            continue;
+        }
+        let fields = [
+            (OpName::Omod, [0, 1]),
+            (OpName::DstSel, [SDWA_DWORD, 5]),
+            (OpName::Src0Sel, [4, 5]),
+            (OpName::Src1Sel, [4, 5]),
+        ];
+        for (field, values) in fields {
+            let is_integer = field == OpName::Omod && table::result_format(&stem).is_none();
+            if opcode.operand_index(field).is_some() && !is_integer {
+                count += 1;
+                if is_overlooked(opcode, subtarget, field, values) {
+                    overlooked.push(format!("{opcode} {field:?}"));
+                }
+            }
+        }
+    }
+    assert!(count > 800, "only {count} fields were changed");
+    // Omod does nothing to a packed result.
+    assert_eq!(
+        overlooked,
+        [
+            "V_CVT_PKRTZ_F16_F32_e64 Omod",
+            "V_CVT_PKRTZ_F16_F32_sdwa Omod",
+            "V_CVT_PK_BF16_F32_e64 Omod",
+            "V_CVT_PK_F16_F32_e64 Omod"
         ]
     );
 }

@@ -18,7 +18,7 @@ use crate::semantics::domain::{Symbol, Width};
 use crate::semantics::float::Omod;
 use crate::semantics::integer::{Basic, IntOp};
 use crate::semantics::lane::{ABS, Flag, Kind, LaneOp, NEG};
-use crate::semantics::table::Row;
+use crate::semantics::table::{self, Row};
 
 /// The source modifier that takes a 16-bit value from the high half.
 pub(super) const OP_SEL: u8 = 4;
@@ -311,6 +311,12 @@ impl Decoder<'_> {
                     Some(OpName::DstSel | OpName::DstUnused | OpName::Src0Sel | OpName::Src1Sel),
                     ..,
                 ) => {}
+                // A result of no known format may be one that omod scales.
+                (Some(OpName::Omod), omod, Kind::Opaque { .. })
+                    if table::result_format(&plan.stem).is_some() =>
+                {
+                    details.extend([u64::MAX - 1, omod as u64])
+                }
                 (Some(OpName::Omod), omod, _) => {
                     op.omod = Omod::new(omod, self.instr().opcode, self.subtarget)
                 }

@@ -99,6 +99,11 @@ pub(super) fn d16_half(stem: &str) -> Option<u16> {
     (is_narrow && stem.contains("_D16")).then(|| stem.contains("_D16_HI").into())
 }
 
+/// Which half a load fills, if that is all that it writes. A TFE form also writes a status dword.
+fn loaded_half(stem: &str) -> Option<u16> {
+    d16_half(stem).filter(|_| !stem.contains("_TFE"))
+}
+
 /// The position of a load's operand that holds the old value of its result.
 fn tied_input(opcode: Opcode) -> Option<usize> {
     opcode
@@ -265,7 +270,7 @@ impl Decoder<'_> {
     /// The place that a load fills. The other half of a D16 load's register comes from its tied input.
     fn load_target(&mut self, plan: &Plan) -> Decoded<Place> {
         let opcode = self.instr().opcode;
-        match (d16_half(&plan.stem), tied_input(opcode)) {
+        match (loaded_half(&plan.stem), tied_input(opcode)) {
             (Some(half), Some(tied)) => {
                 let (whole, kept) = (self.def_as(0, 2, true)?, self.half(tied, half == 0)?);
                 self.deferred.insert(0, (whole.slice(1 - half, 1), kept));
@@ -312,7 +317,7 @@ impl Decoder<'_> {
 
     fn load(&mut self, plan: &Plan) -> Decoded {
         let instr = self.instr();
-        let kept = d16_half(&plan.stem).and(tied_input(instr.opcode));
+        let kept = loaded_half(&plan.stem).and(tied_input(instr.opcode));
         let (symbol, values) = self.explicit_values(plan, kept)?;
         let to = self.load_target(plan)?;
         let mut args = SmallVec::new();

@@ -1,12 +1,13 @@
 //! Instructions that work on the halves of their operands: packed arithmetic, packing
 //! conversions and mixed-precision multiply-adds.
 
-use laneproof_mir::{OpName, Opcode, Operand, ValueType};
+use laneproof_mir::{OpFlags, OpName, Opcode, Operand, ValueType};
 use smallvec::SmallVec;
 
 use super::arithmetic::{Input, OP_SEL, OP_SEL_HI};
 use super::family::Plan;
 use super::operands::constant;
+use super::sdwa::sdwa_field;
 use super::{Decoded, Decoder};
 use crate::program::{Dest, Source, Taint};
 use crate::semantics::domain::Symbol;
@@ -74,7 +75,11 @@ impl Decoder<'_> {
             return self.mixed(plan, row, high);
         }
         let units = u16::from(row.result / 16);
-        let to = self.def_as(0, 2 * units, true)?;
+        let field = self.instr().imm(OpName::DstSel).and_then(sdwa_field);
+        let to = match field {
+            Some(_) => self.temporary(2 * units, true),
+            None => self.def_as(0, 2 * units, true)?,
+        };
         let mut steps = SmallVec::<[(LaneOp, SmallVec<[Source; 4]>); 2]>::new();
         for half in 0..2 {
             let mut inputs = SmallVec::<[Input; 4]>::new();
@@ -94,6 +99,10 @@ impl Decoder<'_> {
                     .ok_or_else(|| self.unsupported("too few sources"))?;
                 let modifiers = self.modifiers(index)?;
                 inputs.push(match (halves, row.sources[position]) {
+                    _ if self.instr().is(OpFlags::SDWA) => {
+                        let selector = [OpName::Src0Sel, OpName::Src1Sel][half];
+                        self.sdwa_input(index, selector, 2, modifiers)?
+                    }
                     (Halves::Both, _) => Input {
                         source: self.element(
                             index,
@@ -135,7 +144,7 @@ impl Decoder<'_> {
         for ((op, args), to) in steps.into_iter().zip([low, to.slice(units, units)]) {
             self.apply(op, &args, &[Dest::Reg(to)], Taint::Strict);
         }
-        Ok(())
+        field.map_or(Ok(()), |field| self.deposit(to, field))
     }
 
     /// One element, of `units` units, of a packed source.

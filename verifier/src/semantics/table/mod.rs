@@ -289,7 +289,9 @@ pub(super) fn opaque_row(opcode: Opcode, stem: &str, subtarget: &Subtarget) -> O
     sources.extend(opcode.implicit_uses().contains(&PhysReg::VCC).then_some(1));
     let result = width(opcode.operand(0)?)?;
     let is_whole = !stem.contains("_PK") && opcode.operand_index(OpName::VdstIn).is_none();
-    let is_float = !is_vector || opcode.e64().unwrap_or(opcode).is(OpFlags::FP_CLAMP);
+    let is_float = !is_vector
+        || opcode.e64().unwrap_or(opcode).is(OpFlags::FP_CLAMP)
+        || opcode.is(OpFlags::SDWA) && opcode.operand_index(OpName::Omod).is_some();
     let format =
         result_format(stem).filter(|format| is_whole && is_float && format.width() <= result);
     let flag = if has_carry || has_scc {
