@@ -14,7 +14,7 @@ use crate::semantics::{BinaryOp, Domain, FloatOp, Symbol, UnaryOp, Width, ones, 
 
 /// Up to this many undefined bits, all their fillings are tried.
 const FEW_BITS: u32 = 2;
-const FILLINGS: u64 = 6;
+const FILLINGS: u64 = 7;
 
 /// Up to 64 bits. The undefined ones are 0 in `bits`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -126,7 +126,7 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, results: &mut Results)
     // An output may park an undefined SCC in the low bit of a sum, or do on the vector unit an OR that
     // settled some bits on the scalar one.
     let may_survive = count <= FEW_BITS || !results[0].is_void();
-    if is_void && (side == Side::Before || !may_survive) {
+    if is_void && side == Side::Before {
         return results
             .iter_mut()
             .for_each(|result| *result = result.without_value());
@@ -150,9 +150,15 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, results: &mut Results)
             };
         }
     }
+    // Such a result counts only if it ignores the operand, as `x * 0` and `x - x` do. Single bits agree by chance.
+    if is_void && !may_survive {
+        let varied = results.iter_mut().filter(|result| result.undefined != 0);
+        varied.for_each(|result| *result = result.without_value());
+    }
 }
 
-/// The `number`th way of giving the undefined bits values: counting, or else zeros, ones and noise.
+/// The `number`th way of giving the undefined bits values: counting, or else zeros, ones, another argument's
+/// bits (for an equality) and noise.
 ///
 /// On the output's side, arguments that look alike may be one value, and are filled alike.
 fn fill(args: &[Bits], mut number: u64, counting: bool, side: Side) -> SmallVec<[Bits; 4]> {
@@ -171,6 +177,7 @@ fn fill(args: &[Bits], mut number: u64, counting: bool, side: Side) -> SmallVec<
             }),
             0 => 0,
             1 => u64::MAX,
+            2 => args[usize::from(index == 0) % args.len()].bits,
             _ => Symbol(number).with(index as u64).0,
         };
         filled.push(Bits::new(arg.width, arg.bits | filling & arg.undefined, 0));
