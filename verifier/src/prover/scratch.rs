@@ -64,19 +64,36 @@ impl Cells {
     }
 }
 
+/// Where an access goes.
+#[derive(Clone, Copy)]
+enum Target {
+    /// The private cells from this unit on.
+    Cells(u32),
+    /// Private memory, but not whole cells of it.
+    Astride,
+    Elsewhere,
+}
+
 impl Region {
-    /// The first unit of an access that lies within private memory. A dword must be aligned, since
-    /// the next one of its lane is not its neighbour in memory.
-    fn unit(&self, offset: u64, bytes: u16) -> Option<u32> {
+    /// A dword must be aligned, since the next one of its lane is not its neighbour in memory.
+    fn target(&self, offset: u64, bytes: u16) -> Target {
         let (start, bytes) = (i64::from(offset as u32 as i32), i64::from(bytes));
-        let range = self
+        let next = self.bytes.partition_point(|range| range.end <= start);
+        let Some(range) = self
             .bytes
-            .get(self.bytes.partition_point(|range| range.end <= start))?;
+            .get(next)
+            .filter(|range| range.start < start + bytes)
+        else {
+            return Target::Elsewhere;
+        };
         let fits = bytes >= 2
             && start % bytes.min(4) == 0
             && range.start <= start
             && start + bytes <= range.end;
-        fits.then(|| (self.origin + start / 2) as u32)
+        match fits {
+            true => Target::Cells((self.origin + start / 2) as u32),
+            false => Target::Astride,
+        }
     }
 }
 
@@ -86,12 +103,11 @@ impl Machine<'_, '_> {
         let (address, misalignment) = self.address(scratch, active);
         let descriptor = self.foreign_descriptor(scratch);
         let units = scratch.bytes.div_ceil(2);
-        let cell = if self.side == Side::Output {
-            self.private_unit(address.bits, scratch.bytes, active)
-        } else {
-            None
+        let target = match self.side {
+            Side::Output => self.target(address.bits, scratch.bytes, active),
+            Side::Input => Target::Elsewhere,
         };
-        if cell.is_some() {
+        if let Target::Cells(_) = target {
             self.demand_sound_access(active, address, misalignment, &descriptor);
         }
         let symbol = Symbol::named("scratch")
@@ -99,12 +115,12 @@ impl Machine<'_, '_> {
             .with(scratch.policy);
         let mut operands = Dwords::from_slice(&[address, misalignment]);
         operands.extend(descriptor);
-        match (scratch.access, cell) {
-            (Access::Store(source), Some(unit)) => {
+        match (scratch.access, target) {
+            (Access::Store(source), Target::Cells(unit)) => {
                 let data = self.stored_data(source, scratch.bytes, active);
                 self.write_units(unit, &data, active);
             }
-            (Access::Store(source), None) => {
+            (Access::Store(source), Target::Astride | Target::Elsewhere) => {
                 let (data, exec) = (self.stored_data(source, scratch.bytes, active), self.exec());
                 let read = |role, lanes, dwords| Read {
                     role,
@@ -124,9 +140,11 @@ impl Machine<'_, '_> {
                 self.observe(EventKind::Effect, symbol, reads);
             }
             (Access::Load { to, signed }, _) => {
-                let mut data = match cell {
-                    Some(unit) => self.read_units(unit, units, active),
-                    None => {
+                let mut data = match target {
+                    Target::Cells(unit) => self.read_units(unit, units, active),
+                    // It depends on private stores, which are no events.
+                    Target::Astride => self.read_dwords(Source::Undef { units }, active),
+                    Target::Elsewhere => {
                         // Each lane has its own memory at an address.
                         operands.push(Value::defined(Term::LANE));
                         self.load(symbol, &operands, units)
@@ -229,13 +247,13 @@ impl Machine<'_, '_> {
         }
     }
 
-    /// The first unit of the private cell at an address, if the address is a constant away from the frame's base.
-    fn private_unit(&mut self, address: Term, bytes: u16, active: Term) -> Option<u32> {
+    /// An address counts as private only if it is a constant away from the frame's base.
+    fn target(&mut self, address: Term, bytes: u16, active: Term) -> Target {
         let (base, offset) = self.goals.terms.base_and_offset(address);
         for region in &self.setting.cells.regions {
             let anchor = anchor_address(self.terms(), region.anchor);
             if base.unwrap_or(Term::ZERO) == anchor {
-                return region.unit(offset, bytes);
+                return region.target(offset, bytes);
             }
             if !self.setting.thorough {
                 continue;
@@ -245,7 +263,7 @@ impl Machine<'_, '_> {
                 self.goals
                     .samples
                     .common_value(&self.goals.terms, active, distance)
-                && let Some(unit) = region.unit(offset, bytes)
+                && let target @ (Target::Cells(_) | Target::Astride) = region.target(offset, bytes)
             {
                 let expected =
                     Value::defined(self.terms().with_const(BinaryOp::Add, anchor, offset));
@@ -253,11 +271,11 @@ impl Machine<'_, '_> {
                     .goals
                     .refines(active, expected, Value::defined(address), true)
                 {
-                    return Some(unit);
+                    return target;
                 }
             }
         }
-        None
+        Target::Elsewhere
     }
 
     fn stored_data(&mut self, source: Source, bytes: u16, active: Term) -> Dwords {
