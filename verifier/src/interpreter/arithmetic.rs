@@ -2,8 +2,9 @@
 //!
 //! Which result bits depend on the undefined ones cannot always be told cheaply, and an error in
 //! the wrong direction would be a false alarm. So the input's side may call too many bits
-//! undefined (it tracks known bits), and the output's too few (it tries several fillings, and a
-//! bit is undefined only if two of them disagree on it).
+//! undefined (it tracks known bits), and the output's too few. It fills the holes of a partly defined
+//! argument, alike at every use, as a register would. For a wholly undefined one it tries several
+//! fillings, and a bit is undefined only if two of them disagree on it.
 
 use smallvec::SmallVec;
 
@@ -62,6 +63,23 @@ impl Bits {
         )
     }
 
+    /// If some bits are defined, with values for the others. They depend only on those bits and on `key`.
+    pub(super) fn plugged(self, key: Symbol) -> Self {
+        if self.undefined == 0 || self.is_void() {
+            return self;
+        }
+        self.filled(key)
+    }
+
+    fn filled(self, key: Symbol) -> Self {
+        let filling = match key.0 % 4 {
+            0 => 0,
+            1 => u64::MAX,
+            _ => key.with(self.bits).0,
+        };
+        Self::new(self.width, self.bits | filling & self.undefined, 0)
+    }
+
     fn is_void(self) -> bool {
         self.undefined == ones(self.width)
     }
@@ -73,10 +91,11 @@ impl Bits {
 
 type Results = SmallVec<[Bits; 2]>;
 
-pub(super) fn evaluate(step: &Compute, args: &[Bits], side: Side) -> Results {
+/// `holes` picks what the output finds in the holes of its arguments.
+pub(super) fn evaluate(step: &Compute, args: &[Bits], side: Side, holes: Symbol) -> Results {
     let mut results = step.op.eval(&mut KnownBits, args);
     if args.iter().any(|arg| arg.undefined != 0) {
-        apply_taint(step, args, side, &mut results);
+        apply_taint(step, args, side, holes, &mut results);
     }
     if let Some(format) = step
         .free_zero
@@ -95,7 +114,7 @@ fn has_equal_arms(select: &Compute) -> bool {
     select.args[1] == select.args[2] && select.op.modifies_alike(1, 2)
 }
 
-fn apply_taint(step: &Compute, args: &[Bits], side: Side, results: &mut Results) {
+fn apply_taint(step: &Compute, args: &[Bits], side: Side, holes: Symbol, results: &mut Results) {
     let joined = match step.taint {
         Taint::Bitwise | Taint::Absorbing if results[0].undefined == 0 => return,
         Taint::Absorbing if side == Side::Before && args.iter().any(|arg| arg.is_void()) => {
@@ -123,6 +142,10 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, results: &mut Results)
     let (pieces, others) = args.split_at(joined);
     let count: u32 = args.iter().map(|arg| arg.undefined.count_ones()).sum();
     let is_void = pieces.iter().all(|arg| arg.is_void()) || others.iter().any(|arg| arg.is_void());
+    if !is_void && side == Side::After {
+        let filled: SmallVec<[Bits; 4]> = args.iter().map(|arg| arg.filled(holes)).collect();
+        return *results = step.op.eval(&mut KnownBits, &filled);
+    }
     // An output may park an undefined SCC in the low bit of a sum, or do on the vector unit an OR that
     // settled some bits on the scalar one.
     let may_survive = count <= FEW_BITS || !results[0].is_void();

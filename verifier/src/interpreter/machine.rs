@@ -65,6 +65,8 @@ pub(super) struct Machine<'a> {
     events: u64,
     /// The number of events that may have changed memory.
     effects: u64,
+    /// Picks what the output finds in the holes of a partly defined operand.
+    holes: Symbol,
     /// The number of branches and events so far.
     pub(super) epoch: u32,
 }
@@ -92,6 +94,7 @@ impl<'a> Machine<'a> {
             fuel,
             events: 0,
             effects: 0,
+            holes: state.key("holes"),
             epoch: 0,
         }
     }
@@ -252,7 +255,7 @@ impl<'a> Machine<'a> {
             for (value, arg) in values.iter_mut().zip(&args) {
                 *value = arg.lane(lane);
             }
-            results.extend_from_slice(&arithmetic::evaluate(step, &values, self.side));
+            results.extend_from_slice(&arithmetic::evaluate(step, &values, self.side, self.holes));
         }
         for (position, &dest) in step.results.iter().enumerate() {
             let column = || results.iter().skip(position).step_by(step.results.len());
@@ -321,7 +324,10 @@ impl<'a> Machine<'a> {
         };
         let (state, key) = (self.state, symbol.with(self.state.seed()));
         let value = |lane, dword| {
-            let mut args = args.iter().map(|arg| arg.lane(lane));
+            let mut args = args.iter().map(|arg| match self.side {
+                Side::Before => arg.lane(lane),
+                Side::After => arg.lane(lane).plugged(self.holes),
+            });
             let hash = args.try_fold(key.with(self.effects), |hash, arg| {
                 (arg.undefined == 0).then(|| hash.with(arg.bits))
             });
