@@ -142,18 +142,21 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, holes: Symbol, results
     let (pieces, others) = args.split_at(joined);
     let count: u32 = args.iter().map(|arg| arg.undefined.count_ones()).sum();
     let is_void = pieces.iter().all(|arg| arg.is_void()) || others.iter().any(|arg| arg.is_void());
-    if !is_void && side == Side::After {
-        let filled: SmallVec<[Bits; 4]> = args.iter().map(|arg| arg.filled(holes)).collect();
-        return *results = step.op.eval(&mut KnownBits, &filled);
+    match (side, is_void) {
+        (Side::Before, true) => {
+            return results
+                .iter_mut()
+                .for_each(|result| *result = result.without_value());
+        }
+        (Side::After, false) => {
+            let filled: SmallVec<[Bits; 4]> = args.iter().map(|arg| arg.filled(holes)).collect();
+            return *results = step.op.eval(&mut KnownBits, &filled);
+        }
+        (Side::Before, false) | (Side::After, true) => {}
     }
     // An output may park an undefined SCC in the low bit of a sum, or do on the vector unit an OR that
     // settled some bits on the scalar one.
-    let may_survive = count <= FEW_BITS || !results[0].is_void();
-    if is_void && side == Side::Before {
-        return results
-            .iter_mut()
-            .for_each(|result| *result = result.without_value());
-    }
+    let is_all_or_nothing = is_void && count > FEW_BITS && results[0].is_void();
     let fillings = match side {
         _ if results.iter().all(|result| result.undefined == 0) => return,
         _ if count <= FEW_BITS => 1 << count,
@@ -174,7 +177,7 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, holes: Symbol, results
         }
     }
     // Such a result counts only if it ignores the operand, as `x * 0` and `x - x` do. Single bits agree by chance.
-    if is_void && !may_survive {
+    if is_all_or_nothing {
         let varied = results.iter_mut().filter(|result| result.undefined != 0);
         varied.for_each(|result| *result = result.without_value());
     }

@@ -5,11 +5,9 @@ use laneproof_mir::{
     PhysReg, Subtarget, op,
 };
 
+use super::decode::sdwa::SDWA_DWORD;
 use super::table;
 use crate::{Options, RunOptions, WaveState, find_difference, prover_accepts, run};
-
-/// The SDWA selector of the whole register.
-const SDWA_DWORD: i64 = 6;
 
 fn subtargets() -> Vec<Subtarget> {
     let cpus = [

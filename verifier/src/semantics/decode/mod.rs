@@ -12,7 +12,7 @@ mod indexing;
 mod memory;
 mod operands;
 mod packed;
-mod sdwa;
+pub(super) mod sdwa;
 mod special;
 mod whole_wave;
 

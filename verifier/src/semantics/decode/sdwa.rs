@@ -12,7 +12,7 @@ use crate::semantics::lane::NEG;
 /// SDWA's sign extension. Releases before 21 use [`NEG`] for it.
 const SEXT: u8 = 16;
 /// The SDWA selector of the whole register. Below it come the four bytes and the two halves.
-const SDWA_DWORD: i64 = 6;
+pub(in crate::semantics) const SDWA_DWORD: i64 = 6;
 
 /// The position and size of an SDWA selector's field.
 pub(super) fn sdwa_field(selector: i64) -> Option<(Width, Width)> {
