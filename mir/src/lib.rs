@@ -12,6 +12,7 @@
 //! | Inspect or edit it | [`Module`], [`Function`], [`Block`], [`Instr`], [`Operand`], [`Frame`], [`FunctionInfo`] and the types of their fields |
 //! | Build it | [`Function::new`], [`Instr::build`] |
 //! | Name the target's parts | [`Subtarget`], [`PhysReg`], [`RegClass`], [`SubReg`], [`Opcode`] with [`op`], [`OpFlags`] and [`OpName`] |
+//! | Name a pass of LLVM | [`MachinePass`], [`Stage`] |
 //! | Check it | [`Function::check_shape`], [`Function::check_writable`] |
 //! | Write it | `Display`, or [`Module::print`] for an older [`Release`] |
 //!
@@ -37,6 +38,7 @@ mod dialect;
 mod encodable;
 mod model;
 mod parse;
+mod pipeline;
 mod print;
 mod shape;
 mod target;
@@ -48,6 +50,7 @@ pub use model::{
     VirtRegInfo,
 };
 pub use parse::{ParseError, ParseOptions, parse};
+pub use pipeline::{MachinePass, Span, Stage, UnknownPass};
 pub use print::Unwritable;
 pub use shape::ShapeError;
 pub use target::{

@@ -133,7 +133,7 @@ fn run(case: &Case) -> Result<(), Failed> {
         None => &["proved", "unchanged"],
     };
     let mut options = laneproof_verifier::Options::default();
-    options.contract = Contract::of_passes(case.passes.iter().map(|pass| pass.name()));
+    options.contract = Contract::of_passes(case.passes.iter().map(|pass| pass.name()))?;
     options.release = case.options.release;
     for (before, after) in case.module.functions.iter().zip(&module.functions) {
         let verdict = laneproof_verifier::verify(before, after, &options).verdict;

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use laneproof_mir::{Function, InstrRef};
 
-use crate::contract::{self, Built, Obstacle, Precision};
 use crate::interpreter::Finding;
 use crate::program::{Pair, Touch};
 use crate::prover::{self, Effort, Proof};
+use crate::stage::{self, Built, Obstacle, Precision};
 use crate::{Counterexample, Doubt, Options, Refutation, Unknown, Verdict, WaveState, interpreter};
 
 /// The random states tried once a proof has failed: before trying harder, and before giving up.
@@ -83,7 +83,7 @@ impl Judge<'_> {
         if let Some(built) = cell.get() {
             return Ok(built);
         }
-        let built = contract::build(self.before, self.after, self.options, precision)?;
+        let built = stage::build(self.before, self.after, self.options, precision)?;
         Ok(cell.get_or_init(|| built))
     }
 

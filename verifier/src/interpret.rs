@@ -2,13 +2,13 @@
 
 use laneproof_mir::Function;
 
-use crate::contract::{self, Obstacle, Precision};
 use crate::interpreter::{self, Effort, Finding, Side};
 use crate::program::Pair;
+use crate::stage::{self, Obstacle, Precision};
 use crate::{Counterexample, Doubt, Options, Run, RunOptions, Unknown, WaveState};
 
 fn pair(before: &Function, after: &Function, options: &Options) -> Result<Pair, Unknown> {
-    match contract::build(before, after, options, Precision::Exact) {
+    match stage::build(before, after, options, Precision::Exact) {
         Ok(built) => Ok(built.pair),
         Err(Obstacle::Unknown(unknown)) => Err(unknown),
         Err(Obstacle::Illegal(fault)) => Err(Unknown {

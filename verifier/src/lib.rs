@@ -7,33 +7,33 @@
 //!
 //! Z3 runs in forked children of the calling process, which the library starts and reaps itself.
 
-mod annotations;
-mod contract;
+mod checks;
 mod decide;
 mod interpret;
 mod interpreter;
-mod legality;
 mod options;
 mod program;
 mod prover;
-mod screen;
 mod semantics;
+mod stage;
 mod verdict;
 
 use laneproof_mir::Function;
 
+use checks::{flags, legality};
 pub use interpreter::{Counterexample, Discrepancy, FloatFormat, InitialValue, WaveState, Word};
-pub use options::{Contract, Options};
+pub use options::Options;
 pub use prover::z3_version;
+pub use stage::Contract;
 pub use verdict::{Doubt, Fault, Refutation, Report, Unknown, Verdict};
 
 // For laneproof's other crates only.
 #[doc(hidden)]
 pub use {
+    checks::{faults, screen},
     decide::prover_accepts,
     interpret::{find_difference, run, run_both},
     interpreter::{Ending, Observation, RegisterValue, Run, RunOptions, TraceStep},
-    screen::{faults, screen},
 };
 
 /// Decides whether `after` refines `before`.
@@ -67,7 +67,7 @@ fn prefer_value(
     options: &Options,
 ) -> Report {
     if let Verdict::Refuted(Refutation::Annotation(fault)) = &report.verdict
-        && let Some(plain) = annotations::without_effect(fault, after)
+        && let Some(plain) = flags::without_effect(fault, after)
         && let value @ Verdict::Refuted(Refutation::Value(_)) =
             decide::compare_values(before, &plain, options)
     {
@@ -78,8 +78,8 @@ fn prefer_value(
 }
 
 fn compare(before: &Function, after: &Function, options: &Options) -> Verdict {
-    let is_same = contract::differ_only_in_numbering(before, after);
-    if is_same && !options.contract.has_duties() {
+    let is_same = stage::differ_only_in_numbering(before, after);
+    if is_same && !options.contract.transition(before).does_any() {
         return Verdict::Unchanged;
     }
     match decide::compare_values(before, after, options) {

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use laneproof_mir::Release;
 
+use crate::Contract;
+
 /// The settings of [`verify`](crate::verify).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// What the passes between the two functions have taken on.
+    /// The stages that the two functions are at.
     pub contract: Contract,
     /// The release of LLVM whose calling convention applies.
     pub release: Release,
@@ -39,37 +41,5 @@ impl Default for Options {
             seed: 0,
             shrink: true,
         }
-    }
-}
-
-/// The duties that the output has and the input has not. By default there are none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Contract {
-    /// The output keeps the callee-saved SGPRs, and may hold spills in VGPR lanes.
-    pub(crate) saves_sgprs: bool,
-    /// The output has a frame, and keeps the rest of the calling convention.
-    pub(crate) lays_out_frame: bool,
-    /// The output may use the emergency slot of a frame that the input already has.
-    pub(crate) relaxes_branches: bool,
-}
-
-impl Contract {
-    /// The contract of a pair that spans these passes, by LLVM's names. Most passes add nothing to it.
-    pub fn of_passes<S: AsRef<str>>(passes: impl IntoIterator<Item = S>) -> Self {
-        let mut contract = Self::default();
-        for pass in passes {
-            match pass.as_ref() {
-                "si-lower-sgpr-spills" => contract.saves_sgprs = true,
-                "prologepilog" | "prolog-epilog" => contract.lays_out_frame = true,
-                "branch-relaxation" => contract.relaxes_branches = true,
-                _ => {}
-            }
-        }
-        contract
-    }
-
-    /// Whether a function can fail the contract against itself.
-    pub(crate) fn has_duties(self) -> bool {
-        self.saves_sgprs || self.lays_out_frame
     }
 }

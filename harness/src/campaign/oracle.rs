@@ -110,7 +110,7 @@ impl Oracle {
         let outputs = self.compiler.compile(&module, config, stats)?;
 
         let mut options = self.options.clone();
-        options.contract = Contract::of_passes(&config.passes);
+        options.contract = Contract::of_passes(&config.passes).unwrap_or_default();
         options.release = self.compiler.release();
         let trials = module
             .functions

@@ -67,7 +67,7 @@ pub fn prover(bytes: &[u8]) -> Result<bool, Reproducer> {
         return Ok(false);
     };
     let mut options = Options::default();
-    options.contract = Contract::of_passes(&config.passes);
+    options.contract = Contract::of_passes(&config.passes).unwrap_or_default();
     (options.states, options.shrink, options.timeout) = (4, false, PROOF_TIME);
     if screen(&trial.input, &mutant, &options).is_err() {
         return Ok(false);
@@ -101,7 +101,10 @@ pub fn parser(bytes: &[u8]) -> Result<bool, Reproducer> {
     };
     // The verifier must survive whatever parses.
     let mut duties = Options::default();
-    (duties.contract, duties.timeout) = (Contract::of_passes(&config.passes), PROOF_TIME);
+    (duties.contract, duties.timeout) = (
+        Contract::of_passes(&config.passes).unwrap_or_default(),
+        PROOF_TIME,
+    );
     for function in &module.functions {
         verify(function, function, &duties);
     }

@@ -148,7 +148,7 @@ impl Job<'_> {
             Err(failure) => return self.outcome(name, Err(failure)),
         };
         let mut options = self.checker.options.clone();
-        options.contract = Contract::of_passes(&self.config.passes);
+        options.contract = Contract::of_passes(&self.config.passes).unwrap_or_default();
         options.release = self
             .checker
             .release

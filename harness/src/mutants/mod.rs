@@ -121,7 +121,7 @@ impl Tally {
     ) -> Self {
         let (mut tally, mut random, mut options) =
             (Self::default(), stream(seed, 0), Options::default());
-        options.contract = Contract::of_passes(passes);
+        options.contract = Contract::of_passes(passes).unwrap_or_default();
         options.shrink = false;
         let mut brief = options.clone();
         (options.seed, options.states, brief.timeout) = (seed, STATES, timeout);

@@ -56,8 +56,10 @@ fn write_finding(body: &mut String, discovery: &Discovery, failures: &mut Verdic
     } = discovery;
     let file = file.as_ref().map(|file| file.display().to_string());
     let mut options = Options::default();
-    (options.contract, options.release) =
-        (Contract::of_passes(&finding.config.passes), finding.release);
+    (options.contract, options.release) = (
+        Contract::of_passes(&finding.config.passes).unwrap_or_default(),
+        finding.release,
+    );
     let (name, trial) = (
         file.as_deref().unwrap_or("a known finding"),
         finding.trial.clone(),

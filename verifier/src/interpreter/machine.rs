@@ -183,6 +183,7 @@ impl<'a> Machine<'a> {
                 lanes,
                 symbol,
                 ref args,
+                ..
             } => {
                 let lanes = registers.mask(lanes, exec);
                 self.load(to, lanes, symbol, args);

@@ -197,6 +197,8 @@ pub(crate) enum Step {
         lanes: Lanes,
         symbol: Symbol,
         args: SmallVec<[Source; 4]>,
+        /// Its memory operands say that the address can be read wherever the load is put.
+        is_dereferenceable: bool,
     },
     Scratch(Box<Scratch>),
     Event(Box<Event>),

@@ -428,6 +428,7 @@ impl Machine<'_, '_> {
                 lanes,
                 symbol,
                 args,
+                ..
             } => {
                 let lanes = self.lanes(*lanes);
                 let args: Dwords = args.iter().map(|&arg| self.read(arg, lanes)).collect();

@@ -38,7 +38,8 @@ fn check(text: &str) -> Result<(), Failed> {
         side(text, '+', '-', &target)?,
     );
     let mut options = Options::default();
-    options.contract = Contract::of_passes(setting("pass=").unwrap_or_default().split(','));
+    options.contract =
+        Contract::of_passes(setting("pass=").unwrap_or("si-fold-operands").split(','))?;
     options.timeout = std::time::Duration::from_secs(120);
     let verdict = verify(&before, &after, &options).verdict;
     let (outcome, pointed) = match &verdict {

@@ -37,7 +37,7 @@ fn check(settings: &str, body: &str) -> Result<(), Failed> {
     let cpu = setting("cpu=").unwrap_or("gfx900");
     let (before, after) = (side(body, '+', cpu)?, side(body, '-', cpu)?);
     let mut options = Options::default();
-    options.contract = Contract::of_passes(setting("pass="));
+    options.contract = Contract::of_passes(setting("pass=").or(Some("si-fold-operands")))?;
     let result = screen(&before, &after, &options);
     let outcome = match result.as_ref().map_err(|report| &report.verdict) {
         Ok(notes) if notes.is_empty() => "accepted",

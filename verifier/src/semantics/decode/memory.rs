@@ -339,6 +339,7 @@ impl Decoder<'_> {
             lanes: self.lanes,
             symbol,
             args,
+            is_dereferenceable: false,
         });
         Ok(())
     }

@@ -1,8 +1,11 @@
 //! The checks that need no proof: form, legality and flags.
 
+pub(crate) mod flags;
+pub(crate) mod legality;
+
 use laneproof_mir::{Function, Release, VirtRegInfo};
 
-use crate::{Doubt, Fault, Options, Refutation, Report, Unknown, Verdict, annotations, legality};
+use crate::{Doubt, Fault, Options, Refutation, Report, Unknown, Verdict};
 
 /// What one family of rules says about a pair.
 pub(crate) struct Findings {
@@ -63,8 +66,8 @@ pub fn screen(
         after
     };
     let (legal, flags) = (
-        legality::compare(before, after, options.contract),
-        annotations::compare(before, after, options.release),
+        legality::compare(before, after, options.contract.transition(before)),
+        flags::compare(before, after, options.release),
     );
     let notes = [legal.inherited, flags.inherited].concat();
     match legal
@@ -84,10 +87,6 @@ pub fn screen(
 pub fn faults(function: &Function, release: Release) -> Vec<Fault> {
     match legality::check_structure(function) {
         Err(fault) => vec![fault],
-        Ok(()) => [
-            legality::faults(function),
-            annotations::faults(function, release),
-        ]
-        .concat(),
+        Ok(()) => [legality::faults(function), flags::faults(function, release)].concat(),
     }
 }

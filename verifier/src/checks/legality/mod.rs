@@ -9,8 +9,9 @@ mod structure;
 use laneproof_mir::{Function, Illegal, InstrRef, OpFlags, Operand, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::screen::Findings;
-use crate::{Contract, Fault};
+use super::Findings;
+use crate::Fault;
+use crate::stage::{Pending, Transition};
 pub(crate) use mend::mend;
 pub(crate) use structure::check as check_structure;
 
@@ -44,7 +45,7 @@ pub(crate) fn faults(function: &Function) -> Vec<Fault> {
 }
 
 /// The first illegal instruction that `after` adds, and those that `before` already has.
-pub(crate) fn compare(before: &Function, after: &Function, contract: Contract) -> Findings {
+pub(crate) fn compare(before: &Function, after: &Function, transition: Transition) -> Findings {
     let old = illegalities(before);
     let mut new = if std::ptr::eq(before, after) {
         old.clone()
@@ -61,8 +62,8 @@ pub(crate) fn compare(before: &Function, after: &Function, contract: Contract) -
     let added = first_unexcused((before, &old), (after, &new)).map(|found| describe(after, found));
     Findings {
         added: added.or_else(|| {
-            contract
-                .lays_out_frame
+            transition
+                .does(Pending::FRAME)
                 .then(|| leftover(before, after))
                 .flatten()
         }),

@@ -5,7 +5,7 @@ use laneproof_mir::{Bank, Function, Operand, PhysReg, Release, UnitSet};
 use super::dead::{undefine, write_counts};
 use super::frame::{Layout, is_bottom_of_stack, is_chain};
 use super::setup::renamed_registers;
-use super::{Decoded, Obstacle};
+use super::{Decoded, Obstacle, Pending};
 use crate::Options;
 use crate::program::{
     Event, EventKind, Lanes, Loc, Observed, Origin, Place, Program, Role, Source, Step,
@@ -66,7 +66,7 @@ pub(super) fn apply<'a>(
     } else {
         Vec::new()
     };
-    let renamed = if layout.contract.lays_out_frame {
+    let renamed = if layout.contract.does(Pending::FRAME) {
         renamed_registers(input.function, output.function)
     } else {
         Vec::new()
@@ -76,7 +76,8 @@ pub(super) fn apply<'a>(
         input.function.info.frame_offset_reg,
     ]
     .map(|reg| Role::Passed(loc(reg)));
-    let assumes_entry_exec = layout.contract.lays_out_frame && !is_bottom_of_stack(input.function);
+    let assumes_entry_exec =
+        layout.contract.does(Pending::FRAME) && !is_bottom_of_stack(input.function);
     for (side, is_input) in [(input, true), (output, false)] {
         let (exec, mode) = (side.program.locations.exec(), side.program.locations.mode());
         let stack_pointer = side.function.info.stack_ptr_offset_reg;
@@ -276,7 +277,7 @@ fn promises(input: &Decoded, output: &Decoded, layout: &Layout, release: Release
             })
         };
         if reg.is_vector() {
-            let takes_spills = contract.saves_sgprs
+            let takes_spills = contract.does(Pending::SGPR_SAVES)
                 && lane_written.overlaps(reg)
                 && theirs[loc.index()] > ours[loc.index()];
             let is_whole_wave = whole_wave.overlaps(reg) || takes_spills;
@@ -285,16 +286,22 @@ fn promises(input: &Decoded, output: &Decoded, layout: &Layout, release: Release
                     && (info.has_init_whole_wave
                         || (reg.bank() == Bank::Vgpr && reg.index() < FIRST_CHAIN_ARGUMENT)));
             // Only `prologepilog` saves the VGPRs that hold spills.
-            if (takes_spills && !contract.lays_out_frame) || (is_whole_wave && nobody_needs_it) {
+            if (takes_spills && !contract.does(Pending::FRAME))
+                || (is_whole_wave && nobody_needs_it)
+            {
                 continue;
             }
             promise(
                 Role::Inactive(loc),
                 Lanes::Inactive,
-                is_whole_wave && contract.lays_out_frame,
+                is_whole_wave && contract.does(Pending::FRAME),
             );
             if callee_saved.overlaps(reg) {
-                promise(Role::Kept(loc), Lanes::Active, contract.lays_out_frame);
+                promise(
+                    Role::Kept(loc),
+                    Lanes::Active,
+                    contract.does(Pending::FRAME),
+                );
             }
         } else if is_bottom_of_stack(before) {
             continue;
@@ -302,17 +309,17 @@ fn promises(input: &Decoded, output: &Decoded, layout: &Layout, release: Release
             promise(
                 Role::Kept(loc),
                 Lanes::All,
-                contract.lays_out_frame
+                contract.does(Pending::FRAME)
                     && (layout.stack_top.is_some() || before.frame.has_variable_sized_objects()),
             );
         } else if reg == info.frame_offset_reg {
             // Either pass may be the one that saves it.
-            if contract.lays_out_frame || !contract.saves_sgprs {
+            if contract.does(Pending::FRAME) || !contract.does(Pending::SGPR_SAVES) {
                 promise(
                     Role::Kept(loc),
                     Lanes::All,
                     layout.sets_frame_pointer
-                        || (contract.saves_sgprs && callee_saved.overlaps(reg)),
+                        || (contract.does(Pending::SGPR_SAVES) && callee_saved.overlaps(reg)),
                 );
             }
         } else if callee_saved.overlaps(reg) {
@@ -324,9 +331,9 @@ fn promises(input: &Decoded, output: &Decoded, layout: &Layout, release: Release
                 Role::Kept(loc),
                 Lanes::All,
                 if copies_exec {
-                    contract.lays_out_frame
+                    contract.does(Pending::FRAME)
                 } else {
-                    contract.saves_sgprs
+                    contract.does(Pending::SGPR_SAVES)
                 },
             );
         } else if info.scratch_rsrc_reg.overlaps(reg) && !before.subtarget.uses_flat_scratch() {

@@ -22,8 +22,8 @@ use laneproof_mir::{Cfg, Function, Instr, RegFlags, Release, UnitSet};
 
 use rustc_hash::FxHashSet;
 
+use super::Findings;
 use crate::Fault;
-use crate::screen::Findings;
 use finding::{Finding, Rule};
 
 /// A function, with what every rule needs to know of it.

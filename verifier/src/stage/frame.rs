@@ -6,10 +6,11 @@ use laneproof_mir::{
 use rustc_hash::FxHashSet;
 
 use super::Obstacle;
+use super::{Pending, Transition as Contract};
+use crate::Fault;
 use crate::program::{
     Anchor, Extent, Loc, Place, Program, SCRATCH_LIMIT, STACK_ALIGN, Source, Step,
 };
-use crate::{Contract, Fault};
 
 pub(super) struct Layout<'a> {
     before: &'a Function,
@@ -63,7 +64,7 @@ impl<'a> Layout<'a> {
             stack_top: None,
             sets_frame_pointer: false,
         };
-        if !contract.lays_out_frame {
+        if !contract.does(Pending::FRAME) {
             return Ok(layout);
         }
         if before.info.is_whole_wave_function {
@@ -157,7 +158,7 @@ impl<'a> Layout<'a> {
             .after
             .frame
             .object(index)
-            .filter(|_| self.contract.lays_out_frame)
+            .filter(|_| self.contract.does(Pending::FRAME))
         {
             Some(object) => Source::Frame {
                 anchor: self.anchor(index),
@@ -192,7 +193,7 @@ impl<'a> Layout<'a> {
             .objects
             .iter()
             .filter(|(_, object)| is_in_memory(object));
-        if !self.contract.lays_out_frame {
+        if !self.contract.does(Pending::FRAME) {
             let accesses = |program: &Program| {
                 program
                     .blocks
@@ -201,7 +202,8 @@ impl<'a> Layout<'a> {
                     .filter(|(_, step)| matches!(step, Step::Scratch(_)))
                     .count()
             };
-            let spills = self.contract.relaxes_branches && accesses(output) > accesses(input);
+            let spills =
+                self.contract.does(Pending::BRANCH_RANGE) && accesses(output) > accesses(input);
             return objects
                 .filter(|(index, _)| spills && Some(**index) == self.after.info.scavenge_fi)
                 .map(extent)

@@ -9,7 +9,7 @@ use smallvec::smallvec;
 
 use super::dead::undefine;
 use super::frame::Layout;
-use super::{Decoded, Obstacle};
+use super::{Decoded, Obstacle, Pending};
 use crate::Fault;
 use crate::program::{
     Compute, Dest, Event, EventKind, Lanes, Meaning, Observed, Origin, Place, Role, Source, Step,
@@ -62,7 +62,7 @@ pub(super) fn bind(
         true => (!subtarget.has(Features::ARCHITECTED_FLAT_SCRATCH)).then_some(PhysReg::FLAT_SCR),
         false => Some(after.scratch_rsrc_reg),
     };
-    if !layout.contract.lays_out_frame {
+    if !layout.contract.does(Pending::FRAME) {
         return Ok(own.map(Place::from));
     }
     keep_frame_registers(input, layout);

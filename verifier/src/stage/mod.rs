@@ -4,6 +4,7 @@
 //! convention is added here as ordinary steps, so the interpreter and the prover judge by one contract.
 
 mod align;
+mod contract;
 mod convention;
 mod dead;
 mod frame;
@@ -14,6 +15,8 @@ mod setup;
 
 use laneproof_mir::Function;
 
+pub use contract::Contract;
+pub(crate) use contract::{Pending, Transition};
 use frame::Layout;
 pub(crate) use numbering::differ_only_in_numbering;
 
@@ -83,7 +86,7 @@ pub(crate) fn build(
             "the two functions start in different floating-point modes",
         ));
     }
-    let layout = Layout::new(before, after, options.contract)?;
+    let layout = Layout::new(before, after, options.contract.transition(before))?;
     let decode = |function, is_output: bool| match semantics::decode(function, &|index| {
         layout.address(index)
     }) {

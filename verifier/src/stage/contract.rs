@@ -1,0 +1,150 @@
+//! Which stage each function of a pair is at.
+
+use laneproof_mir::{Function, MachinePass, Operand, Stage, UnknownPass};
+
+bitflags::bitflags! {
+    /// The work that a later pass still has to do. A function means what it will once that is done.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct Pending: u8 {
+        /// Giving each tied pair of operands one register.
+        const TIES = 1;
+        /// Saving the callee-saved SGPRs.
+        const SGPR_SAVES = 1 << 1;
+        /// Listing in the header the VGPRs that whole-wave registers were given.
+        const WHOLE_WAVE_LIST = 1 << 2;
+        /// Placing the stack objects, setting up SP, FP and scratch, and saving all other registers.
+        const FRAME = 1 << 3;
+        /// Bringing every branch within range of its target.
+        const BRANCH_RANGE = 1 << 4;
+    }
+}
+
+impl Pending {
+    fn at(stage: Stage) -> Self {
+        let mut pending = Self::empty();
+        pending.set(Self::TIES, stage < Stage::OutOfSsa);
+        pending.set(Self::SGPR_SAVES, stage < Stage::SgprSpillsLowered);
+        pending.set(Self::WHOLE_WAVE_LIST, stage == Stage::WholeWaveAllocated);
+        pending.set(Self::FRAME, stage < Stage::FrameBuilt);
+        pending.set(Self::BRANCH_RANGE, stage < Stage::Final);
+        pending
+    }
+}
+
+/// What is pending before the passes of a pair, and after them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Transition {
+    pub(crate) input: Pending,
+    pub(crate) output: Pending,
+}
+
+impl Transition {
+    /// Whether the passes have to do this work.
+    pub(crate) fn does(self, work: Pending) -> bool {
+        (self.input - self.output).intersects(work)
+    }
+
+    /// Whether a function can fail against itself.
+    pub(crate) fn does_any(self) -> bool {
+        self.does(Pending::all())
+    }
+
+    /// Work stays pending unless one of `passes` does it, since a list of passes may skip stages.
+    fn through(from: Stage, passes: &[MachinePass]) -> Self {
+        let (mut stage, mut output) = (from, Pending::at(from));
+        let mut input = output;
+        for pass in passes {
+            let runs = pass.runs();
+            let next = runs.iter().find(|run| run.0 >= stage);
+            let &(before, after) = next.unwrap_or(&runs[runs.len() - 1]);
+            stage = after;
+            let (before, after) = (Pending::at(before), Pending::at(after));
+            // A pass that is listed out of order still finds its own work undone.
+            input |= before - after - Pending::WHOLE_WAVE_LIST;
+            output = (output - (before - after)) | (after - before);
+            if !output.contains(Pending::FRAME) {
+                output -= Pending::WHOLE_WAVE_LIST;
+            }
+        }
+        Self { input, output }
+    }
+}
+
+/// The most stages at which one pass runs.
+const MAX_RUNS: usize = 3;
+
+/// The stages that a pair of functions is at. By default both are final.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Contract {
+    /// One for each stage at which the first pass runs, in pipeline order.
+    starts: [Option<(Stage, Transition)>; MAX_RUNS],
+    /// What one of the passes is there for, if nothing models that.
+    pub(crate) unchecked: Option<&'static str>,
+    /// One of the passes may replace a call's register mask by its callee's own.
+    pub(crate) narrows_masks: bool,
+}
+
+impl Contract {
+    /// The contract of a pair that spans these passes, by LLVM's names.
+    pub fn of_passes<S: AsRef<str>>(
+        passes: impl IntoIterator<Item = S>,
+    ) -> Result<Self, UnknownPass> {
+        let passes = passes.into_iter().map(|name| name.as_ref().parse());
+        Ok(Self::of(&passes.collect::<Result<Vec<_>, _>>()?))
+    }
+
+    /// The contract of a pair that spans these passes.
+    pub fn of(passes: &[MachinePass]) -> Self {
+        let runs = passes.first().map_or(&[][..], |first| first.runs());
+        Self {
+            starts: std::array::from_fn(|index| {
+                let &(from, _) = runs.get(index)?;
+                Some((from, Transition::through(from, passes)))
+            }),
+            unchecked: passes.iter().find_map(|pass| pass.unchecked()),
+            narrows_masks: passes
+                .iter()
+                .any(|pass| pass.name() == "reg-usage-propagation"),
+        }
+    }
+
+    /// The contract of these passes on a function that is known to be at `stage`. With no pass, it is that of
+    /// a pass which the table lacks, and which must leave the function at its stage.
+    pub fn at_stage(stage: Stage, passes: &[MachinePass]) -> Self {
+        Self {
+            starts: [
+                Some((stage, Transition::through(stage, passes))),
+                None,
+                None,
+            ],
+            ..Self::of(passes)
+        }
+    }
+
+    /// Of the stages at which the first pass runs, the input is taken to be at the last that its text allows.
+    pub(crate) fn transition(&self, input: &Function) -> Transition {
+        let mut starts = self.starts.iter().flatten();
+        let Some(&(_, first)) = starts.next() else {
+            return Transition::default();
+        };
+        let latest = std::cell::LazyCell::new(|| latest_stage(input));
+        starts
+            .rfind(|(stage, _)| *stage <= *latest)
+            .map_or(first, |&(_, transition)| transition)
+    }
+}
+
+fn latest_stage(function: &Function) -> Stage {
+    let stage_of = |operand: &Operand| match operand.as_virt() {
+        Some(reg) if !function.is_vector(reg.into()) => Stage::OutOfSsa,
+        Some(reg) if function[reg].wwm => Stage::SgprSpillsLowered,
+        Some(_) => Stage::WholeWaveReserved,
+        None if operand.as_frame_index().is_some() => Stage::VgprsAllocated,
+        None => Stage::Final,
+    };
+    let instrs = function
+        .instrs()
+        .filter(|(_, instr)| !instr.opcode.is_debug());
+    let operands = instrs.flat_map(|(_, instr)| &instr.operands);
+    operands.map(stage_of).min().unwrap_or(Stage::Final)
+}
