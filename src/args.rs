@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use laneproof_harness::campaign::Oracle;
-use laneproof_harness::check::{Checker, Compiler, Config};
-use laneproof_harness::llc::{Llc, exit_with_children};
+use laneproof_driver::check::{Checker, Compiler, Config};
+use laneproof_driver::llc::{Llc, exit_with_children};
+use laneproof_fuzzer::campaign::Oracle;
 use laneproof_mir::{Release, Subtarget};
 use laneproof_verifier::Options;
 

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use laneproof_harness::check::Severity;
+use laneproof_driver::check::Severity;
 
 /// An error that ends a command with [`Status::BadInput`]. Its text says what to do next.
 pub(crate) type Error = Box<dyn std::error::Error + Send + Sync>;

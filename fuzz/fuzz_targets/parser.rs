@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use laneproof_harness::campaign::targets;
+use laneproof_fuzzer::campaign::targets;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Err(reproducer) = targets::parser(bytes) {

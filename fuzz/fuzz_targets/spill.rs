@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use laneproof_harness::campaign::targets;
-use laneproof_harness::generate::Family;
+use laneproof_fuzzer::campaign::targets;
+use laneproof_fuzzer::generate::Family;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Err(reproducer) = targets::engine(Family::Spill, bytes) {

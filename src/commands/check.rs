@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use laneproof_harness::check::{Input, find_inputs};
+use laneproof_driver::check::{Input, find_inputs};
 
 use crate::args::Compilation;
 use crate::ordered::in_order;

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use laneproof_harness::check::find_inputs;
-use laneproof_harness::corpus::{Entry, Folder, Known};
+use laneproof_driver::check::find_inputs;
+use laneproof_fuzzer::corpus::{Entry, Folder, Known};
 
 use crate::report::write_file;
 use crate::status::{Error, Status};

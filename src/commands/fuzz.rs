@@ -2,11 +2,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use laneproof_harness::campaign::{Campaign, PROOF_TIME, Shard, Source};
-use laneproof_harness::check::{Checker, Compiler, Input, find_inputs};
-use laneproof_harness::corpus::{Folder, Known, Shelf};
-use laneproof_harness::generate::{Family, Scope};
-use laneproof_harness::llc::exit_with_children;
+use laneproof_driver::check::{Checker, Compiler, Input, find_inputs};
+use laneproof_driver::llc::exit_with_children;
+use laneproof_fuzzer::campaign::{Campaign, PROOF_TIME, Shard, Source};
+use laneproof_fuzzer::corpus::{Folder, Known, Shelf};
+use laneproof_fuzzer::generate::{Family, Scope};
 
 use crate::args::{Compilers, Effort, Target, seconds};
 use crate::report::{CampaignReporter, create_folder, note, write_file};
@@ -78,7 +78,7 @@ pub(crate) struct Args {
 fn seeds(
     paths: &[PathBuf],
     checker: &Checker,
-) -> Result<Vec<laneproof_harness::campaign::Batch>, Error> {
+) -> Result<Vec<laneproof_fuzzer::campaign::Batch>, Error> {
     let mut seeds = Vec::new();
     for file in find_inputs(paths)? {
         match Input::read(&file).and_then(|input| checker.load(&input)) {

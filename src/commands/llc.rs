@@ -3,8 +3,8 @@ use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use laneproof_harness::check::{Checked, Checker};
-use laneproof_harness::llc::{Invocation, exit_like};
+use laneproof_driver::check::{Checked, Checker};
+use laneproof_driver::llc::{Invocation, exit_like};
 
 use crate::args::{Effort, stop_llc_on_interrupt};
 use crate::report::{PairFolder, Record};

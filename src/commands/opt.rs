@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
+use laneproof_driver::check::{Compiler, Input};
 use laneproof_engine::Stats;
-use laneproof_harness::check::{Compiler, Input};
 use laneproof_mir::Release;
 
 use crate::args::{Target, note_ignored_flags};

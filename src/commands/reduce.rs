@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
+use laneproof_driver::check::{Checker, Input, Outcome, Severity};
 use laneproof_engine::Stats;
-use laneproof_harness::campaign::Oracle;
-use laneproof_harness::check::{Checker, Input, Outcome, Severity};
+use laneproof_fuzzer::campaign::Oracle;
 
 use crate::args::Compilation;
 use crate::report::{note, write_file};

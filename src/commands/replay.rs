@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use laneproof_harness::check::{Checker, Compiler, find_inputs};
-use laneproof_harness::corpus::replay;
+use laneproof_driver::check::{Checker, Compiler, find_inputs};
+use laneproof_fuzzer::corpus::replay;
 
 use crate::args::{Compilers, Effort, stop_llc_on_interrupt};
 use crate::ordered::in_order;

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use laneproof_harness::check::{Compiler, Input};
+use laneproof_driver::check::{Compiler, Input};
 use laneproof_verifier::{Ending, RunOptions, WaveState};
 
 use crate::args::Target;

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use laneproof_harness::check::{Compiler, Input};
+use laneproof_driver::check::{Compiler, Input};
 
 use crate::args::{Effort, Target};
 use crate::report::{Origin, Reporter, Reports};

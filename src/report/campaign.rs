@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
-use laneproof_harness::campaign::{Campaign, Discovery, Summary, VERDICTS};
-use laneproof_harness::check::Compiler;
+use laneproof_driver::check::Compiler;
+use laneproof_fuzzer::campaign::{Campaign, Discovery, Summary, VERDICTS};
 use serde_json::{Map, Value, json};
 
 use super::style::inert;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use laneproof_harness::check::Outcome;
+use laneproof_driver::check::Outcome;
 use laneproof_mir::{Function, Instr, InstrRef};
 use laneproof_verifier::{Counterexample, Fault, Refutation, Verdict};
 

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use laneproof_harness::check::Outcome;
+use laneproof_driver::check::Outcome;
 use laneproof_verifier::WaveState;
 
 use super::evidence::Evidence;

@@ -1,6 +1,6 @@
 //! The objects that `--json` prints. Scripts rely on these names.
 
-use laneproof_harness::check::Outcome;
+use laneproof_driver::check::Outcome;
 use laneproof_verifier::{Counterexample, WaveState};
 use serde::Serialize;
 

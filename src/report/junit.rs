@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use laneproof_harness::check::{Outcome, Severity};
+use laneproof_driver::check::{Outcome, Severity};
 
 use super::markup::Escaped;
 use super::terminal;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use laneproof_harness::check::{Checker, Compiler, Outcome};
-use laneproof_harness::llc::{DEFAULT_TRIPLE, shell_word};
+use laneproof_driver::check::{Checker, Compiler, Outcome};
+use laneproof_driver::llc::{DEFAULT_TRIPLE, shell_word};
 use laneproof_mir::Release;
 
 use super::files::SavedPair;

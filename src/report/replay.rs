@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use laneproof_harness::campaign::Oracle;
-use laneproof_harness::corpus::Replayed;
+use laneproof_fuzzer::campaign::Oracle;
+use laneproof_fuzzer::corpus::Replayed;
 use serde_json::json;
 
 use super::style::inert;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use laneproof_harness::campaign::VERDICTS;
-use laneproof_harness::check::{self, Checked, Outcome, Severity, Suppressions};
+use laneproof_driver::check::{self, Checked, Outcome, Severity, Suppressions};
+use laneproof_fuzzer::campaign::VERDICTS;
 
 use super::files::prepare_report;
 use super::html::VerdictPage;

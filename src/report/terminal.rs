@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use laneproof_harness::check::{Outcome, Severity};
+use laneproof_driver::check::{Outcome, Severity};
 use laneproof_mir::InstrRef;
 
 use super::evidence::{Evidence, Listing, Mark};

@@ -13,8 +13,8 @@
 use std::path::Path as FilePath;
 use std::sync::Arc;
 
+use laneproof_driver::check::{Checker, Compiler, Input, find_inputs};
 use laneproof_engine::{Options, Pass, Path, Stats};
-use laneproof_harness::check::{Checker, Compiler, Input, find_inputs};
 use laneproof_mir::{Module, Release};
 use laneproof_verifier::Contract;
 use libtest_mimic::{Arguments, Failed, Trial};

@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
+use laneproof_driver::check::Outcome;
 use laneproof_engine::Path;
-use laneproof_harness::campaign::{Discovery, Summary, VERDICTS};
-use laneproof_harness::check::Outcome;
+use laneproof_fuzzer::campaign::{Discovery, Summary, VERDICTS};
 use laneproof_verifier::{Contract, Options};
 
 use super::{Escaped, VerdictPage, page};

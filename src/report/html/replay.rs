@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use laneproof_harness::check::Outcome;
+use laneproof_driver::check::Outcome;
 use laneproof_mir::InstrRef;
 use laneproof_verifier::{RegisterValue, Run, RunOptions, TraceStep, Word, run_both};
 use serde::Serialize;

@@ -1,0 +1,209 @@
+//! Drives any build of llc as a child process.
+
+mod batch;
+pub(crate) mod config;
+pub(crate) mod diagnosis;
+mod documents;
+mod invocation;
+mod pace;
+mod passes;
+mod pipeline;
+mod process;
+mod run_line;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use laneproof_mir::Release;
+
+pub use batch::Batch;
+pub use config::Config;
+pub use config::{DEFAULT_TRIPLE, shell_word};
+pub(crate) use documents::Documents;
+pub use invocation::Invocation;
+use pace::Pace;
+pub(crate) use passes::{CORE_PASSES, NEIGHBOUR_PASSES, is_covered};
+pub(crate) use pipeline::{Program, Side, Stage};
+use process::{End, Finished, Limits};
+pub use process::{exit_like, exit_with_children};
+pub(crate) use run_line::RunLines;
+
+/// The time for one llc process unless the user sets one: this, and more for a large input.
+const BASE_TIME: Duration = Duration::from_secs(60);
+
+/// The bytes of input that earn another second, for a few passes and for the whole pipeline.
+/// A debug build of llc on a busy machine must not be taken for one that hangs.
+const BYTES_PER_SECOND: [usize; 2] = [10_000, 500];
+
+/// The output allowed to one llc process: this, and a thousand times the input.
+const BASE_OUTPUT: usize = 128 << 20;
+
+/// A fault of the llc or of its arguments, rather than of one function.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The program could not be started.
+    #[error(
+        "cannot run {llc}: {source}; install LLVM (Debian: llvm-22) or give --llc the path of an llc"
+    )]
+    Start {
+        /// The program as the user named it.
+        llc: String,
+        /// The system's reason.
+        source: io::Error,
+    },
+    /// The program does not answer `--version` as llc does.
+    #[error("{llc} is no working llc: `--version` {problem}")]
+    NotLlc {
+        /// The program as the user named it.
+        llc: String,
+        /// What it did instead.
+        problem: String,
+    },
+    /// llc does not know a CPU, feature, pass, target or option.
+    #[error(
+        "{llc} does not know the {kind} '{name}'; check the spelling, or use another LLVM release"
+    )]
+    Unknown {
+        /// The program as the user named it.
+        llc: String,
+        /// What sort of name it is.
+        kind: &'static str,
+        /// The name.
+        name: String,
+    },
+    /// A pass that was asked for never runs.
+    #[error(
+        "the pipeline of {llc} never runs '{pass}'; `-debug-pass=Arguments` lists the passes that it runs"
+    )]
+    NotInPipeline {
+        /// The program as the user named it.
+        llc: String,
+        /// The pass.
+        pass: String,
+    },
+    /// llc's complaint about an option's value.
+    #[error("{0}")]
+    Usage(String),
+}
+
+/// One build of llc.
+#[derive(Clone, Debug)]
+pub struct Llc {
+    path: PathBuf,
+    name: String,
+    release: u32,
+    timeout: Option<Duration>,
+    pace: Option<Arc<Pace>>,
+}
+
+impl Llc {
+    /// Asks the program at `path`, or of that name on `PATH`, for its release.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref().to_owned();
+        let mut llc = Self {
+            name: path.display().to_string(),
+            path,
+            release: 0,
+            timeout: None,
+            pace: None,
+        };
+        let done = llc.spawn(&["--version".to_owned()], b"")?;
+        let problem = |problem| Error::NotLlc {
+            llc: llc.name.clone(),
+            problem,
+        };
+        if let Some(diagnosis) = diagnosis::Diagnosis::of(&done) {
+            return Err(problem(format!("failed: {}", diagnosis.failure)));
+        }
+        let version = done
+            .stdout
+            .split_once("LLVM version ")
+            .map(|(_, version)| version);
+        let release =
+            version.and_then(|v| v.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
+        llc.release = release.ok_or_else(|| problem("names no LLVM version".to_owned()))?;
+        Ok(llc)
+    }
+
+    /// Limits the wall time of each compilation. `None` gives a limit that grows with the input.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Option<Duration>) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// For thousands of runs, among which a few hangs would otherwise take all the time. Unless the user
+    /// has set a limit, it follows from how long this llc has taken so far.
+    #[must_use]
+    pub fn impatient(self) -> Self {
+        Self {
+            pace: Some(Arc::default()),
+            ..self
+        }
+    }
+
+    /// The program as the user named it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The major version of LLVM.
+    pub fn major_version(&self) -> u32 {
+        self.release
+    }
+
+    /// The nearest release whose syntax and calling convention laneproof knows.
+    pub fn release(&self) -> Release {
+        let nearest = self
+            .release
+            .clamp(Release::OLDEST.major(), Release::LATEST.major());
+        Release::new(nearest).unwrap_or(Release::LATEST)
+    }
+
+    /// Compiles `input` to standard output. A named output file would be deleted on an error.
+    fn run(&self, config: &Config, args: &[String], input: &[u8]) -> Result<Finished, Error> {
+        let mut all = config.target_args();
+        if config.only_informs() {
+            let command = format!("{} {}", self.name, all.join(" "));
+            return Err(Error::Usage(format!(
+                "`{command}` compiles nothing; run it yourself to see what it prints"
+            )));
+        }
+        all.extend_from_slice(args);
+        // Builds with expensive checks verify by default.
+        all.extend(["-verify-machineinstrs=0", "-o", "-"].map(str::to_owned));
+        let done = self.spawn(&all, input)?;
+        diagnosis::check_arguments(&self.name, config, &done)?;
+        Ok(done)
+    }
+
+    fn spawn(&self, args: &[String], input: &[u8]) -> Result<Finished, Error> {
+        let mut command = Command::new(&self.path);
+        command
+            .args(args)
+            .env("LLVM_DISABLE_SYMBOLIZATION", "1")
+            .env("LLVM_DISABLE_CRASH_REPORT", "1");
+        let is_pipeline = !args.iter().any(|arg| arg.starts_with("-run-pass="));
+        let seconds = input.len() / BYTES_PER_SECOND[usize::from(is_pipeline)];
+        let pace = self.pace.as_ref().filter(|_| self.timeout.is_none());
+        let limits = Limits {
+            time: self
+                .timeout
+                .unwrap_or(BASE_TIME + Duration::from_secs(seconds as u64)),
+            cpu: pace.and_then(|pace| pace.limit(input.len())),
+            output: BASE_OUTPUT + input.len().saturating_mul(1000).min(2 << 30),
+        };
+        let start = Instant::now();
+        let done = process::run(command, input, limits).map_err(|source| Error::Start {
+            llc: self.name.clone(),
+            source,
+        })?;
+        if let (Some(pace), End::Exited(0)) = (&self.pace, done.end) {
+            pace.record(input.len(), start.elapsed());
+        }
+        Ok(done)
+    }
+}

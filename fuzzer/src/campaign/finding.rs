@@ -1,0 +1,121 @@
+//! A reduced failure, with what each compiler makes of it.
+
+use std::fmt::Write;
+
+use laneproof_engine::Stats;
+use laneproof_mir::{Function, Release};
+
+use laneproof_verifier::{Refutation, Verdict};
+
+use super::cause::cause;
+use super::oracle::{Oracle, Trial};
+use crate::corpus::Entry;
+use laneproof_driver::check::{Compiler, Config, Error};
+
+/// One failure of a compiler, as small as the reducer made it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The name of the bug. Failures with one cause mostly share it.
+    pub cause: String,
+    /// The failing compiler's name.
+    pub compiler: String,
+    /// Its label in a corpus.
+    pub label: String,
+    /// The release that the input is written for.
+    pub release: Release,
+    /// How it was compiled.
+    pub config: Config,
+    /// The input, the output and the verdict.
+    pub trial: Trial,
+}
+
+fn listing(notes: &mut String, title: &str, function: &Function) {
+    _ = writeln!(notes, "\n{title}");
+    for block in &function.blocks {
+        if function.blocks.len() > 1 {
+            _ = writeln!(notes, "  bb.{}:", block.number);
+        }
+        block
+            .instrs
+            .iter()
+            .for_each(|instr| _ = writeln!(notes, "    {instr}"));
+    }
+}
+
+impl Finding {
+    /// Describes a failing trial of an oracle.
+    pub fn new(oracle: &Oracle, config: &Config, trial: Trial) -> Self {
+        Self {
+            cause: cause(&trial, config),
+            compiler: oracle.compiler.name().to_owned(),
+            label: oracle.label(),
+            release: oracle.compiler.release(),
+            config: config.clone(),
+            trial,
+        }
+    }
+
+    /// The finding as a lit test and corpus entry. It records the verdict of each of `others` and of
+    /// the engine, and shows the first output among them that is right.
+    pub fn entry(&self, others: &[Oracle]) -> Result<Entry, Error> {
+        let mut notes = format!(
+            "{} is wrong: {}\n",
+            self.compiler,
+            self.trial.reason().unwrap_or_default()
+        );
+        if let Ok((output, report)) = &self.trial.result {
+            if let Verdict::Refuted(Refutation::Value(difference)) = &report.verdict {
+                difference
+                    .initial
+                    .iter()
+                    .for_each(|value| _ = writeln!(notes, "  on entry {value}"));
+            }
+            listing(&mut notes, "Its output:", output);
+        }
+        let mut verdicts = vec![(self.label.clone(), self.trial.verdict())];
+        let mut shown = false;
+        let engine = Oracle::new(Compiler::Engine);
+        let has_engine = others
+            .iter()
+            .any(|other| matches!(other.compiler, Compiler::Engine));
+        for other in others.iter().chain((!has_engine).then_some(&engine)) {
+            let name = other.compiler.name();
+            if name == self.compiler || !super::has_passes(&other.compiler, &self.config) {
+                continue;
+            }
+            let trial = other.try_one(
+                self.trial.input.clone(),
+                &self.config,
+                &mut Stats::default(),
+            )?;
+            match &trial.result {
+                _ if trial.is_failure() => {
+                    _ = writeln!(
+                        notes,
+                        "\n{name} is wrong too: {}",
+                        trial.reason().unwrap_or_default()
+                    )
+                }
+                Ok((output, _))
+                    if matches!(trial.verdict(), "proved" | "unchanged")
+                        && !std::mem::replace(&mut shown, true) =>
+                {
+                    listing(&mut notes, &format!("A right output, from {name}:"), output);
+                }
+                _ => {}
+            }
+            verdicts.push((other.label(), trial.verdict()));
+        }
+        let mut entry = Entry::new(&self.config, &notes, &self.trial.input.print(self.release));
+        entry.causes.insert(self.cause.clone());
+        // Of two builds of one release, the failing one counts.
+        entry.verdicts.extend(
+            verdicts
+                .into_iter()
+                .rev()
+                .map(|(label, verdict)| (label, verdict.to_owned())),
+        );
+        Ok(entry)
+    }
+}
