@@ -9,6 +9,7 @@ use std::{fs, io};
 use clap::Parser;
 use laneproof_fuzzer::mutants::{Escape, Tally};
 use laneproof_mir::{Function, ParseOptions};
+use laneproof_verifier::Contract;
 use rayon::prelude::*;
 
 /// The cases between two looks at the count and the clock.
@@ -71,14 +72,15 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let mut pairs = Vec::new();
     for given in args.pair.chunks(3) {
         let both = functions(&given[1])?.into_iter().zip(functions(&given[2])?);
-        pairs.extend(both.map(|(before, after)| (&given[..1], before, after)));
+        let contract = Contract::of_passes(given[0].split(','))?;
+        pairs.extend(both.map(|(before, after)| (contract, before, after)));
     }
     let (start, timeout) = (Instant::now(), Duration::from_millis(args.timeout));
     let case = |number: u64| match pairs.get(number as usize % pairs.len().max(1)) {
-        Some((pass, before, after)) => Tally::of_pair(
+        Some((contract, before, after)) => Tally::of_pair(
             before,
             after,
-            pass,
+            *contract,
             args.seed.rotate_left(32) ^ number,
             timeout,
         ),

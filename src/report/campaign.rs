@@ -86,7 +86,7 @@ impl CampaignReporter {
         if self.json {
             let finding = json!({
                 "file": file.display().to_string(), "compiler": finding.compiler, "cause": finding.cause,
-                "pass": finding.config.passes.join(","), "verdict": finding.trial.verdict(), "reason": reason,
+                "pass": finding.config.pass_names(), "verdict": finding.trial.verdict(), "reason": reason,
                 "seconds": seconds,
             });
             return format!("{}\n", json!({ "finding": finding }));

@@ -79,7 +79,7 @@ impl Case {
         let passes = config
             .passes
             .iter()
-            .map(|pass| pass.parse().ok())
+            .map(|pass| pass.name().parse().ok())
             .collect::<Option<_>>();
         Ok(passes.map(|passes| Self {
             text,

@@ -10,7 +10,7 @@ use super::input::Content;
 use super::job::Job;
 use super::reading::{located, parse_options};
 use super::{Compiler, Config, Error, Input, Outcome, plan};
-use crate::llc::{Invocation, is_covered};
+use crate::llc::{Invocation, Pass};
 
 pub(super) const ANY_FUNCTION: &str = "AMDGPU function";
 
@@ -94,7 +94,7 @@ impl Checker {
     ) -> Result<Checked, Error> {
         let config = invocation
             .config()
-            .filter(|config| config.passes.iter().all(|pass| is_covered(pass)));
+            .filter(|config| config.passes.iter().all(Pass::is_covered));
         let Some(config) = config else {
             return Ok(Checked::default());
         };

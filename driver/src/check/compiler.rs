@@ -151,7 +151,7 @@ impl Engine {
         let passes = config
             .passes
             .iter()
-            .map(|name| name.parse())
+            .map(|pass| pass.name().parse())
             .collect::<Result<_, engine::UnknownPass>>();
         let passes =
             passes.map_err(|error| Error::Usage(format!("{error}. For other passes use --llc")))?;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, ParseError};
-use laneproof_verifier::{Contract, Report};
+use laneproof_verifier::Report;
 use rayon::prelude::*;
 
 use super::compiler::{Engine, compile_batch};
@@ -148,7 +148,7 @@ impl Job<'_> {
             Err(failure) => return self.outcome(name, Err(failure)),
         };
         let mut options = self.checker.options.clone();
-        options.contract = Contract::of_passes(&self.config.passes).unwrap_or_default();
+        options.contract = self.config.contract();
         options.release = self
             .checker
             .release

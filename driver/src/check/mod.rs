@@ -21,6 +21,7 @@ use std::io;
 use laneproof_mir::Function;
 use laneproof_verifier::{Doubt, Options, Report, Unknown, Verdict};
 
+pub use crate::llc::Pass;
 pub use crate::llc::config::Config;
 pub use crate::llc::diagnosis::Failure;
 pub use checker::{Checked, Checker};

@@ -107,7 +107,7 @@ impl Outcome {
         Self {
             file: file.to_owned(),
             function,
-            pass: config.passes.join(","),
+            pass: config.pass_names(),
             is_from_pipeline: false,
             instance: None,
             config: config.clone(),

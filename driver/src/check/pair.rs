@@ -8,7 +8,7 @@ use super::job::Candidate;
 use super::plan::{check_target, with_triple};
 use super::reading::{Parsed, invalid, read};
 use super::{Checked, Checker, Config, Error, Failure, Input};
-use crate::llc::{CORE_PASSES, NEIGHBOUR_PASSES, is_covered};
+use crate::llc::Pass;
 
 impl Checker {
     /// Verifies a pair of MIR files that any compiler made. Functions pair by name.
@@ -39,14 +39,13 @@ impl Checker {
         self.checked(before, outcomes, notes)
     }
 
-    /// A pair may span passes that have no contract of their own, as long as one has.
+    /// A pair may span passes that the table lacks, as long as it has one.
     fn notes_on_passes(&self) -> Result<Vec<String>, Error> {
-        let known = [&CORE_PASSES[..], &NEIGHBOUR_PASSES].concat().join(", ");
         let passes = &self.explicit.passes;
         let notes: Vec<_> = passes
             .iter()
-            .filter(|pass| !is_covered(pass))
-            .map(|pass| format!("there is no contract for the pass `{pass}`; there is for {known}"))
+            .filter(|pass| pass.known().is_none())
+            .map(|pass| format!("laneproof knows no machine pass named `{pass}`; spell it as llc's -run-pass does"))
             .collect();
         match notes.first() {
             Some(note) if notes.len() == passes.len() => Err(Error::Usage(note.clone())),
@@ -115,7 +114,7 @@ fn pair_by_name(
 
 /// The passes that have left their traces in pairs that come with no word on what made them.
 /// Under the contract of a fold, a correct frame would look like a fault.
-fn evident_passes(candidates: &[Candidate]) -> Vec<String> {
+fn evident_passes(candidates: &[Candidate]) -> Vec<Pass> {
     let pairs: Vec<_> = candidates
         .iter()
         .filter_map(|(_, pair)| pair.as_ref().ok())
@@ -146,5 +145,5 @@ fn evident_passes(candidates: &[Candidate]) -> Vec<String> {
             .any(|(before, after)| sgpr_saves(after) > sgpr_saves(before))
             .then_some("si-lower-sgpr-spills")
     };
-    pass.map(str::to_owned).into_iter().collect()
+    pass.map(Pass::named).into_iter().collect()
 }

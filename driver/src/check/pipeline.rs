@@ -7,7 +7,7 @@ use super::input::Content;
 use super::job::Job;
 use super::reading::Printed;
 use super::{Error, Failure, Input, Outcome};
-use crate::llc::{Llc, Program, Side, Stage};
+use crate::llc::{Llc, Pass, Program, Side, Stage};
 
 impl Job<'_> {
     pub(super) fn check_pipeline(&self, llc: &Llc, input: &Input) -> Result<Vec<Outcome>, Error> {
@@ -55,7 +55,7 @@ impl Job<'_> {
 
     fn for_pass(&self, pass: &str, instance: Option<usize>) -> Self {
         let mut config = self.config.clone();
-        config.passes = vec![pass.to_owned()];
+        config.passes = vec![Pass::named(pass)];
         Self {
             config,
             is_in_pipeline: true,

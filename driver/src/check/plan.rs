@@ -7,7 +7,7 @@ use super::compiler::Engine;
 use super::input::Content;
 use super::reading::located;
 use super::{Checker, Compiler, Config, Error, Input};
-use crate::llc::{DEFAULT_TRIPLE, Documents, RunLines, is_covered};
+use crate::llc::{DEFAULT_TRIPLE, Documents, Pass, RunLines};
 
 impl Checker {
     /// Each distinct configuration to check. `notes` receives what was passed over.
@@ -102,8 +102,7 @@ impl Checker {
         let is_checkable = match (&input.content, config.passes.is_empty()) {
             (Content::Mir(_), true) => !is_engine && config.resumes_pipeline(),
             (Content::Mir(_), false) => {
-                !self.explicit.passes.is_empty()
-                    || config.passes.iter().any(|pass| is_covered(pass))
+                !self.explicit.passes.is_empty() || config.passes.iter().any(Pass::is_covered)
             }
             _ if is_engine => return input.mir().err(),
             _ => true,

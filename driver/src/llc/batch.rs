@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use super::diagnosis::{Diagnosis, Failure};
 use super::documents::Documents;
-use super::{Config, Error, Llc, passes};
+use super::{Config, Error, Llc};
 
 /// How many functions go to one process after a failure. llc parses them all before it reaches the
 /// next failure, and failures come in runs.
@@ -129,7 +129,7 @@ impl Llc {
         let names: Vec<_> = config
             .passes
             .iter()
-            .map(|pass| passes::spelling(pass, self.release))
+            .map(|pass| pass.name_in(self.release))
             .collect();
         let names = if names.is_empty() {
             "none".to_owned()

@@ -1,6 +1,8 @@
 //! What to run and for which target, and how that reads as llc's arguments.
 
-use super::passes;
+use laneproof_verifier::Contract;
+
+use super::Pass;
 
 /// The triple for input that names none.
 pub const DEFAULT_TRIPLE: &str = "amdgcn-amd-amdhsa";
@@ -45,8 +47,8 @@ const WITH_VALUE: [&str; 10] = [
 /// One way to compile an input: the passes, the target and the compiler's flags.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Config {
-    /// LLVM's names of the passes, in order. Empty means llc's own pipeline.
-    pub passes: Vec<String>,
+    /// The passes, in order. Empty means llc's own pipeline.
+    pub passes: Vec<Pass>,
     /// The value of `-mtriple`.
     pub triple: Option<String>,
     /// The value of `-mcpu`.
@@ -93,7 +95,19 @@ impl Config {
 
     /// Appends a comma-separated list of passes, under any of LLVM's names for them.
     pub fn add_passes(&mut self, list: &str) {
-        self.passes.extend(passes::split(list));
+        self.passes.extend(Pass::list(list));
+    }
+
+    /// The names of the passes, separated by commas.
+    pub fn pass_names(&self) -> String {
+        let names: Vec<_> = self.passes.iter().map(Pass::name).collect();
+        names.join(",")
+    }
+
+    /// The contract of a pair that spans the passes. One that the table lacks must leave the stage as it is.
+    pub fn contract(&self) -> Contract {
+        let known: Vec<_> = self.passes.iter().filter_map(Pass::known).collect();
+        Contract::of(&known)
     }
 
     /// This configuration with each setting that `explicit` has put in place of its own.
@@ -179,7 +193,7 @@ impl Config {
             .get_or_insert_with(|| DEFAULT_TRIPLE.to_owned());
         let mut args = config.target_args();
         if !self.passes.is_empty() {
-            args.push(format!("-run-pass={}", self.passes.join(",")));
+            args.push(format!("-run-pass={}", self.pass_names()));
         }
         let args: Vec<_> = args.iter().map(|arg| shell_word(arg)).collect();
         format!("# RUN: llc {} -o - %s", args.join(" "))

@@ -25,7 +25,7 @@ pub use config::{DEFAULT_TRIPLE, shell_word};
 pub(crate) use documents::Documents;
 pub use invocation::Invocation;
 use pace::Pace;
-pub(crate) use passes::{CORE_PASSES, NEIGHBOUR_PASSES, is_covered};
+pub use passes::Pass;
 pub(crate) use pipeline::{Program, Side, Stage};
 use process::{End, Finished, Limits};
 pub use process::{exit_like, exit_with_children};

@@ -1,82 +1,101 @@
-//! The names that llc's releases and its two pass managers give to one pass.
+//! Passes as the user and the compiler name them.
 
-/// The passes that are checked in llc's pipeline unless the user names others, in pipeline order.
-pub(crate) const CORE_PASSES: [&str; 4] = [
+use std::fmt;
+
+use laneproof_mir::MachinePass;
+
+/// The passes that are checked in llc's pipeline unless the user names others.
+const DEFAULT_PASSES: [&str; 4] = [
     "si-fold-operands",
     "rewrite-partial-reg-uses",
     "si-lower-sgpr-spills",
     "prologepilog",
 ];
 
-/// The other passes whose output the verifier's contract describes.
-pub(crate) const NEIGHBOUR_PASSES: [&str; 5] = [
-    "register-coalescer",
-    "si-shrink-instructions",
-    "peephole-opt",
-    "postrapseudos",
-    "branch-relaxation",
-];
+/// A pass of some build of LLVM.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Pass {
+    /// One that the pass table describes.
+    Known(MachinePass),
+    /// An analysis, a pass of a fork, or a misspelling. Only the compiler can tell which.
+    Other(String),
+}
 
-/// The name by which `-run-pass` of llc 22 knows a pass, from any of its names.
-pub(super) fn canonical(name: &str) -> &str {
-    match name {
-        "simple-register-coalescing" => "register-coalescer",
-        "amdgpu-rewrite-partial-reg-uses" => "rewrite-partial-reg-uses",
-        "prolog-epilog" => "prologepilog",
-        "post-ra-pseudos" => "postrapseudos",
-        _ => name,
+impl Pass {
+    /// The pass that any release or pass manager calls `name`.
+    pub fn named(name: &str) -> Self {
+        name.parse()
+            .map_or_else(|_| Self::Other(name.to_owned()), Self::Known)
     }
-}
 
-/// The name that a release's `-run-pass` and `-stop-after` want.
-pub(super) fn spelling(name: &str, release: u32) -> &str {
-    match canonical(name) {
-        "register-coalescer" if release < 17 => "simple-register-coalescing",
-        name => name,
+    /// The passes in the value of `-run-pass` or `-passes`, without the adaptors, analyses and printers of the latter.
+    pub fn list(list: &str) -> Vec<Self> {
+        const PLUMBING: [&str; 9] = [
+            "",
+            "module",
+            "cgscc",
+            "function",
+            "machine-function",
+            "verify",
+            "print",
+            "require",
+            "invalidate",
+        ];
+        list.split([',', '(', ')'])
+            .map(str::trim)
+            .filter(|name| !PLUMBING.contains(&name.split('<').next().unwrap_or(name)))
+            .map(Self::named)
+            .collect()
     }
-}
 
-/// The name of the pass that a stack dump calls by `title`, or else the title.
-pub(super) fn with_title(title: &str) -> &str {
-    match title {
-        "SI Fold Operands" => "si-fold-operands",
-        "Rewrite Partial Register Uses" => "rewrite-partial-reg-uses",
-        "SI lower SGPR spill instructions" => "si-lower-sgpr-spills",
-        "Prologue/Epilogue Insertion & Frame Finalization" => "prologepilog",
-        _ => title,
-    }
-}
-
-/// Whether the verifier's contract describes a pass.
-pub(crate) fn is_covered(name: &str) -> bool {
-    CORE_PASSES.contains(&name) || NEIGHBOUR_PASSES.contains(&name)
-}
-
-/// Whether leaving a function as it is can break the pass's contract, as a missing save does.
-pub(super) fn has_duties(name: &str) -> bool {
-    matches!(
-        name,
-        "si-lower-sgpr-spills" | "prologepilog" | "postrapseudos"
-    )
-}
-
-/// Splits the value of `-run-pass` or `-passes`, without the adaptors, analyses and printers of the latter.
-pub(super) fn split(list: &str) -> Vec<String> {
-    list.split([',', '(', ')'])
-        .map(str::trim)
-        .filter(|name| {
-            let plumbing = [
-                "",
-                "module",
-                "cgscc",
-                "function",
-                "machine-function",
-                "verify",
-                "print",
-            ];
-            let stem = name.split('<').next().unwrap_or(name);
-            !plumbing.contains(&stem) && !["require", "invalidate"].contains(&stem)
+    /// The pass that a stack dump calls by `title`.
+    pub(super) fn with_title(title: &str) -> Self {
+        Self::named(match title {
+            "SI Fold Operands" => "si-fold-operands",
+            "Rewrite Partial Register Uses" => "rewrite-partial-reg-uses",
+            "SI lower SGPR spill instructions" => "si-lower-sgpr-spills",
+            "Prologue/Epilogue Insertion & Frame Finalization" => "prologepilog",
+            _ => title,
         })
-        .map(|name| canonical(name).to_owned())
-        .collect()
+    }
+
+    /// The name by which `-run-pass` of llc 22 knows it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Known(pass) => pass.name(),
+            Self::Other(name) => name,
+        }
+    }
+
+    /// The name that a release's `-run-pass` and `-stop-after` want.
+    pub(crate) fn name_in(&self, major: u32) -> &str {
+        match self {
+            Self::Known(pass) => pass.name_in(major),
+            Self::Other(name) => name,
+        }
+    }
+
+    /// Its row of the pass table.
+    pub fn known(&self) -> Option<MachinePass> {
+        match self {
+            Self::Known(pass) => Some(*pass),
+            Self::Other(_) => None,
+        }
+    }
+
+    /// Whether it is checked in llc's pipeline when the user names none.
+    pub(crate) fn is_default(&self) -> bool {
+        DEFAULT_PASSES.contains(&self.name())
+    }
+
+    /// Whether the verifier has a model of all that it does.
+    pub(crate) fn is_covered(&self) -> bool {
+        self.known().is_some_and(|pass| pass.unchecked().is_none())
+    }
+}
+
+impl fmt::Display for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
 }

@@ -10,9 +10,8 @@ use std::collections::HashMap;
 
 use super::config::STOPS;
 use super::diagnosis::{Diagnosis, Failure};
-use super::passes::{self, CORE_PASSES};
 use super::process::End;
-use super::{Config, Error, Llc};
+use super::{Config, Error, Llc, Pass};
 
 const LIST_PASSES: &str = "-debug-pass=Arguments";
 
@@ -42,7 +41,7 @@ pub(crate) struct Stage {
 impl Stage {
     /// Whether the pass is right by having changed nothing.
     pub(crate) fn is_idle(&self) -> bool {
-        !self.changes && !passes::has_duties(&self.pass)
+        !self.changes && !matches!(&*self.pass, "si-lower-sgpr-spills" | "prologepilog")
     }
 }
 
@@ -74,9 +73,13 @@ pub(crate) enum Side {
 impl Llc {
     /// Finds the runs of the configuration's passes, or of the core passes if it names none.
     pub(crate) fn survey(&self, program: Program, config: &Config) -> Result<Survey, Error> {
-        let mut wanted: Vec<&str> = config.passes.iter().map(String::as_str).collect();
+        let mut wanted: Vec<&str> = config.passes.iter().map(Pass::name).collect();
         if wanted.is_empty() {
-            wanted.extend(CORE_PASSES);
+            let all = laneproof_mir::MachinePass::all();
+            wanted.extend(
+                all.filter(|&pass| Pass::Known(pass).is_default())
+                    .map(|pass| pass.name()),
+            );
         }
         let mut args = vec![language(program), LIST_PASSES.to_owned()];
         // Passes after `prologepilog` feed a callee's register use back into its callers, so only a
@@ -85,8 +88,9 @@ impl Llc {
             .flag("stop-before")
             .or(config.flag("stop-after"))
             .is_some();
-        let stops_early =
-            !is_bounded && !program.is_mir && wanted.iter().all(|pass| CORE_PASSES.contains(pass));
+        let stops_early = !is_bounded
+            && !program.is_mir
+            && wanted.iter().all(|pass| Pass::named(pass).is_default());
         if stops_early {
             args.push("-stop-after=prologepilog".to_owned());
             if self.release >= FIRST_TO_PRINT_CHANGES {
@@ -102,7 +106,7 @@ impl Llc {
             function: diagnosis.function().map(str::to_owned),
             pass: diagnosis
                 .pass
-                .map(|title| passes::with_title(title).to_owned()),
+                .map(|title| Pass::with_title(title).to_string()),
             failure: diagnosis.failure,
         });
         let breakdown = breakdown.or_else(|| {
@@ -131,11 +135,11 @@ impl Llc {
             if let Some(pass) = config
                 .passes
                 .iter()
-                .find(|pass| stages.iter().all(|s| s.pass != **pass))
+                .find(|pass| stages.iter().all(|s| s.pass != pass.name()))
             {
                 return Err(Error::NotInPipeline {
                     llc: self.name.clone(),
-                    pass: pass.clone(),
+                    pass: pass.to_string(),
                 });
             }
         }
@@ -163,7 +167,8 @@ impl Llc {
             Side::Before => "before",
             Side::After => "after",
         };
-        let pass = passes::spelling(&stage.pass, self.release);
+        let pass = Pass::named(&stage.pass);
+        let pass = pass.name_in(self.release);
         let args = [
             language(program),
             format!("-stop-{side}={pass},{}", stage.instance),
@@ -193,6 +198,10 @@ impl Llc {
     }
 }
 
+fn canonical(name: &str) -> &str {
+    Pass::named(name).known().map_or(name, |pass| pass.name())
+}
+
 fn language(program: Program) -> String {
     if program.is_mir { "-x=mir" } else { "-x=ir" }.to_owned()
 }
@@ -204,7 +213,7 @@ fn listed_passes(stderr: &str) -> impl Iterator<Item = &str> {
     listed
         .unwrap_or_default()
         .split_whitespace()
-        .map(|pass| passes::canonical(pass.trim_start_matches('-')))
+        .map(|pass| canonical(pass.trim_start_matches('-')))
 }
 
 /// Reads lines such as `*** IR Dump After TITLE (PASS) on FUNCTION omitted because no change ***`.
@@ -217,7 +226,7 @@ fn note_changes(stderr: &str, stages: &mut [Stage]) {
         let Some((title, rest)) = header.and_then(|header| header.split_once(") on ")) else {
             continue;
         };
-        let pass = passes::canonical(title.rsplit('(').next().unwrap_or(title));
+        let pass = canonical(title.rsplit('(').next().unwrap_or(title));
         let idle_function = rest.strip_suffix(" omitted because no change");
         let function = idle_function.unwrap_or(rest);
         let count = runs.entry((pass, function)).or_default();

@@ -3,8 +3,8 @@
 //! RUN lines are data from a file that anyone may have written. No shell sees them, the program
 //! that they name is never run, and only options that cannot touch a file reach llc.
 
+use super::Pass;
 use super::config::{BOUNDS, Config, split_option};
-use super::passes;
 
 /// Options besides `-amdgpu-*` that only steer code generation.
 const HARMLESS: [&str; 17] = [
@@ -75,7 +75,7 @@ impl RunLines {
             && config.flag("stop-after") == Some(pass)
             && !pass.contains(',')
         {
-            config.passes = passes::split(pass);
+            config.passes = Pass::list(pass);
             config = config.without(&BOUNDS);
         }
         if !self.configs.contains(&config) {

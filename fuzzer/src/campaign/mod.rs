@@ -51,8 +51,8 @@ pub enum Error {
 /// Whether a compiler has every pass of a configuration.
 pub(crate) fn has_passes(compiler: &Compiler, config: &Config) -> bool {
     config.passes.iter().all(|pass| match compiler {
-        Compiler::Engine => pass.parse::<Pass>().is_ok(),
-        Compiler::Llc(llc) => crate::generate::llc_has_pass(llc.release(), pass),
+        Compiler::Engine => pass.name().parse::<Pass>().is_ok(),
+        Compiler::Llc(llc) => crate::generate::llc_has_pass(llc.release(), pass.name()),
     })
 }
 

@@ -2,7 +2,7 @@
 
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, Module};
-use laneproof_verifier::{Contract, Options, Report, Verdict};
+use laneproof_verifier::{Options, Report, Verdict};
 
 use laneproof_driver::check::{Compiler, Config, Error, Failure, judge};
 
@@ -110,7 +110,7 @@ impl Oracle {
         let outputs = self.compiler.compile(&module, config, stats)?;
 
         let mut options = self.options.clone();
-        options.contract = Contract::of_passes(&config.passes).unwrap_or_default();
+        options.contract = config.contract();
         options.release = self.compiler.release();
         let trials = module
             .functions

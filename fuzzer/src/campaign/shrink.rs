@@ -118,10 +118,10 @@ impl Oracle {
         for position in (0..config.passes.len() + config.flags.len()).rev() {
             let mut fewer = config.clone();
             match position.checked_sub(config.passes.len()) {
-                Some(flag) => fewer.flags.remove(flag),
-                None if config.passes.len() > 1 => fewer.passes.remove(position),
+                Some(flag) => _ = fewer.flags.remove(flag),
+                None if config.passes.len() > 1 => _ = fewer.passes.remove(position),
                 None => continue,
-            };
+            }
             let again = oracle.try_one(trial.input.clone(), &fewer, &mut Stats::default());
             // A flag's value may be an argument of its own, and llc refuses the one without the other.
             if let Some(again) = again

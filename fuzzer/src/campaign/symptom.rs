@@ -8,7 +8,7 @@ use laneproof_verifier::{Counterexample, Refutation, Verdict};
 
 use super::oracle::Trial;
 use crate::generate::Group;
-use laneproof_driver::check::Config;
+use laneproof_driver::check::{Config, Pass};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Fingerprint(String);
@@ -71,7 +71,7 @@ fn culprit(trial: &Trial) -> Option<&Instr> {
 
 /// The pass that a failure is filed under. The two spill passes count as one.
 pub(super) fn stage(config: &Config) -> &str {
-    match config.passes.first().map_or("", String::as_str) {
+    match config.passes.first().map_or("", Pass::name) {
         "si-lower-sgpr-spills" | "prologepilog" => "spill",
         pass => pass,
     }

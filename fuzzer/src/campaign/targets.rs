@@ -3,7 +3,7 @@
 
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, Operand, ParseOptions, Release, parse};
-use laneproof_verifier::{Contract, Options, Verdict, find_difference, screen, verify};
+use laneproof_verifier::{Options, Verdict, find_difference, screen, verify};
 
 use super::{Finding, Oracle, PROOF_TIME, Trial};
 use crate::generate::{Family, Scope, mutate};
@@ -67,7 +67,7 @@ pub fn prover(bytes: &[u8]) -> Result<bool, Reproducer> {
         return Ok(false);
     };
     let mut options = Options::default();
-    options.contract = Contract::of_passes(&config.passes).unwrap_or_default();
+    options.contract = config.contract();
     (options.states, options.shrink, options.timeout) = (4, false, PROOF_TIME);
     if screen(&trial.input, &mutant, &options).is_err() {
         return Ok(false);
@@ -95,16 +95,13 @@ pub fn parser(bytes: &[u8]) -> Result<bool, Reproducer> {
         .next()
         .unwrap_or_default();
     let mut options = ParseOptions::default();
-    (options.cpu, options.attrs) = (config.cpu, config.attrs);
+    (options.cpu, options.attrs) = (config.cpu.clone(), config.attrs.clone());
     let Ok(module) = parse(&text, &options) else {
         return Ok(false);
     };
     // The verifier must survive whatever parses.
     let mut duties = Options::default();
-    (duties.contract, duties.timeout) = (
-        Contract::of_passes(&config.passes).unwrap_or_default(),
-        PROOF_TIME,
-    );
+    (duties.contract, duties.timeout) = (config.contract(), PROOF_TIME);
     for function in &module.functions {
         verify(function, function, &duties);
     }

@@ -199,7 +199,7 @@ impl Scope {
     }
 
     fn draw_passes(&self, dice: &mut Dice) -> Result<(Form, &'static str), ScopeError> {
-        let wanted = self.fixed.passes.join(",");
+        let wanted = self.fixed.pass_names();
         let mut recipes = RECIPES.to_vec();
         recipes.retain(|(_, (_, _, passes))| passes.split(',').all(|pass| self.has(pass)));
         let mut known: Vec<_> = recipes.iter().map(|(_, (_, _, passes))| *passes).collect();
@@ -285,7 +285,7 @@ impl Setup {
     }
 
     pub(super) fn runs(&self, pass: &str) -> bool {
-        self.config.passes.iter().any(|name| name == pass)
+        self.config.passes.iter().any(|own| own.name() == pass)
     }
 
     pub(super) fn since(&self, major: u32) -> bool {

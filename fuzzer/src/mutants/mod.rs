@@ -85,12 +85,18 @@ impl Tally {
             let holed = with_holes(after, &mut random);
             // The holes break flag rules, and that excuses other false flags of the same registers.
             let kinds = Damage::ALL.into_iter().filter(|damage| !damage.is_claim());
-            Self::of_kinds(kinds, [&holed, &holed], &[], random.next_u64(), timeout)
+            Self::of_kinds(
+                kinds,
+                [&holed, &holed],
+                Contract::default(),
+                random.next_u64(),
+                timeout,
+            )
         } else {
             Self::of_pair(
                 &module.functions[0],
                 &after,
-                &config.passes,
+                config.contract(),
                 random.next_u64(),
                 timeout,
             )
@@ -101,27 +107,27 @@ impl Tally {
         tally
     }
 
-    /// Plants one fault of each kind in `after`, which `passes` made of `before`.
+    /// Plants one fault of each kind in `after`, which passes with this contract made of `before`.
     pub fn of_pair(
         before: &Function,
         after: &Function,
-        passes: &[String],
+        contract: Contract,
         seed: u64,
         timeout: Duration,
     ) -> Self {
-        Self::of_kinds(Damage::ALL, [before, after], passes, seed, timeout)
+        Self::of_kinds(Damage::ALL, [before, after], contract, seed, timeout)
     }
 
     fn of_kinds(
         kinds: impl IntoIterator<Item = Damage>,
         [before, after]: [&Function; 2],
-        passes: &[String],
+        contract: Contract,
         seed: u64,
         timeout: Duration,
     ) -> Self {
         let (mut tally, mut random, mut options) =
             (Self::default(), stream(seed, 0), Options::default());
-        options.contract = Contract::of_passes(passes).unwrap_or_default();
+        options.contract = contract;
         options.shrink = false;
         let mut brief = options.clone();
         (options.seed, options.states, brief.timeout) = (seed, STATES, timeout);

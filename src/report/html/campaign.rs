@@ -5,7 +5,7 @@ use std::fmt::Write;
 use laneproof_driver::check::Outcome;
 use laneproof_engine::Path;
 use laneproof_fuzzer::campaign::{Discovery, Summary, VERDICTS};
-use laneproof_verifier::{Contract, Options};
+use laneproof_verifier::Options;
 
 use super::{Escaped, VerdictPage, page};
 use crate::report::terminal;
@@ -56,10 +56,7 @@ fn write_finding(body: &mut String, discovery: &Discovery, failures: &mut Verdic
     } = discovery;
     let file = file.as_ref().map(|file| file.display().to_string());
     let mut options = Options::default();
-    (options.contract, options.release) = (
-        Contract::of_passes(&finding.config.passes).unwrap_or_default(),
-        finding.release,
-    );
+    (options.contract, options.release) = (finding.config.contract(), finding.release);
     let (name, trial) = (
         file.as_deref().unwrap_or("a known finding"),
         finding.trial.clone(),
