@@ -20,7 +20,7 @@ pub(crate) const STACK_BYTES: usize = 256 << 20;
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Passes and target")]
 pub(crate) struct Target {
-    /// LLVM's names of the passes. Replaces the RUN lines
+    /// LLVM's names of the passes, which replace the RUN lines; or `all`, for a whole pipeline
     #[arg(long, value_name = "NAME[,NAME]", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pass: Vec<String>,
     /// The GPU, such as gfx942 or gfx90a:xnack-
@@ -56,8 +56,14 @@ impl Target {
             attrs: named(features.join(",")),
             ..Config::default()
         };
-        self.pass.iter().for_each(|list| own.add_passes(list));
         let mut checker = Checker::new(compiler);
+        checker.all_passes = self
+            .pass
+            .iter()
+            .any(|list| list.split(',').any(|name| name == "all"));
+        if !checker.all_passes {
+            self.pass.iter().for_each(|list| own.add_passes(list));
+        }
         checker.explicit = trailing.overridden_by(&own);
         checker.function = self.function;
         checker.release = self.llvm;

@@ -6,3 +6,4 @@
 pub mod check;
 #[doc(hidden)]
 pub mod llc;
+mod snapshots;

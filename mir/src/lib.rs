@@ -65,5 +65,6 @@ pub use {
     cfg::Cfg,
     encodable::Illegal,
     model::Extra,
+    parse::listing::{LISTED_MASK_REGISTERS, parse_listing, without_slot_index},
     target::{Constants, Encoding, Features, OperandInfo, OperandType, Unit, UnitSet, ValueType},
 };

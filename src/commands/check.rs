@@ -10,6 +10,7 @@ use crate::status::{Error, Status};
 const EXAMPLES: &str = "\
 Examples:
   laneproof check kernel.ll --llc llc --mcpu gfx942     the spill and fold passes of llc's pipeline
+  laneproof check kernel.ll --llc llc --pass all        every machine pass of it
   laneproof check test.mir --llc llc                    each configuration in the RUN lines
   laneproof check test.mir --pass si-fold-operands      the built-in engine
   laneproof check tests/ --llc new/llc --baseline old/llc --junit report.xml
@@ -32,7 +33,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
-    let checker = args.compilation.start(args.baseline.as_deref())?;
+    let mut checker = args.compilation.start(args.baseline.as_deref())?;
+    checker.keeps_proved_pairs = args.reports.save_proved;
     let files = find_inputs(&args.files)?;
     let mut reporter = Reporter::new(args.reports, Origin::of(&checker), files.len())?;
     in_order(

@@ -36,6 +36,7 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
         return Err("only one of the two files can be standard input".into());
     }
     let mut checker = args.target.checker(Compiler::Engine, &[])?;
+    checker.keeps_proved_pairs = args.reports.save_proved;
     args.effort.apply(&mut checker)?;
     let origin = Origin::of(&checker).with_output(&args.after);
     let mut reporter = Reporter::new(args.reports, origin, 1)?;

@@ -104,7 +104,8 @@ impl PairFolder {
             .file_stem()
             .unwrap_or_default()
             .to_string_lossy();
-        let [file, function, pass] = [&*file, &outcome.function, &outcome.pass].map(file_name_part);
+        let [file, function, pass] =
+            [&*file, &outcome.function, &outcome.config.pass_names()].map(file_name_part);
         let path = |ending| {
             let name = format!(
                 "{file}.{function}.{pass}.{:08x}.{ending}",

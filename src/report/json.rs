@@ -14,6 +14,8 @@ pub(crate) struct Record<'a> {
     pass: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     instance: Option<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    span: Vec<&'a str>,
     verdict: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     kind: Option<&'static str>,
@@ -95,6 +97,7 @@ impl<'a> Record<'a> {
             function: &outcome.function,
             pass: &outcome.pass,
             instance: outcome.instance,
+            span: outcome.span(),
             verdict: outcome.verdict(),
             kind: outcome.kind(),
             // The verifier calls a difference in values refuted only once the interpreter has shown it.

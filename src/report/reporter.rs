@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use laneproof_driver::check::{self, Checked, Outcome, Severity, Suppressions};
+use laneproof_driver::check::{self, Checked, Outcome, Pair, Severity, Suppressions};
 use laneproof_fuzzer::campaign::VERDICTS;
 
 use super::files::prepare_report;
@@ -32,6 +33,9 @@ pub(crate) struct Reports {
     /// Keep the MIR before and after each pass that is refuted or unknown
     #[arg(long, value_name = "DIR")]
     save_pairs: Option<PathBuf>,
+    /// With --save-pairs, keep the pairs that are proved too
+    #[arg(long, requires = "save_pairs")]
+    pub(crate) save_proved: bool,
     /// Known failures, which do not count toward the exit status
     #[arg(long, value_name = "FILE")]
     suppressions: Option<PathBuf>,
@@ -49,6 +53,7 @@ pub(crate) struct Reporter {
     tally: Tally,
     /// A wrong CPU or pass fails every file alike, and is said once.
     errors: HashSet<String>,
+    last_pair: Option<Arc<Pair>>,
     status: Status,
 }
 
@@ -91,6 +96,7 @@ impl Reporter {
             suppressions: suppressions.unwrap_or_default(),
             tally: Tally::default(),
             errors: HashSet::new(),
+            last_pair: None,
             status: Status::Success,
             options,
             origin,
@@ -174,7 +180,14 @@ impl Reporter {
             self.fail(why);
             None
         });
-        let text = if is_clean || !counts {
+        // The runs of a span share one verdict, which is explained once.
+        let is_repeat = outcome
+            .pair
+            .as_ref()
+            .zip(self.last_pair.as_ref())
+            .is_some_and(|(ours, last)| Arc::ptr_eq(ours, last));
+        self.last_pair.clone_from(&outcome.pair);
+        let text = if is_clean || !counts || is_repeat {
             terminal::brief(outcome, is_suppressed)
         } else {
             terminal::full(outcome, &self.origin.commands(outcome, saved.as_ref()))

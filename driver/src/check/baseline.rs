@@ -32,5 +32,7 @@ impl Checker {
 }
 
 fn is_same_job(a: &Outcome, b: &Outcome) -> bool {
-    (&a.function, a.instance, &a.config) == (&b.function, b.instance, &b.config)
+    // Two releases may put other passes into one span.
+    (&a.function, &a.pass, a.instance, a.config.target_args())
+        == (&b.function, &b.pass, b.instance, b.config.target_args())
 }

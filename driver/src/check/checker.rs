@@ -26,6 +26,10 @@ pub struct Checker {
     pub explicit: Config,
     /// Whether a file's RUN lines give configurations when [`Checker::explicit`] names no pass.
     pub(super) reads_run_lines: bool,
+    /// Whether every pass of a pipeline is checked, and not only the default ones, when none is named.
+    pub all_passes: bool,
+    /// Whether an outcome has its pair even if that is proved.
+    pub keeps_proved_pairs: bool,
     /// The only function to check.
     pub function: Option<String>,
     /// The release that applies, if it is not the compiler's own.
@@ -52,6 +56,8 @@ impl Checker {
             baseline: None,
             explicit: Config::default(),
             reads_run_lines: true,
+            all_passes: false,
+            keeps_proved_pairs: false,
             function: None,
             release: None,
             options: Options::default(),
@@ -183,7 +189,6 @@ impl Checker {
             file: input.name(),
             config,
             is_in_pipeline: false,
-            instance: None,
             after_file: None,
         }
     }

@@ -1,10 +1,11 @@
 //! Runs one configuration's passes on MIR, and has each function judged.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, ParseError};
-use laneproof_verifier::Report;
+use laneproof_verifier::{Contract, Report};
 use rayon::prelude::*;
 
 use super::compiler::{Engine, compile_batch};
@@ -22,7 +23,6 @@ pub(super) struct Job<'a> {
     pub(super) file: &'a str,
     pub(super) config: Config,
     pub(super) is_in_pipeline: bool,
-    pub(super) instance: Option<usize>,
     pub(super) after_file: Option<&'a str>,
 }
 
@@ -143,24 +143,36 @@ impl Job<'_> {
     }
 
     fn judge(&self, (name, pair): Candidate) -> Outcome {
-        let (before, after) = match pair {
-            Ok(pair) => pair,
-            Err(failure) => return self.outcome(name, Err(failure)),
-        };
+        match pair {
+            Ok((before, after)) => self.judge_pair(
+                &before,
+                after.as_ref().unwrap_or(&before),
+                self.config.contract(),
+            ),
+            Err(failure) => self.outcome(name, Err(failure)),
+        }
+    }
+
+    pub(super) fn judge_pair(
+        &self,
+        before: &Function,
+        after: &Function,
+        contract: Contract,
+    ) -> Outcome {
         let mut options = self.checker.options.clone();
-        options.contract = self.config.contract();
+        options.contract = contract;
         options.release = self
             .checker
             .release
             .unwrap_or(self.checker.compiler.release());
-        let report = judge(&before, after.as_ref().unwrap_or(&before), &options);
-        let mut outcome = self.outcome(name, Ok(report));
-        if outcome.severity() > Severity::Clean {
-            let after_file = self.after_file.map(str::to_owned);
-            outcome.pair = Some(Box::new(Pair {
-                after: after.unwrap_or_else(|| before.clone()),
-                before,
-                after_file,
+        let report = judge(before, after, &options);
+        let mut outcome = self.outcome(before.name.clone(), Ok(report));
+        let is_kept = self.checker.keeps_proved_pairs && outcome.verdict() != "unchanged";
+        if is_kept || outcome.severity() > Severity::Clean {
+            outcome.pair = Some(Arc::new(Pair {
+                before: before.clone(),
+                after: after.clone(),
+                after_file: self.after_file.map(str::to_owned),
                 options,
             }));
         }
@@ -170,7 +182,6 @@ impl Job<'_> {
     pub(super) fn outcome(&self, function: String, result: Result<Report, Failure>) -> Outcome {
         Outcome {
             is_from_pipeline: self.is_in_pipeline,
-            instance: self.instance,
             ..Outcome::new(self.file, function, &self.config, result)
         }
     }

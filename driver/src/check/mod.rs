@@ -28,6 +28,7 @@ pub use checker::{Checked, Checker};
 pub use compiler::Compiler;
 pub use input::{Input, find_inputs};
 pub use outcome::{Outcome, Pair, Severity};
+pub(crate) use reading::Printed;
 pub use suppress::Suppressions;
 
 /// Why a whole file, or a whole run, could not be checked.

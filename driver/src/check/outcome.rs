@@ -1,9 +1,11 @@
 //! The result for one function and one pass.
 
+use std::sync::Arc;
+
 use laneproof_mir::Function;
 use laneproof_verifier::{Options, Report, Verdict};
 
-use super::{Config, Failure};
+use super::{Config, Failure, Pass};
 
 /// How bad a verdict is, in rising order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,7 +53,7 @@ pub struct Outcome {
     pub file: String,
     /// The function's name. It is empty if the whole file failed.
     pub function: String,
-    /// The passes, separated by commas.
+    /// The passes, separated by commas. In a pipeline it is one, and [`Outcome::span`] has the others.
     pub pass: String,
     /// Whether llc ran its own pipeline, and not the passes alone.
     pub is_from_pipeline: bool,
@@ -61,8 +63,8 @@ pub struct Outcome {
     pub config: Config,
     /// The verifier's report, or why there was no pair to verify.
     pub result: Result<Report, Failure>,
-    /// The pair, which is kept only if the verdict is not clean.
-    pub pair: Option<Box<Pair>>,
+    /// The pair, which is kept if the verdict is not clean, or on request.
+    pub pair: Option<Arc<Pair>>,
     /// The baseline compiler's verdict, where it was needed and there is one.
     pub baseline: Option<&'static str>,
     /// Whether there is a baseline compiler, and this verdict is no worse than its.
@@ -83,7 +85,7 @@ impl Outcome {
         let (result, pair) = match result {
             Ok((after, report)) => (
                 Ok(report),
-                Some(Box::new(Pair {
+                Some(Arc::new(Pair {
                     before,
                     after,
                     after_file: None,
@@ -116,6 +118,14 @@ impl Outcome {
             baseline: None,
             is_no_worse: false,
         }
+    }
+
+    /// The runs of a pipeline that were judged together, if there are several.
+    pub fn span(&self) -> Vec<&str> {
+        let passes = self.config.passes.iter().map(Pass::name);
+        passes
+            .filter(|_| self.is_from_pipeline && self.config.passes.len() > 1)
+            .collect()
     }
 
     /// The verdict's word in reports and in JSON.

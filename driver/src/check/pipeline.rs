@@ -1,118 +1,200 @@
-//! Checks each run of a pass in llc's real pipeline.
+//! Checks each run of a pass in a compiler's real pipeline.
 
+use std::collections::HashMap;
+
+use laneproof_mir::Function;
 use laneproof_verifier::Verdict;
 use rayon::prelude::*;
 
 use super::input::Content;
 use super::job::Job;
-use super::reading::Printed;
-use super::{Error, Failure, Input, Outcome};
-use crate::llc::{Llc, Pass, Program, Side, Stage};
+use super::reading::{parse_options, read};
+use super::{Error, Failure, Input, Outcome, Pass};
+use crate::llc::{Llc, Pipeline};
+use crate::snapshots::{
+    Backend, Breakdown, Capture, FunctionLog, Member, Sides, Snapshots, Step, capture, steps,
+};
+
+/// What stands for the pass in an outcome that concerns no one pass.
+const NO_PASS: &str = "pipeline";
 
 impl Job<'_> {
     pub(super) fn check_pipeline(&self, llc: &Llc, input: &Input) -> Result<Vec<Outcome>, Error> {
-        let program = Program {
-            bytes: input.bytes(),
-            is_mir: matches!(input.content, Content::Mir(_)),
+        let is_mir = matches!(input.content, Content::Mir(_));
+        let pipeline = Pipeline {
+            llc,
+            input: input.bytes(),
+            is_mir,
         };
-        let survey = llc.survey(program, &self.config)?;
-        let breakdown = survey.breakdown.map(|breakdown| {
-            let job = self.for_pass(breakdown.pass.as_deref().unwrap_or("pipeline"), None);
-            let failure = match breakdown.failure {
-                Failure::Invalid(why) if !program.is_mir => Failure::Invalid(format!(
-                    "{why}; if the IR is newer than LLVM {}, use a newer llc",
-                    llc.major_version()
-                )),
-                failure => failure,
-            };
-            job.outcome(breakdown.function.unwrap_or_default(), Err(failure))
+        // llc says what is wrong with MIR that does not parse.
+        let written = is_mir.then(|| {
+            read(
+                input.text(),
+                &parse_options(&self.config, Some(llc.release())),
+            )
         });
-        if let Some(breakdown) = breakdown.as_ref().filter(|_| !survey.is_worth_dumping) {
-            return Ok(vec![breakdown.clone()]);
+        let written = written.into_iter().flatten().flatten();
+        let written = written.filter_map(|(name, function)| Some((name, function.ok()?)));
+        let mut outcomes = self.check_compilation(&pipeline, &written.collect())?;
+        for outcome in outcomes.iter_mut().filter(|_| !is_mir) {
+            if let Err(Failure::Invalid(why)) = &mut outcome.result {
+                let major = llc.major_version();
+                *why += &format!("; if the IR is newer than LLVM {major}, use a newer llc");
+            }
         }
-        let check = |(index, stage): (usize, &Stage)| {
-            let known = survey
-                .last_dump
-                .as_deref()
-                .filter(|_| index + 1 == survey.stages.len());
-            let job = self.for_pass(&stage.pass, Some(stage.instance));
-            Ok(match job.check_stage(llc, program, stage, known)? {
-                Ok(outcomes) => outcomes,
-                Err(_) if breakdown.is_some() => Vec::new(),
-                Err(failure) => vec![job.outcome(String::new(), Err(failure))],
-            })
-        };
-        let stages: Vec<_> = survey
-            .stages
-            .par_iter()
-            .enumerate()
-            .map(check)
-            .collect::<Result<_, Error>>()?;
-        let mut outcomes: Vec<_> = stages.into_iter().flatten().collect();
-        outcomes.extend(breakdown);
         Ok(outcomes)
     }
 
-    fn for_pass(&self, pass: &str, instance: Option<usize>) -> Self {
+    /// `written` are the functions of the MIR that the compiler resumes from.
+    pub(super) fn check_compilation(
+        &self,
+        backend: &dyn Backend,
+        written: &HashMap<String, Function>,
+    ) -> Result<Vec<Outcome>, Error> {
+        let function = self.checker.function.as_deref();
+        let (capture, breakdown) = capture(
+            backend,
+            &self.config,
+            &|pass| self.is_wanted(pass),
+            function,
+        )?;
+        let mut outcomes =
+            capture.map_or_else(Vec::new, |capture| self.check_capture(&capture, written));
+        if let Some(Breakdown {
+            failure,
+            function,
+            pass,
+        }) = breakdown
+        {
+            outcomes.push(self.failure(function.unwrap_or_default(), pass, failure));
+        }
+        Ok(outcomes)
+    }
+
+    fn check_capture(
+        &self,
+        capture: &Capture,
+        written: &HashMap<String, Function>,
+    ) -> Vec<Outcome> {
+        let wanted = capture
+            .functions
+            .par_iter()
+            .filter(|function| self.checker.wants(&function.name));
+        let mut placed: Vec<_> = wanted
+            .flat_map_iter(|function| {
+                self.check_function(capture, function, written.get(&function.name))
+            })
+            .collect();
+        placed.sort_by_key(|(position, _)| *position);
+        let mut outcomes: Vec<_> = placed.into_iter().map(|(_, outcome)| outcome).collect();
+
+        let logged: std::collections::HashSet<_> = capture
+            .functions
+            .iter()
+            .map(|function| &function.name)
+            .collect();
+        let names = capture.ending.names().iter();
+        for name in names.filter(|name| self.checker.wants(name) && !logged.contains(name)) {
+            let why = "the compiler reported success, but listed no pass on the function";
+            outcomes.push(self.failure(name.clone(), None, Failure::Crashed(why.to_owned())));
+        }
+        outcomes
+    }
+
+    /// The outcomes of one function, each with the position of its step.
+    fn check_function(
+        &self,
+        capture: &Capture,
+        function: &FunctionLog,
+        written: Option<&Function>,
+    ) -> Vec<(usize, Outcome)> {
+        let name = &function.name;
+        let header = match capture.ending.header(name) {
+            Ok(header) => header,
+            Err(failure) => return vec![(usize::MAX, self.failure(name.clone(), None, failure))],
+        };
+        let mut snapshots = Snapshots::new(&capture.log, capture.release, header, written);
+        // The listings are read in order, and only as fast as the threads judge them.
+        let steps = steps(function, &capture.skipped).into_iter().enumerate();
+        let steps = steps.filter_map(|(position, step)| {
+            let is_reported = step
+                .members
+                .iter()
+                .any(|member| self.is_wanted(&member.pass));
+            let sides = (is_reported && !step.is_idle()).then(|| snapshots.sides(&step));
+            if sides.is_none() {
+                snapshots.skip(&step);
+            }
+            is_reported.then_some((position, step, sides))
+        });
+        let judged = steps.par_bridge().flat_map_iter(|(position, step, sides)| {
+            let outcomes = self.judge_step(name, &step, sides).into_iter();
+            outcomes.map(move |outcome| (position, outcome))
+        });
+        judged.collect()
+    }
+
+    /// Gives each run of a step the step's verdict. An idle step comes with no sides.
+    fn judge_step(
+        &self,
+        name: &str,
+        step: &Step,
+        sides: Option<Result<Sides, Failure>>,
+    ) -> Vec<Outcome> {
+        let job = self.for_passes(
+            step.members
+                .iter()
+                .map(|member| member.pass.clone())
+                .collect(),
+        );
+        let outcome = match sides {
+            None => job.outcome(name.to_owned(), Ok(Verdict::Unchanged.into())),
+            Some(Ok([before, after])) => job.judge_pair(&before, &after, step.contract()),
+            Some(Err(failure)) => job.outcome(name.to_owned(), Err(failure)),
+        };
+        // Under `--pass all`, most runs change nothing and need no record.
+        let is_news = |member: &Member| {
+            let is_end = [step.members.first(), step.members.last()]
+                .iter()
+                .flatten()
+                .any(|end| end.pass == member.pass);
+            member.changes
+                || member.pass.is_default()
+                || (is_end && outcome.verdict() != "unchanged")
+        };
+        let members = step.members.iter();
+        let reported = members.filter(|member| {
+            self.is_wanted(&member.pass) && (!self.checker.all_passes || is_news(member))
+        });
+        reported
+            .map(|member| Outcome {
+                pass: member.pass.to_string(),
+                instance: Some(member.instance),
+                ..outcome.clone()
+            })
+            .collect()
+    }
+
+    fn is_wanted(&self, pass: &Pass) -> bool {
+        match &self.config.passes[..] {
+            [] if self.checker.all_passes => !pass.is_analysis(),
+            [] => pass.is_default(),
+            named => named.contains(pass),
+        }
+    }
+
+    fn for_passes(&self, passes: Vec<Pass>) -> Self {
         let mut config = self.config.clone();
-        config.passes = vec![Pass::named(pass)];
+        config.passes = passes;
         Self {
             config,
             is_in_pipeline: true,
-            instance,
             ..*self
         }
     }
 
-    /// `known` is the MIR after the stage, if llc has printed it already.
-    fn check_stage(
-        &self,
-        llc: &Llc,
-        program: Program,
-        stage: &Stage,
-        known: Option<&str>,
-    ) -> Result<Result<Vec<Outcome>, Failure>, Error> {
-        if stage.is_idle() {
-            let wanted = stage
-                .functions
-                .iter()
-                .filter(|name| self.checker.wants(name));
-            return Ok(Ok(wanted
-                .map(|name| self.outcome(name.clone(), Ok(Verdict::Unchanged.into())))
-                .collect()));
-        }
-        let read = |text: &str| Printed::read(text, &self.config, llc.release());
-        let dump = |side| {
-            Ok::<_, Error>(
-                llc.dump(program, &self.config, stage, side)?
-                    .map(|text| read(&text)),
-            )
-        };
-        let (before, after) = rayon::join(
-            || stage.changes.then(|| dump(Side::Before)),
-            || known.map_or_else(|| dump(Side::After), |text| Ok(Ok(read(text)))),
-        );
-        let (mut before, mut after) = match (before.transpose()?.transpose(), after?) {
-            (Ok(before), Ok(after)) => (before, after),
-            (Err(failure), _) | (_, Err(failure)) => return Ok(Err(failure)),
-        };
-        // The survey's list counts too, so that a function that both dumps lack is reported.
-        let mut names = before.as_ref().unwrap_or(&after).names.clone();
-        let is_listed: std::collections::HashSet<_> = names.iter().cloned().collect();
-        names.extend(
-            stage
-                .functions
-                .iter()
-                .filter(|name| !is_listed.contains(*name))
-                .cloned(),
-        );
-        let candidates = names.into_iter().map(|name| {
-            let pair = after.take(&name).and_then(|output| match &mut before {
-                Some(before) => Ok((before.take(&name)?, Some(output))),
-                None => Ok((output, None)),
-            });
-            (name, pair)
-        });
-        Ok(Ok(self.judge_all(candidates.collect())))
+    fn failure(&self, function: String, pass: Option<Pass>, failure: Failure) -> Outcome {
+        let job = self.for_passes(vec![pass.unwrap_or_else(|| Pass::named(NO_PASS))]);
+        job.outcome(function, Err(failure))
     }
 }

@@ -68,14 +68,14 @@ pub(super) fn invalid(file: &str, error: &ParseError) -> Failure {
 
 /// A module that llc printed.
 #[derive(Debug, Default)]
-pub(super) struct Printed {
+pub(crate) struct Printed {
     /// In llc's order.
-    pub(super) names: Vec<String>,
+    pub(crate) names: Vec<String>,
     functions: HashMap<String, Result<Function, Failure>>,
 }
 
 impl Printed {
-    pub(super) fn read(text: &str, config: &Config, release: Release) -> Self {
+    pub(crate) fn read(text: &str, config: &Config, release: Release) -> Self {
         let options = parse_options(config, Some(release));
         let parsed = read(text, &options).unwrap_or_else(|error| {
             let documents = Documents::new(text).functions.into_iter();
@@ -83,13 +83,7 @@ impl Printed {
         });
         let mut printed = Self::default();
         for (name, function) in parsed {
-            let mut function = function.map_err(|error| {
-                let line = text.lines().nth((error.line as usize).wrapping_sub(1));
-                let line = line
-                    .map(|line| format!(" in `{:.200}`", line.trim()))
-                    .unwrap_or_default();
-                Failure::Unreadable(format!("cannot read llc's output: {}{line}", error.message))
-            });
+            let mut function = function.map_err(|error| Failure::unreadable(text, &error));
             // The user never sees this text, so its line numbers would only mislead.
             function
                 .iter_mut()
@@ -102,11 +96,17 @@ impl Printed {
     }
 
     pub(super) fn take(&mut self, name: &str) -> Result<Function, Failure> {
-        let missing = || {
-            Err(Failure::Crashed(
-                "llc reported success, but its output lacks the function".to_owned(),
-            ))
-        };
-        self.functions.remove(name).unwrap_or_else(missing)
+        self.functions
+            .remove(name)
+            .unwrap_or_else(|| Err(missing()))
     }
+
+    pub(crate) fn get(&self, name: &str) -> Result<&Function, Failure> {
+        let function = self.functions.get(name).ok_or_else(missing)?;
+        function.as_ref().map_err(Failure::clone)
+    }
+}
+
+fn missing() -> Failure {
+    Failure::Crashed("llc reported success, but its output lacks the function".to_owned())
 }

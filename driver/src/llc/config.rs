@@ -28,7 +28,7 @@ const OUTPUT: [&str; 3] = ["o", "filetype", "x"];
 pub(super) const BOUNDS: [&str; 4] = ["start-before", "start-after", "stop-before", "stop-after"];
 
 /// Those of [`BOUNDS`] that cut off its end.
-pub(super) const STOPS: [&str; 2] = ["stop-before", "stop-after"];
+const STOPS: [&str; 2] = ["stop-before", "stop-after"];
 
 /// Other options whose value may be the next argument.
 const WITH_VALUE: [&str; 10] = [
@@ -152,9 +152,22 @@ impl Config {
 
     /// Whether MIR enters llc's pipeline part of the way through.
     pub(crate) fn resumes_pipeline(&self) -> bool {
-        self.flag("start-before")
-            .or(self.flag("start-after"))
-            .is_some()
+        self.start().is_some()
+    }
+
+    /// The pass at which the pipeline starts, and whether it does so after that pass.
+    pub(crate) fn start(&self) -> Option<(&str, bool)> {
+        let before = self.flag("start-before").map(|pass| (pass, false));
+        before.or(self.flag("start-after").map(|pass| (pass, true)))
+    }
+
+    /// Whether a flag cuts off the end of the pipeline.
+    pub(crate) fn stops_early(&self) -> bool {
+        STOPS.iter().any(|stop| self.flag(stop).is_some())
+    }
+
+    pub(crate) fn without_stop(self) -> Self {
+        self.without(&STOPS)
     }
 
     pub(super) fn without(mut self, options: &[&str]) -> Self {

@@ -1,5 +1,7 @@
 //! What llc's status and messages say about a failed run.
 
+use laneproof_mir::ParseError;
+
 use super::process::{End, Finished};
 use super::{Config, Error};
 
@@ -55,6 +57,15 @@ impl Failure {
         matches!(self, Self::Crashed(why) if why.starts_with(HUNG))
     }
 
+    /// An error in text that a compiler printed.
+    pub(crate) fn unreadable(text: &str, error: &ParseError) -> Self {
+        let line = text.lines().nth((error.line as usize).wrapping_sub(1));
+        let line = line
+            .map(|line| format!(" in `{:.200}`", line.trim()))
+            .unwrap_or_default();
+        Self::Unreadable(format!("cannot read llc's output: {}{line}", error.message))
+    }
+
     /// An invalid input, with a place that [`Failure::in_file`] completes.
     pub(crate) fn at_line(line: u32, message: &str) -> Self {
         Self::Invalid(format!("{STDIN}:{line}: {message}"))
@@ -72,7 +83,7 @@ impl Failure {
 }
 
 /// Fails if llc did not understand its arguments. llc itself only warns of a CPU or feature.
-pub(super) fn check_arguments(llc: &str, config: &Config, done: &Finished) -> Result<(), Error> {
+pub(crate) fn check_arguments(llc: &str, config: &Config, done: &Finished) -> Result<(), Error> {
     let unknown = |kind, name: &str| {
         Err(Error::Unknown {
             llc: llc.to_owned(),
@@ -119,19 +130,19 @@ pub(super) fn check_arguments(llc: &str, config: &Config, done: &Finished) -> Re
 
 /// A failed run, explained.
 #[derive(Debug)]
-pub(super) struct Diagnosis<'a> {
-    pub(super) failure: Failure,
+pub(crate) struct Diagnosis<'a> {
+    pub(crate) failure: Failure,
     /// The line of the input that llc could not parse.
-    pub(super) line: Option<usize>,
+    pub(crate) line: Option<usize>,
     /// The name of the function that llc was working on, then other text.
     mention: Option<String>,
     /// The title of the pass that was running.
-    pub(super) pass: Option<&'a str>,
+    pub(crate) pass: Option<&'a str>,
 }
 
 impl<'a> Diagnosis<'a> {
     /// Explains a run, or returns `None` if it succeeded.
-    pub(super) fn of(done: &'a Finished) -> Option<Self> {
+    pub(crate) fn of(done: &'a Finished) -> Option<Self> {
         let after = |marker: &str| {
             done.stderr
                 .lines()
@@ -207,7 +218,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// Which of `names` llc blames.
-    pub(super) fn culprit<'n>(&self, names: impl Iterator<Item = &'n str>) -> Option<usize> {
+    pub(crate) fn culprit<'n>(&self, names: impl Iterator<Item = &'n str>) -> Option<usize> {
         let mention = self.mention.as_deref()?;
         let is_named = |name: &str| {
             mention
@@ -222,7 +233,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// The function that llc blames, where there is no list to choose from.
-    pub(super) fn function(&self) -> Option<&str> {
+    pub(crate) fn function(&self) -> Option<&str> {
         self.mention.as_deref()?.split([' ', '\'']).next()
     }
 }

@@ -26,8 +26,9 @@ pub(crate) use documents::Documents;
 pub use invocation::Invocation;
 use pace::Pace;
 pub use passes::Pass;
-pub(crate) use pipeline::{Program, Side, Stage};
-use process::{End, Finished, Limits};
+pub(crate) use pipeline::Pipeline;
+pub(crate) use process::{End, Finished, Spooled};
+use process::{Fault, Limits};
 pub use process::{exit_like, exit_with_children};
 pub(crate) use run_line::RunLines;
 
@@ -38,8 +39,11 @@ const BASE_TIME: Duration = Duration::from_secs(60);
 /// A debug build of llc on a busy machine must not be taken for one that hangs.
 const BYTES_PER_SECOND: [usize; 2] = [10_000, 500];
 
-/// The output allowed to one llc process: this, and a thousand times the input.
+/// The output allowed to one llc process: this, and more for a large input.
 const BASE_OUTPUT: usize = 128 << 20;
+
+/// How many bytes each byte of input earns, and up to how many, for a few passes and for the whole pipeline.
+const OUTPUT_PER_BYTE: [(usize, usize); 2] = [(1000, 2 << 30), (50_000, 32 << 30)];
 
 /// A fault of the llc or of its arguments, rather than of one function.
 #[derive(Debug, thiserror::Error)]
@@ -85,9 +89,18 @@ pub enum Error {
         /// The pass.
         pass: String,
     },
+    /// The files that take a compiler's output could not be made or read.
+    #[error("cannot use a temporary file in {folder}: {0}; set TMPDIR to a folder with room", folder = std::env::temp_dir().display())]
+    Spool(io::Error),
     /// llc's complaint about an option's value.
     #[error("{0}")]
     Usage(String),
+}
+
+/// The nearest release whose syntax and calling convention laneproof knows.
+pub(crate) fn nearest_release(major: u32) -> Release {
+    let nearest = major.clamp(Release::OLDEST.major(), Release::LATEST.major());
+    Release::new(nearest).unwrap_or(Release::LATEST)
 }
 
 /// One build of llc.
@@ -157,14 +170,11 @@ impl Llc {
 
     /// The nearest release whose syntax and calling convention laneproof knows.
     pub fn release(&self) -> Release {
-        let nearest = self
-            .release
-            .clamp(Release::OLDEST.major(), Release::LATEST.major());
-        Release::new(nearest).unwrap_or(Release::LATEST)
+        nearest_release(self.release)
     }
 
-    /// Compiles `input` to standard output. A named output file would be deleted on an error.
-    fn run(&self, config: &Config, args: &[String], input: &[u8]) -> Result<Finished, Error> {
+    /// The command line that compiles to standard output. A named output file would be deleted on an error.
+    fn arguments(&self, config: &Config, args: &[String]) -> Result<Vec<String>, Error> {
         let mut all = config.target_args();
         if config.only_informs() {
             let command = format!("{} {}", self.name, all.join(" "));
@@ -175,31 +185,43 @@ impl Llc {
         all.extend_from_slice(args);
         // Builds with expensive checks verify by default.
         all.extend(["-verify-machineinstrs=0", "-o", "-"].map(str::to_owned));
-        let done = self.spawn(&all, input)?;
+        Ok(all)
+    }
+
+    /// Runs a few passes on `input`.
+    fn run(&self, config: &Config, args: &[String], input: &[u8]) -> Result<Finished, Error> {
+        let done = self.spawn(&self.arguments(config, args)?, input)?;
         diagnosis::check_arguments(&self.name, config, &done)?;
         Ok(done)
     }
 
     fn spawn(&self, args: &[String], input: &[u8]) -> Result<Finished, Error> {
+        self.spool(args, input, false)?.read().map_err(Error::Spool)
+    }
+
+    fn spool(&self, args: &[String], input: &[u8], is_pipeline: bool) -> Result<Spooled, Error> {
         let mut command = Command::new(&self.path);
         command
             .args(args)
             .env("LLVM_DISABLE_SYMBOLIZATION", "1")
             .env("LLVM_DISABLE_CRASH_REPORT", "1");
-        let is_pipeline = !args.iter().any(|arg| arg.starts_with("-run-pass="));
         let seconds = input.len() / BYTES_PER_SECOND[usize::from(is_pipeline)];
+        let (factor, most) = OUTPUT_PER_BYTE[usize::from(is_pipeline)];
         let pace = self.pace.as_ref().filter(|_| self.timeout.is_none());
         let limits = Limits {
             time: self
                 .timeout
                 .unwrap_or(BASE_TIME + Duration::from_secs(seconds as u64)),
             cpu: pace.and_then(|pace| pace.limit(input.len())),
-            output: BASE_OUTPUT + input.len().saturating_mul(1000).min(2 << 30),
+            output: BASE_OUTPUT + input.len().saturating_mul(factor).min(most),
         };
         let start = Instant::now();
-        let done = process::run(command, input, limits).map_err(|source| Error::Start {
-            llc: self.name.clone(),
-            source,
+        let done = process::spool(command, input, limits).map_err(|fault| match fault {
+            Fault::Start(source) => Error::Start {
+                llc: self.name.clone(),
+                source,
+            },
+            Fault::Spool(source) => Error::Spool(source),
         })?;
         if let (Some(pace), End::Exited(0)) = (&self.pace, done.end) {
             pace.record(input.len(), start.elapsed());

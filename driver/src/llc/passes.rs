@@ -12,6 +12,32 @@ const DEFAULT_PASSES: [&str; 4] = [
     "prologepilog",
 ];
 
+/// The machine analyses, which print as they found the function. Leaving one out of this list only costs time.
+const ANALYSES: [&str; 22] = [
+    "amdgpu-resource-usage",
+    "cseinfo",
+    "edge-bundles",
+    "gisel-known-bits",
+    "lazy-machine-block-freq",
+    "liveregmatrix",
+    "livestacks",
+    "machine-block-freq",
+    "machine-cycles",
+    "machine-domfrontier",
+    "machine-loops",
+    "machine-opt-remark-emitter",
+    "machine-trace-metrics",
+    "machine-uniformity",
+    "machinedomtree",
+    "machinepostdomtree",
+    "machineverifier",
+    "mir-printer",
+    "reaching-defs-analysis",
+    "slotindexes",
+    "spill-code-placement",
+    "virtregmap",
+];
+
 /// A pass of some build of LLVM.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Pass {
@@ -48,17 +74,6 @@ impl Pass {
             .collect()
     }
 
-    /// The pass that a stack dump calls by `title`.
-    pub(super) fn with_title(title: &str) -> Self {
-        Self::named(match title {
-            "SI Fold Operands" => "si-fold-operands",
-            "Rewrite Partial Register Uses" => "rewrite-partial-reg-uses",
-            "SI lower SGPR spill instructions" => "si-lower-sgpr-spills",
-            "Prologue/Epilogue Insertion & Frame Finalization" => "prologepilog",
-            _ => title,
-        })
-    }
-
     /// The name by which `-run-pass` of llc 22 knows it.
     pub fn name(&self) -> &str {
         match self {
@@ -86,6 +101,26 @@ impl Pass {
     /// Whether it is checked in llc's pipeline when the user names none.
     pub(crate) fn is_default(&self) -> bool {
         DEFAULT_PASSES.contains(&self.name())
+    }
+
+    pub(crate) fn is_analysis(&self) -> bool {
+        ANALYSES.contains(&self.name()) || self.name() == "MIR Printing Pass"
+    }
+
+    /// Whether it is the last pass of an instruction selector. What comes before it is not checked.
+    pub(crate) fn is_selector(&self) -> bool {
+        matches!(self.name(), "amdgpu-isel" | "instruction-select")
+    }
+
+    /// Whether it runs because another pass requires it, so that `-stop-after` may not count it.
+    pub(crate) fn is_scheduled_on_demand(&self) -> bool {
+        let names = [
+            "livevars",
+            "liveintervals",
+            "livedebugvars",
+            "unreachable-mbb-elimination",
+        ];
+        names.contains(&self.name())
     }
 
     /// Whether the verifier has a model of all that it does.

@@ -5,18 +5,21 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How long a hung child gets to print its stack dump, which names the function that it hung on.
 const GRACE: Duration = Duration::from_millis(300);
 
-/// A wait that takes longer than this means that this process stood still, as after Ctrl-Z. The child
-/// may have been waiting for it, so the rest does not count against the child.
+/// A wait that takes longer than this means that this process stood still, as after Ctrl-Z. The rest
+/// does not count against the child.
 const LONGEST_WAIT: Duration = Duration::from_millis(250);
+
+/// The pauses between looks at a child. They grow with its age, and so add little to its time.
+const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
 /// The process groups that are running now.
 static GROUPS: Mutex<Vec<libc::pid_t>> = Mutex::new(Vec::new());
@@ -31,7 +34,7 @@ pub(super) struct Limits {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum End {
+pub(crate) enum End {
     Exited(i32),
     Signalled(i32),
     TimedOut(Duration),
@@ -39,10 +42,43 @@ pub(super) enum End {
 }
 
 #[derive(Debug)]
-pub(super) struct Finished {
-    pub(super) end: End,
-    pub(super) stdout: String,
-    pub(super) stderr: String,
+pub(crate) struct Finished {
+    pub(crate) end: End,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+/// A run whose outputs are in temporary files.
+#[derive(Debug)]
+pub(crate) struct Spooled {
+    pub(crate) end: End,
+    pub(crate) stdout: File,
+    pub(crate) stderr: File,
+}
+
+impl Spooled {
+    pub(super) fn read(self) -> io::Result<Finished> {
+        let text = |mut file: File| -> io::Result<String> {
+            let mut bytes = Vec::new();
+            file.rewind()?;
+            file.read_to_end(&mut bytes)?;
+            Ok(String::from_utf8(bytes)
+                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+        };
+        Ok(Finished {
+            end: self.end,
+            stdout: text(self.stdout)?,
+            stderr: text(self.stderr)?,
+        })
+    }
+}
+
+/// Why there was no run.
+#[derive(Debug)]
+pub(super) enum Fault {
+    Start(io::Error),
+    /// A temporary file could not be made, written or read.
+    Spool(io::Error),
 }
 
 /// Kills every llc that is still running and ends this process with `status`.
@@ -106,43 +142,50 @@ fn limit_cpu(command: &mut Command, seconds: u64) {
     }
 }
 
-pub(super) fn run(mut command: Command, input: &[u8], limits: Limits) -> io::Result<Finished> {
-    // A file rather than a pipe, so that a child that never reads cannot block us.
-    let mut stdin = tempfile::tempfile()?;
-    stdin.write_all(input)?;
-    stdin.rewind()?;
-    command
-        .stdin(stdin)
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
+/// Runs a command between files, so that neither side ever waits for the other.
+pub(super) fn spool(mut command: Command, input: &[u8], limits: Limits) -> Result<Spooled, Fault> {
+    let mut connect = || {
+        let (mut stdin, outputs) = (
+            tempfile::tempfile()?,
+            [tempfile::tempfile()?, tempfile::tempfile()?],
+        );
+        stdin.write_all(input)?;
+        stdin.rewind()?;
+        command
+            .stdin(stdin)
+            .stdout(outputs[0].try_clone()?)
+            .stderr(outputs[1].try_clone()?);
+        Ok(outputs)
+    };
+    let outputs = connect().map_err(Fault::Spool)?;
     if let Some(seconds) = limits.cpu {
         limit_cpu(&mut command, seconds);
     }
 
-    let mut group = Group::spawn(command)?;
-    let mut streams = [
-        Stream::new(group.child.stdout.take()),
-        Stream::new(group.child.stderr.take()),
-    ];
-    let cut_short = group.collect(&mut streams, limits)?;
+    let mut group = Group::spawn(command).map_err(Fault::Start)?;
+    let cut_short = group.wait(&outputs, limits).map_err(Fault::Spool)?;
     if let Some(End::TimedOut(_)) = cut_short {
         signal(group.id(), libc::SIGABRT);
-        group.collect(
-            &mut streams,
-            Limits {
-                time: GRACE,
-                ..limits
-            },
-        )?;
+        let limits = Limits {
+            time: GRACE,
+            ..limits
+        };
+        group.wait(&outputs, limits).map_err(Fault::Spool)?;
     }
-    let status = group.finish()?;
+    let status = group.finish().map_err(Fault::Start)?;
     let end = cut_short.unwrap_or_else(|| match (status.code(), status.signal(), limits.cpu) {
         (Some(code), ..) => End::Exited(code),
         (_, Some(libc::SIGXCPU), Some(seconds)) => End::TimedOut(Duration::from_secs(seconds)),
         (_, signal, _) => End::Signalled(signal.unwrap_or_default()),
     });
-    let [stdout, stderr] = streams.map(Stream::into_text);
-    Ok(Finished {
+    if let End::Flooded(_) = end {
+        outputs
+            .iter()
+            .try_for_each(|file| file.set_len(0))
+            .map_err(Fault::Spool)?;
+    }
+    let [stdout, stderr] = outputs;
+    Ok(Spooled {
         end,
         stdout,
         stderr,
@@ -188,32 +231,23 @@ impl Group {
         self.child.id().cast_signed()
     }
 
-    /// Reads until the child has ended, or returns the limit that it hit.
-    fn collect(&self, streams: &mut [Stream; 2], limits: Limits) -> io::Result<Option<End>> {
+    /// Waits until the child has ended, or returns the limit that it hit.
+    fn wait(&self, outputs: &[File; 2], limits: Limits) -> io::Result<Option<End>> {
         let (mut waited, mut last) = (Duration::ZERO, Instant::now());
-        let mut pause = Duration::from_micros(100);
         loop {
-            if streams.iter().map(|s| s.bytes.len()).sum::<usize>() > limits.output {
+            let has_ended = self.has_ended();
+            if outputs[0].metadata()?.len() + outputs[1].metadata()?.len() > limits.output as u64 {
                 return Ok(Some(End::Flooded(limits.output)));
+            }
+            if has_ended {
+                return Ok(None);
             }
             let now = Instant::now();
             waited += (now - std::mem::replace(&mut last, now)).min(LONGEST_WAIT);
             if waited > limits.time {
                 return Ok(Some(End::TimedOut(limits.time)));
             }
-            // Asked before reading: what an ended child wrote is then in the pipes already.
-            let ended = self.has_ended();
-            if streams.iter().any(|s| s.pipe.is_some()) {
-                if read_ready(streams, if ended { 0 } else { 20 })? {
-                    continue;
-                }
-            } else if !ended {
-                std::thread::sleep(pause);
-                pause = (pause * 2).min(Duration::from_millis(20));
-            }
-            if ended {
-                return Ok(None);
-            }
+            std::thread::sleep((waited / 50).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
         }
     }
 
@@ -244,54 +278,6 @@ impl Drop for Group {
     }
 }
 
-struct Stream {
-    pipe: Option<File>,
-    bytes: Vec<u8>,
-}
-
-impl Stream {
-    fn new(pipe: Option<impl Into<OwnedFd>>) -> Self {
-        Self {
-            pipe: pipe.map(|pipe| File::from(pipe.into())),
-            bytes: Vec::new(),
-        }
-    }
-
-    fn into_text(self) -> String {
-        String::from_utf8(self.bytes)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
-    }
-}
-
-/// Waits for either pipe and reads once from each that is ready. Returns whether to call again.
-fn read_ready(streams: &mut [Stream; 2], milliseconds: libc::c_int) -> io::Result<bool> {
-    let mut polls = streams.each_ref().map(|stream| libc::pollfd {
-        fd: stream.pipe.as_ref().map_or(-1, File::as_raw_fd),
-        events: libc::POLLIN,
-        revents: 0,
-    });
-    // SAFETY: `polls` holds the two entries that the call is told of.
-    let ready = unsafe { libc::poll(polls.as_mut_ptr(), 2, milliseconds) };
-    if ready < 0 {
-        let error = io::Error::last_os_error();
-        return if error.kind() == io::ErrorKind::Interrupted {
-            Ok(true)
-        } else {
-            Err(error)
-        };
-    }
-    let mut buffer = [0; 1 << 16];
-    for (stream, poll) in streams.iter_mut().zip(polls) {
-        if let Some(pipe) = stream.pipe.as_mut().filter(|_| poll.revents != 0) {
-            match pipe.read(&mut buffer)? {
-                0 => stream.pipe = None,
-                count => stream.bytes.extend_from_slice(&buffer[..count]),
-            }
-        }
-    }
-    Ok(ready > 0)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -299,7 +285,7 @@ mod tests {
     fn shell(script: &str, time: Duration) -> Finished {
         let mut command = Command::new("sh");
         command.args(["-c", script]);
-        run(
+        spool(
             command,
             b"input",
             Limits {
@@ -308,6 +294,8 @@ mod tests {
                 output: 1 << 20,
             },
         )
+        .unwrap()
+        .read()
         .unwrap()
     }
 

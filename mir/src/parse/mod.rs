@@ -8,6 +8,7 @@ mod cursor;
 mod documents;
 mod header;
 pub(crate) mod ir;
+pub(crate) mod listing;
 mod operand;
 mod yaml;
 

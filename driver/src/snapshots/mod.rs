@@ -1,0 +1,112 @@
+//! Each function before and after each machine pass, from one compilation.
+//!
+//! LLVM writes complete MIR only where it stops, and a compilation that stops early is not the one that ships: it
+//! never learns which registers its callees use. So the compiler runs once, to its end, with `-print-changed`. That
+//! lists a function after each pass that changes it, and MIR takes the place of the assembly.
+//!
+//! - [`capture`] runs the compiler, and leaves both outputs in files.
+//! - [`log`] finds each function's listings in the one, and [`ending`] its final header in the other.
+//! - [`steps`] groups the runs into the units that are judged, and follows the stage along them.
+//! - [`history`] derives the header that a listing had at its stage.
+//!
+//! Only positions in the files stay in memory, so a function costs nothing until its turn comes.
+
+mod capture;
+mod ending;
+mod history;
+mod log;
+mod spool;
+mod steps;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use laneproof_mir::{Function, Release, Stage, parse_listing};
+
+pub(crate) use capture::{Backend, Breakdown, Capture, capture};
+pub(crate) use ending::Ending;
+pub(crate) use log::FunctionLog;
+pub(crate) use spool::Spool;
+pub(crate) use steps::{Member, Step, steps};
+
+use crate::check::Failure;
+use history::History;
+use log::Listing;
+
+/// A function before and after a step.
+pub(crate) type Sides = [Arc<Function>; 2];
+
+/// Reads the listings of one function. It must be shown every step, in order.
+pub(crate) struct Snapshots<'a> {
+    log: &'a Spool,
+    release: Release,
+    history: History<'a>,
+    /// One step's output is most often the next one's input.
+    latest: Option<(Listing, Stage, Arc<Function>)>,
+}
+
+impl<'a> Snapshots<'a> {
+    /// `last` is the function's header where the compiler stopped, and `first` its header where that resumed.
+    pub(crate) fn new(
+        log: &'a Spool,
+        release: Release,
+        last: &'a Function,
+        first: Option<&'a Function>,
+    ) -> Self {
+        Self {
+            log,
+            release,
+            history: History::new(last, first, release),
+            latest: None,
+        }
+    }
+
+    /// Passes a step whose sides nobody asks for.
+    pub(crate) fn skip(&mut self, step: &Step) {
+        if self.history.needs(step) {
+            // The history keeps a failure for the later steps that it concerns.
+            _ = self.sides(step);
+        }
+    }
+
+    pub(crate) fn sides(&mut self, step: &Step) -> Result<Sides, Failure> {
+        let sides = self.read_sides(step);
+        if let (Err(failure), true) = (&sides, self.history.needs(step)) {
+            self.history.lose(failure);
+        }
+        sides
+    }
+
+    fn read_sides(&mut self, step: &Step) -> Result<Sides, Failure> {
+        let (Some(input), Some(output)) = (step.before, step.after) else {
+            let why = "the log lacks the function as it was on one side of this pass";
+            return Err(Failure::Unreadable(why.to_owned()));
+        };
+        let before = match self.latest.take() {
+            Some((listing, stage, function)) if (listing, stage) == (input, step.from) => function,
+            _ => {
+                let listed = self.read(input)?;
+                Arc::new(self.history.complete(listed, step.from)?)
+            }
+        };
+        let after = if (input, step.from) == (output, step.to) {
+            Arc::clone(&before)
+        } else {
+            let listed = self.read(output)?;
+            self.history.learn(step, &before, &listed);
+            Arc::new(self.history.complete(listed, step.to)?)
+        };
+        self.latest = Some((output, step.to, Arc::clone(&after)));
+        Ok([before, after])
+    }
+
+    fn read(&self, listing: Listing) -> Result<Function, Failure> {
+        let text = self.log.read(listing.start..listing.end)?;
+        let parsed = parse_listing(&text, self.history.last, self.release);
+        let mut function = parsed.map_err(|error| Failure::unreadable(&text, &error))?;
+        // The user never sees this text, so its line numbers would only mislead.
+        function.instrs_mut().for_each(|instr| instr.line = 0);
+        Ok(function)
+    }
+}

@@ -1,0 +1,148 @@
+//! Groups the runs of passes into the units that are judged, and follows the stage along them.
+
+use std::collections::HashMap;
+
+use laneproof_mir::{MachinePass, Span, Stage};
+use laneproof_verifier::Contract;
+
+use super::log::{Event, FunctionLog, Listing};
+use crate::llc::Pass;
+
+/// One run of a pass.
+#[derive(Clone, Debug)]
+pub(crate) struct Member {
+    pub(crate) pass: Pass,
+    /// Which run of the pass this is, from 0, as `-stop-after=PASS,N` counts.
+    pub(crate) instance: usize,
+    /// False only if the log shows that the listing stays as it is.
+    pub(crate) changes: bool,
+}
+
+/// One run, or the runs from an allocator to its rewriter.
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub(crate) members: Vec<Member>,
+    pub(crate) from: Stage,
+    pub(crate) to: Stage,
+    pub(super) before: Option<Listing>,
+    pub(super) after: Option<Listing>,
+}
+
+impl Step {
+    fn known(&self) -> impl Iterator<Item = MachinePass> {
+        self.members.iter().filter_map(|member| member.pass.known())
+    }
+
+    pub(crate) fn contract(&self) -> Contract {
+        Contract::at_stage(self.from, &self.known().collect::<Vec<_>>())
+    }
+
+    pub(crate) fn changes(&self) -> bool {
+        self.members.iter().any(|member| member.changes)
+    }
+
+    /// Whether it is right by having changed nothing. A pass that leads to another stage has work that it must do.
+    pub(crate) fn is_idle(&self) -> bool {
+        !self.changes() && self.from == self.to
+    }
+
+    /// Whether a pass of this name is among the runs, and changes the function.
+    pub(super) fn is_changed_by(&self, name: &str) -> bool {
+        let mut members = self.members.iter();
+        members.any(|member| member.changes && member.pass.name() == name)
+    }
+
+    /// Whether an allocator has run, and its rewriter has not.
+    pub(crate) fn is_open(&self) -> bool {
+        self.known().any(|pass| pass.span() == Span::Opens)
+            && self.known().all(|pass| pass.span() != Span::Closes)
+    }
+
+    /// Sets the stages, given the one that the previous step has led to.
+    fn place(&mut self, stage: Stage) {
+        (self.from, self.to) = (stage, stage);
+        let Some(pass) = self.known().last() else {
+            return;
+        };
+        let runs = pass.runs();
+        // A log that omits idle passes may not show the one that led here.
+        if runs[0].0 >= Stage::VgprsAllocated {
+            self.from = stage.max(runs[0].0.min(Stage::FrameBuilt));
+            self.to = self.from;
+        }
+        // Up to LLVM 19 allocation has two rounds, so only the listing tells which is the last.
+        let is_allocated = |side: Option<Listing>| side.is_some_and(|side| side.is_allocated);
+        let is_last_round = is_allocated(self.after) && !is_allocated(self.before);
+        let mut transitions = runs
+            .iter()
+            .filter(|(from, to)| from != to && *from >= stage);
+        let transition = if is_last_round {
+            transitions.next_back()
+        } else {
+            transitions.next()
+        };
+        if let Some(&(from, to)) = transition {
+            (self.from, self.to) = (from, to);
+        }
+    }
+}
+
+/// The steps after instruction selection. `skipped` are the passes before the point where the compiler resumed.
+pub(crate) fn steps(function: &FunctionLog, skipped: &[Pass]) -> Vec<Step> {
+    let skipped_events = skipped.iter().map(|pass| (pass, Event::Hidden));
+    let logged = function.events.iter().map(|(pass, event)| (pass, *event));
+    let (mut steps, mut current) = (Vec::<Step>::new(), None::<Listing>);
+    let mut counts = HashMap::new();
+    let (mut first_logged, mut is_open) = (0, false);
+    for (position, (pass, event)) in skipped_events.chain(logged).enumerate() {
+        let before = current;
+        let changes = match event {
+            Event::Before(listing) => {
+                current = Some(listing);
+                continue;
+            }
+            Event::After(listing) => {
+                let changes = before.is_none_or(|before| before.hash != listing.hash);
+                current = if changes { Some(listing) } else { before };
+                changes
+            }
+            Event::Idle => false,
+            Event::Hidden if pass.is_analysis() => false,
+            Event::Hidden => {
+                current = None;
+                true
+            }
+        };
+        let count = counts.entry(pass).or_insert(0);
+        let member = Member {
+            pass: pass.clone(),
+            instance: std::mem::replace(count, *count + 1),
+            changes,
+        };
+        match steps.last_mut().filter(|_| is_open) {
+            _ if pass.is_selector() => steps.clear(),
+            Some(_) if pass.is_analysis() && !changes => {}
+            Some(step) => {
+                step.members.push(member);
+                step.after = current;
+            }
+            None => steps.push(Step {
+                members: vec![member],
+                from: Stage::Ssa,
+                to: Stage::Ssa,
+                before,
+                after: current,
+            }),
+        }
+        is_open = steps.last().is_some_and(Step::is_open);
+        if position < skipped.len() {
+            first_logged = steps.len() - usize::from(is_open);
+        }
+    }
+    let mut stage = Stage::Ssa;
+    for step in &mut steps {
+        step.place(stage);
+        stage = step.to;
+    }
+    steps.split_off(first_logged.min(steps.len()))
+}
