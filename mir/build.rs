@@ -164,10 +164,10 @@ fn traits() -> String {
             .map(|flag| format!(".union(OpFlags::{flag})"))
             .collect();
         let (size, defs, uses) = (&row[1], registers('+'), registers('-'));
-        writeln!(source, "Traits {{ size: {size}, flags: OpFlags::empty(){flags}, defs: &[{defs}], uses: &[{uses}] }},")
+        writeln!(source, "Properties {{ size: {size}, flags: OpFlags::empty(){flags}, defs: &[{defs}], uses: &[{uses}] }},")
             .unwrap();
     }
-    format!("static TRAITS: &[Traits] = &[{source}];")
+    format!("static TRAITS: &[Properties] = &[{source}];")
 }
 
 fn availability() -> String {

@@ -9,7 +9,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Read MIR | [`parse()`], with [`ParseOptions`] |
-//! | Inspect or edit it | [`Module`], [`Function`], [`Block`], [`Instr`], [`Operand`], [`Frame`], [`FunctionInfo`] and the types of their fields |
+//! | Inspect or edit it | [`Module`], [`Function`], [`Block`], [`Instr`], [`Operand`], [`MemoryOperand`], [`Frame`], [`FunctionInfo`] and the types of their fields |
 //! | Build it | [`Function::new`], [`Instr::build`] |
 //! | Name the target's parts | [`Subtarget`], [`PhysReg`], [`RegClass`], [`SubReg`], [`Opcode`] with [`op`], [`OpFlags`] and [`OpName`] |
 //! | Name a pass of LLVM | [`MachinePass`], [`Stage`] |
@@ -44,10 +44,10 @@ mod shape;
 mod target;
 
 pub use model::{
-    Argument, ArgumentPlace, Block, BlockId, CallingConv, Frame, FrameIndex, Function,
-    FunctionInfo, Instr, InstrBuilder, InstrFlags, InstrRef, LiveIn, Mode, Module, ObjectKind,
-    Operand, Reg, RegFlags, RegMask, RegOperand, StackId, StackObject, Symbol, VirtReg,
-    VirtRegInfo,
+    Argument, ArgumentPlace, AtomicOrdering, Block, BlockId, CallingConv, Frame, FrameIndex,
+    Function, FunctionInfo, Instr, InstrBuilder, InstrFlags, InstrRef, LiveIn, MemoryFlags,
+    MemoryOperand, Mode, Module, ObjectKind, Operand, Reg, RegFlags, RegMask, RegOperand, StackId,
+    StackObject, Symbol, VirtReg, VirtRegInfo,
 };
 pub use parse::{ParseError, ParseOptions, parse};
 pub use pipeline::{MachinePass, Span, Stage, UnknownPass};
@@ -64,7 +64,11 @@ pub use {
     budget::RegisterBudget,
     cfg::Cfg,
     encodable::Illegal,
-    model::Extra,
+    model::{AssemblyConstraint, Extra},
     parse::listing::{LISTED_MASK_REGISTERS, parse_listing, without_slot_index},
-    target::{Constants, Encoding, Features, OperandInfo, OperandType, Unit, UnitSet, ValueType},
+    target::{
+        Constants, Counters, Encoding, Facts, Features, Indexing, LaneUse, MemoryAccess,
+        MemoryEffect, OperandInfo, OperandType, Segment, SpillKind, SpillPseudo, Traits, Unit,
+        UnitSet, ValueType,
+    },
 };

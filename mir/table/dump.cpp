@@ -184,6 +184,15 @@ static bool decodes(const Processor &Cpu, unsigned Real) {
          (Read.getOpcode() == Real || plainName(Instrs, Read.getOpcode()) == plainName(Instrs, Real));
 }
 
+// Whether an opcode that LLVM maps to no encoding becomes another instruction. The rest are forms that TableGen
+// makes for every operation, such as the SDWA form of one that only gfx6 has, and no processor can run them.
+static bool isExpanded(const MCInstrInfo &Instrs, unsigned Opcode) {
+  static const std::regex Format(" (VOP[123C]|VOP3P|SDWA|DPP|MUBUF|MTBUF|FLAT|DS)\\b"),
+      Lowered("^(?!V_).*_t16.*|^V_FMA_MIX_.*_t16|.*_PSEUDO(_e64)?|.*_(indirect|INDIRECT|INACTIVE)_.*|^SI_.*");
+  return !std::regex_search(flagNames(TsFlags, Instrs.get(Opcode).TSFlags), Format) ||
+         std::regex_match(Instrs.getName(Opcode).str(), Lowered);
+}
+
 // A digit for each processor that says whether it has the opcode.
 //
 // LLVM maps a pseudo opcode to an encoding for a whole generation; only the assembler and the disassembler know which
@@ -194,6 +203,8 @@ static string availability(const std::vector<Processor> &Cpus, unsigned Opcode) 
   std::set<int> Decoded;
   for (auto &Cpu : Cpus) {
     int Real = reinterpret_cast<const SIInstrInfo *>(Cpu.Info->getInstrInfo())->pseudoToMCOpcode(Opcode);
+    if (unsigned(Real) == Opcode && !isExpanded(*Cpu.Info->getInstrInfo(), Opcode))
+      Real = -1;
     bool CanAsk = Real >= 0 && unsigned(Real) != Opcode && Cpu.Disassembler;
     Reals.push_back(Real);
     Fails.push_back(CanAsk && !decodes(Cpu, Real));

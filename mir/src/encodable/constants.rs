@@ -7,7 +7,7 @@
 use super::Check;
 use crate::{
     Constants, Encoding, Features, OpFlags, OpName, Operand, OperandInfo, OperandType, PhysReg,
-    Reg, SubReg, ValueType, op,
+    Reg, SubReg, Traits, ValueType, op,
 };
 
 const VECTOR_FORMATS: OpFlags = OpFlags::VOP1
@@ -42,7 +42,7 @@ impl<'a> Check<'a> {
     /// Whether the opcode is one instruction of the hardware. The others are expanded, and take any constant.
     fn is_encoded(&self) -> bool {
         let formats = VECTOR_FORMATS | SCALAR_FORMATS | OpFlags::MUBUF | OpFlags::MTBUF;
-        self.instr.is(formats) && !self.instr.opcode.name().ends_with("_PSEUDO")
+        self.instr.is(formats) && !self.instr.opcode.has(Traits::EXPANDED)
     }
 
     pub(super) fn constants(&mut self) {

@@ -4,7 +4,10 @@
 //! ways that no encoding shows. A frame index passes wherever it stands: making it fit is the job of `prologepilog`.
 
 mod constants;
+mod constraints;
+mod fields;
 mod registers;
+mod size;
 
 use crate::{Function, Instr, OpFlags, OpName, Operand, PhysReg, Subtarget};
 
@@ -19,6 +22,17 @@ pub struct Illegal {
     pub operand: Option<usize>,
     /// What is wrong.
     pub message: String,
+}
+
+impl Illegal {
+    /// A fault that only a look at the whole function shows.
+    pub fn new(rule: &'static str, operand: Option<usize>, message: String) -> Self {
+        Self {
+            rule,
+            operand,
+            message,
+        }
+    }
 }
 
 struct Check<'a> {
@@ -43,7 +57,10 @@ impl Instr {
         if self.opcode.is_known() && !self.opcode.is_debug() {
             check.opcode();
             check.registers();
+            check.constraints();
             check.constants();
+            check.fields();
+            check.scratch_width();
             check.offsets();
         }
         check.faults
@@ -115,6 +132,27 @@ impl Check<'_> {
         }
     }
 
+    fn scratch_width(&mut self) {
+        let resource = self.instr.operand(OpName::Srsrc).and_then(Operand::as_phys);
+        let widest = self.subtarget.widest_buffer_scratch_access();
+        if resource == Some(self.function.info.scratch_rsrc_reg)
+            && let Some(bytes) = self
+                .instr
+                .opcode
+                .facts()
+                .access
+                .and_then(|access| access.bytes)
+            && self.instr.is(OpFlags::MUBUF)
+            && bytes > widest
+        {
+            let cpu = self.subtarget.cpu();
+            self.report(
+                "scratch-width",
+                format!("{bytes} bytes of scratch are moved, and {cpu} moves {widest} at a time"),
+            );
+        }
+    }
+
     fn offsets(&mut self) {
         let opcode = self.instr.opcode;
         if !opcode.is(OpFlags::MUBUF | OpFlags::MTBUF | OpFlags::FLAT | OpFlags::DS | OpFlags::SMRD)
@@ -128,10 +166,7 @@ impl Check<'_> {
                 && let Some(range) = opcode.offset_range(self.subtarget)
             {
                 let problem = match range.contains(&offset) {
-                    true => {
-                        "is a negative offset that is not a multiple of 4, which gfx10 mishandles"
-                            .to_owned()
-                    }
+                    true => "is an offset that gfx10 mishandles".to_owned(),
                     false => format!(
                         "is outside the offset range {} to {}",
                         range.start(),

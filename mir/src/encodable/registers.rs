@@ -1,7 +1,9 @@
-//! Register operands: bank, width, alignment, ties and early clobbers.
+//! Register operands: bank, width and alignment, and the special registers.
 
 use super::Check;
-use crate::{Bank, OpFlags, OpName, Operand, PhysReg, Reg, RegClass, RegOperand, op};
+use crate::{
+    Bank, Features, Generation, OpFlags, OpName, Operand, PhysReg, Reg, RegClass, RegOperand, op,
+};
 
 const BANKS: [Bank; 3] = [Bank::Sgpr, Bank::Vgpr, Bank::Agpr];
 
@@ -26,7 +28,9 @@ impl Check<'_> {
             {
                 self.report_operand(rule, index, problem);
             }
-            self.constraints(index, operand);
+            if let Some(problem) = self.misused_special(operand) {
+                self.report_operand("special-register", index, problem);
+            }
         }
         match instr.opcode {
             op::COPY | op::WWM_COPY | op::PHI | op::REG_SEQUENCE => self.copies(),
@@ -141,48 +145,56 @@ impl Check<'_> {
         bank == Bank::Agpr && !self.subtarget.has_agprs() && self.may_be_in(operand.reg, Bank::Vgpr)
     }
 
-    fn constraints(&mut self, index: usize, operand: &RegOperand) {
-        let (instr, Some(reg)) = (self.instr, operand.reg.phys()) else {
-            return;
-        };
-        if let Some(def) = instr
-            .tied_def(index)
-            .and_then(|def| instr.operands.get(def)?.as_phys())
-            .filter(|def| *def != reg)
-        {
-            self.report_operand(
-                "tied-operand",
-                index,
-                format!("is tied to {def}, and must be the same register"),
-            );
-        }
-        if operand.is_def()
-            && (operand.is_early_clobber()
-                || instr
-                    .opcode
-                    .operand(index)
-                    .is_some_and(|info| info.early_clobber))
-        {
-            let mut uses = instr
-                .explicit_operands()
-                .iter()
-                .enumerate()
-                .filter(|(at, _)| instr.tied_def(*at) != Some(index));
-            // A source that only overlaps may be a tuple whose shared part is undefined.
-            let overlaps = |other: &RegOperand| {
-                other.is_use()
-                    && !other.is_undef()
-                    && other.reg.phys().is_some_and(|other| reg.contains(other))
-            };
-            if !instr.is(OpFlags::MAI | OpFlags::WMMA)
-                && uses.any(|(_, other)| other.as_reg().is_some_and(overlaps))
-            {
-                self.report_operand(
-                    "early-clobber",
-                    index,
-                    "is written before the sources are read, and overlaps one",
-                );
+    /// The fault of naming a special register that is no operand on this subtarget, or of writing a read-only one.
+    fn misused_special(&self, operand: &RegOperand) -> Option<&'static str> {
+        use Generation::{Gfx9, Gfx10, Gfx11};
+        let reg = operand
+            .reg
+            .phys()
+            .filter(|reg| reg.bank() != Bank::Sgpr && !reg.is_vector())?;
+        let (generation, has) = (self.subtarget.generation(), |feature| {
+            self.subtarget.has(feature)
+        });
+        let among = |all: &[PhysReg]| all.iter().any(|other| other.overlaps(reg));
+        let apertures = [
+            PhysReg::SRC_SHARED_BASE,
+            PhysReg::SRC_SHARED_LIMIT,
+            PhysReg::SRC_PRIVATE_BASE,
+            PhysReg::SRC_PRIVATE_LIMIT,
+        ];
+        let (exists, is_writable) = match reg {
+            _ if reg.bank() == Bank::Ttmp => (
+                generation >= Gfx9 || reg.index() + reg.dword_count() <= 12,
+                false,
+            ),
+            _ if among(&[PhysReg::FLAT_SCR]) => (
+                has(Features::FLAT_ADDRESS_SPACE) && generation < Gfx10,
+                !has(Features::ARCHITECTED_FLAT_SCRATCH),
+            ),
+            _ if among(&[PhysReg::XNACK_MASK]) => {
+                (has(Features::XNACK_SUPPORT) && generation < Gfx10, false)
             }
+            _ if among(&[PhysReg::TBA, PhysReg::TMA]) => (generation < Gfx9, false),
+            _ if among(&apertures) => (generation >= Gfx9, false),
+            _ if among(&[PhysReg::SRC_FLAT_SCRATCH_BASE]) => (has(Features::GFX1250_INSTS), false),
+            _ if reg.is_null() => (generation >= Gfx10, true),
+            PhysReg::SRC_POPS_EXITING_WAVE_ID => ((Gfx9..Gfx11).contains(&generation), false),
+            PhysReg::SRC_VCCZ | PhysReg::SRC_EXECZ => (generation < Gfx11, false),
+            PhysReg::LDS_DIRECT => (generation < Gfx11 && !has(Features::GFX90A_INSTS), false),
+            PhysReg::SRC_SCC => (true, false),
+            PhysReg::SCC => (
+                true,
+                !self.instr.is(OpFlags::SALU | OpFlags::VALU | OpFlags::SMRD),
+            ),
+            PhysReg::MODE | PhysReg::PC_REG | PhysReg::ASYNCCNT | PhysReg::TENSORCNT => {
+                (false, false)
+            }
+            _ => return None,
+        };
+        if exists {
+            (operand.is_def() && !is_writable).then_some("cannot be written by a program")
+        } else {
+            Some("is no operand on this processor")
         }
     }
 

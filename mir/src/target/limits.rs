@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Features, Generation, OpFlags, OpName, Opcode, Subtarget, op};
+use super::{Features, Generation, OpFlags, OpName, Opcode, Segment, Subtarget, op};
 
 fn unsigned(bits: u32) -> RangeInclusive<i64> {
     0..=(1 << bits) - 1
@@ -39,6 +39,17 @@ impl Subtarget {
             signed(bits)
         } else {
             unsigned(bits - 1)
+        }
+    }
+
+    /// The most bytes that a MUBUF access of scratch memory can move. Before gfx9 it cannot leave one swizzled element.
+    pub(crate) fn widest_buffer_scratch_access(&self) -> u16 {
+        if self.generation() >= Generation::Gfx9 || self.has(Features::PRIVATE_ELEMENT_16) {
+            16
+        } else if self.has(Features::PRIVATE_ELEMENT_8) {
+            8
+        } else {
+            4
         }
     }
 
@@ -92,13 +103,20 @@ impl Opcode {
         })
     }
 
-    /// Whether the offset is within [`Opcode::offset_range`] and clear of gfx10's fault with negative unaligned ones.
+    /// Whether the offset is within [`Opcode::offset_range`] and clear of gfx10's faults.
     pub(crate) fn is_legal_offset(self, offset: i64, subtarget: &Subtarget) -> bool {
-        let has_bug = self.is(OpFlags::FLAT_SCRATCH)
-            && subtarget.has(Features::NEGATIVE_UNALIGNED_SCRATCH_OFFSET_BUG);
+        let is_mishandled = match self.facts().access.map(|access| access.segment) {
+            Some(Segment::Scratch) => {
+                subtarget.has(Features::NEGATIVE_UNALIGNED_SCRATCH_OFFSET_BUG)
+                    && offset < 0
+                    && offset % 4 != 0
+            }
+            Some(Segment::Flat) => subtarget.has(Features::FLAT_SEGMENT_OFFSET_BUG) && offset != 0,
+            _ => false,
+        };
         self.offset_range(subtarget)
             .is_none_or(|range| range.contains(&offset))
-            && !(has_bug && offset < 0 && offset % 4 != 0)
+            && !is_mishandled
     }
 
     /// How many distinct scalar values a vector instruction may read: SGPRs, a literal, and an implicit VCC or M0.

@@ -1,6 +1,7 @@
 //! Facts about the AMDGPU target: registers, classes, opcodes and subtargets.
 
 mod class;
+mod facts;
 mod history;
 mod immediate;
 mod layout;
@@ -14,6 +15,10 @@ mod subtarget;
 mod unit_set;
 
 pub use class::RegClass;
+pub use facts::{
+    Counters, Facts, Indexing, LaneUse, MemoryAccess, MemoryEffect, Segment, SpillKind,
+    SpillPseudo, Traits,
+};
 pub use immediate::Encoding;
 pub use opcode::{OpFlags, Opcode, op};
 pub use operand_info::{Constants, OpName, OperandInfo, OperandType, ValueType};

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::layout::{Field, NONE, SLOTS, name_hash};
 use super::{
-    Constants, Features, OpName, OperandInfo, OperandType, PhysReg, RegClass, Subtarget, ValueType,
+    Constants, Features, OpName, OperandInfo, OperandType, PhysReg, RegClass, Subtarget, Traits,
+    ValueType,
 };
 
 macro_rules! op_flags {
@@ -37,14 +38,14 @@ op_flags! {
     TIED_SOURCE_NOT_READ NEVER_UNIFORM GWS SWMMAC
 }
 
-struct Traits {
+struct Properties {
     size: u8,
     flags: OpFlags,
     defs: &'static [PhysReg],
     uses: &'static [PhysReg],
 }
 
-static UNKNOWN: Traits = Traits {
+static UNKNOWN: Properties = Properties {
     size: 0,
     flags: OpFlags::UNKNOWN
         .union(OpFlags::VARIADIC)
@@ -158,7 +159,7 @@ impl Opcode {
     }
 
     #[inline]
-    fn traits(self) -> &'static Traits {
+    fn traits(self) -> &'static Properties {
         self.field(Field::Traits)
             .map_or(&UNKNOWN, |row| &TRAITS[row])
     }
@@ -260,9 +261,18 @@ impl Opcode {
 
     /// Whether the subtarget has this instruction. A pseudo instruction that is expanded later exists everywhere.
     pub fn exists_on(self, subtarget: &Subtarget) -> bool {
-        // gfx6 shares its encodings with gfx7, which added these.
-        let lacks_flat = self.is(OpFlags::FLAT) && !subtarget.has(Features::FLAT_ADDRESS_SPACE);
-        !lacks_flat
+        // LLVM's tables miss these, or assume the processor's default features.
+        let needs = [
+            (self.is(OpFlags::FLAT), Features::FLAT_ADDRESS_SPACE),
+            (self.is(OpFlags::SDWA), Features::SDWA),
+            (self.is(OpFlags::DPP), Features::DPP),
+            (self.has(Traits::TRUE16), Features::TRUE16),
+            (self.has(Traits::WAVE32), Features::WAVE32),
+        ];
+        needs
+            .iter()
+            .all(|&(is_needed, feature)| !is_needed || subtarget.has(feature))
+            && !(self.has(Traits::WAVE64) && subtarget.is_wave32())
             && self
                 .field(Field::Availability)
                 .is_some_and(|row| AVAILABILITY[row] >> subtarget.processor_index() & 1 == 1)

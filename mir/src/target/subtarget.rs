@@ -84,6 +84,8 @@ features! {
     DPP_SRC1_SGPR "dpp-src1-sgpr", NO_SDST_CMPX "no-sdst-cmpx", SGPR_INIT_BUG "sgpr-init-bug",
     XNACK_SUPPORT "xnack-support", XNACK "xnack", SRAMECC_SUPPORT "sramecc-support", SRAMECC "sramecc",
     TRAP_HANDLER "trap-handler", CU_MODE "cumode", D16_WRITES_VGPR32 "d16-write-vgpr32",
+    MAD_INTRA_FWD_BUG "mad-intra-fwd-bug", CVT_FP8_VOP1_BUG "cvt-fp8-vop1-bug", VGPR_INDEX_MODE "vgpr-index-mode",
+    PRIVATE_ELEMENT_8 "max-private-element-size-8", PRIVATE_ELEMENT_16 "max-private-element-size-16",
 }
 
 /// Why a triple, processor and feature string name no subtarget.
@@ -184,6 +186,11 @@ impl Subtarget {
                 "wavefrontsize64" if enable => self.features.remove(Features::WAVE32),
                 // Without either size, llc falls back on the processor's own.
                 "wavefrontsize32" if !enable => {}
+                // Code runs with SRAM ECC on or off, unless this says which.
+                "sramecc" if self.defaults.contains(Features::SRAMECC_SUPPORT) => {
+                    self.features
+                        .set(Features::SRAMECC | Features::SRAMECC_SUPPORT, enable);
+                }
                 _ => self.features.set(Features::from_key(key), enable),
             }
         }
@@ -218,6 +225,7 @@ impl Subtarget {
         let attrs = changed.map(|&(feature, key)| match self.has(feature) {
             true => format!("+{key}"),
             false if feature == Features::WAVE32 => "+wavefrontsize64".to_owned(),
+            false if feature == Features::SRAMECC_SUPPORT => "-sramecc".to_owned(),
             false => format!("-{key}"),
         });
         attrs.collect::<Vec<_>>().join(",")
@@ -282,6 +290,12 @@ impl Subtarget {
     pub fn uses_flat_scratch(&self) -> bool {
         self.has(Features::ARCHITECTED_FLAT_SCRATCH)
             || self.has(Features::ENABLE_FLAT_SCRATCH | Features::FLAT_SCRATCH_INSTS)
+    }
+
+    /// Whether a D16 load is sure to keep the other half of its register. With SRAM ECC on, it writes zeros there.
+    #[doc(hidden)]
+    pub fn d16_loads_keep_other_half(&self) -> bool {
+        !self.has(Features::SRAMECC_SUPPORT)
     }
 
     /// Whether there are AGPRs.
