@@ -67,6 +67,10 @@ const FLAT_LOADS: [[Opcode; 3]; 6] = flat_opcodes! {
     SCRATCH_LOAD_BLOCK_SADDR SCRATCH_LOAD_BLOCK SCRATCH_LOAD_BLOCK_ST,
 };
 
+const WIDENING_LOADS: [[Opcode; 3]; 1] = flat_opcodes! {
+    SCRATCH_LOAD_USHORT_SADDR SCRATCH_LOAD_USHORT SCRATCH_LOAD_USHORT_ST,
+};
+
 const ADDRESS: &str = "to hold a scratch address";
 
 impl Emitter<'_> {
@@ -122,6 +126,9 @@ impl Emitter<'_> {
                 return Err(Error::Unsupported(what.to_owned()));
             }
             self.hit(SpillPath::Vector16Bit);
+            if self.needs_whole_vgpr(direction, data) {
+                return self.load_half(data, cell);
+            }
         }
         self.hit(if flat {
             SpillPath::VectorFlat
@@ -166,6 +173,27 @@ impl Emitter<'_> {
         })
     }
 
+    /// With SRAM ECC, a D16 load would clear the other half of its register.
+    fn needs_whole_vgpr(&self, direction: Direction, data: PhysReg) -> bool {
+        direction == Direction::Load
+            && data.size() == 1
+            && !self.subtarget.d16_loads_keep_other_half()
+    }
+
+    /// Loads 16 bits by way of a free VGPR.
+    fn load_half(&mut self, data: PhysReg, cell: Cell) -> Result<(), Error> {
+        self.hit(SpillPath::VectorFlat);
+        self.with_vgpr("to load 16 bits through", |emitter, vgpr| {
+            emitter.with_address(cell, 0, Some(vgpr), |emitter, address| {
+                emitter.piece(Direction::Load, vgpr.lo16(), cell, address, 0);
+                Ok(())
+            })?;
+            let copy = emitter.build(op::V_MOV_B16_t16_e64).def(data);
+            emitter.push(copy.set(OpName::Src0, vgpr.lo16()));
+            Ok(())
+        })
+    }
+
     /// Emits the one instruction that moves `data`, `at` bytes after the access's first piece.
     fn piece(
         &mut self,
@@ -176,12 +204,14 @@ impl Emitter<'_> {
         at: i64,
     ) {
         let flat = self.subtarget.uses_flat_scratch();
+        let widens = self.needs_whole_vgpr(direction, data);
         let opcode = if flat {
-            let table = match direction {
-                Direction::Store => &FLAT_STORES,
-                Direction::Load => &FLAT_LOADS,
+            let width = (data.size() as usize / 2).min(FLAT_LOADS.len() - 1);
+            let forms = match direction {
+                Direction::Store => FLAT_STORES[width],
+                Direction::Load if widens => WIDENING_LOADS[0],
+                Direction::Load => FLAT_LOADS[width],
             };
-            let forms = table[(data.size() as usize / 2).min(table.len() - 1)];
             match (address.sgpr, address.vgpr) {
                 (Some(_), _) => forms[0],
                 (None, Some(_)) => forms[1],
@@ -198,7 +228,11 @@ impl Emitter<'_> {
         let operand = |reg: Option<PhysReg>| reg.map_or(Operand::Imm(0), Operand::from);
         let instr = self
             .build(opcode)
-            .arg(data)
+            .arg(if widens {
+                PhysReg::vgpr(data.index())
+            } else {
+                data
+            })
             .set(OpName::Vaddr, operand(address.vgpr))
             .set(
                 if flat { OpName::Saddr } else { OpName::Soffset },

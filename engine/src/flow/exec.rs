@@ -1,6 +1,6 @@
 //! What one instruction does to EXEC, and whether it keeps to the lanes that EXEC enables.
 
-use laneproof_mir::{Instr, OpFlags, Operand, PhysReg, RegOperand, Subtarget, op};
+use laneproof_mir::{Instr, LaneUse, OpFlags, Operand, PhysReg, RegOperand, Subtarget, op};
 
 /// Whether a def of the instruction overlaps `reg`.
 pub(crate) fn writes(instr: &Instr, reg: PhysReg) -> bool {
@@ -71,27 +71,6 @@ impl ExecWrite {
 
 /// Whether the instruction reads and writes vector registers in its active lanes only.
 pub(crate) fn is_lane_wise(instr: &Instr) -> bool {
-    let whole_wave = OpFlags::CONVERGENT | OpFlags::DPP | OpFlags::WMMA | OpFlags::SWMMAC;
-    let quads = OpFlags::WQM | OpFlags::VINTERP;
-    let memory = OpFlags::MUBUF | OpFlags::MTBUF | OpFlags::FLAT | OpFlags::DS | OpFlags::MIMG;
-    match instr.opcode {
-        op::COPY | op::REG_SEQUENCE => true,
-        _ if instr.is(whole_wave | quads) => false,
-        // LLVM's table marks neither all permutes, nor the transposing loads, nor the conversions with a shared scale
-        // as convergent.
-        opcode
-            if ["PERMLANE", "_TR", "CVT_SCALE"]
-                .iter()
-                .any(|word| is_named(opcode.name(), word)) =>
-        {
-            false
-        }
-        _ => instr.is(OpFlags::VALU | OpFlags::EXP | memory),
-    }
-}
-
-/// Whether `word` occurs in the name and no letter follows it.
-fn is_named(name: &str, word: &str) -> bool {
-    let after = name.find(word).map(|at| &name[at + word.len()..]);
-    after.is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
+    matches!(instr.opcode, op::COPY | op::REG_SEQUENCE)
+        || instr.opcode.facts().lanes == LaneUse::LaneWise && !instr.is(OpFlags::CONVERGENT)
 }

@@ -68,26 +68,21 @@ pub(super) fn has_live_side_result(instr: &Instr) -> bool {
 
 /// Whether a 16-bit instruction clears the high half of its 32-bit destination.
 pub(super) fn zeroes_high_half(opcode: Opcode, subtarget: &Subtarget) -> bool {
-    const PLAIN: &str = "ADD_F16 ADD_U16 ASHRREV_I16 CEIL_F16 COS_F16 CVT_F16_F32 CVT_F16_I16 CVT_F16_U16 \
-        CVT_I16_F16 CVT_U16_F16 EXP_F16 FLOOR_F16 FRACT_F16 FREXP_EXP_I16_F16 FREXP_MANT_F16 \
-        LDEXP_F16 LOG_F16 LSHLREV_B16 LSHRREV_B16 MAX_F16 MAX_I16 MAX_U16 MIN_F16 MIN_I16 \
-        MIN_U16 MUL_F16 MUL_LO_U16 RCP_F16 RNDNE_F16 RSQ_F16 SIN_F16 SQRT_F16 SUBREV_F16 \
-        SUBREV_U16 SUB_F16 SUB_U16 TRUNC_F16";
+    const PLAIN: &str = "V_ADD_F16 V_ADD_U16 V_ASHRREV_I16 V_CEIL_F16 V_COS_F16 V_CVT_F16_F32 V_CVT_F16_I16 \
+        V_CVT_F16_U16 V_CVT_I16_F16 V_CVT_U16_F16 V_EXP_F16 V_FLOOR_F16 V_FRACT_F16 \
+        V_FREXP_EXP_I16_F16 V_FREXP_MANT_F16 V_LDEXP_F16 V_LOG_F16 V_LSHLREV_B16 V_LSHRREV_B16 \
+        V_MAX_F16 V_MAX_I16 V_MAX_U16 V_MIN_F16 V_MIN_I16 V_MIN_U16 V_MUL_F16 V_MUL_LO_U16 \
+        V_RCP_F16 V_RNDNE_F16 V_RSQ_F16 V_SIN_F16 V_SQRT_F16 V_SUBREV_F16 V_SUBREV_U16 V_SUB_F16 \
+        V_SUB_U16 V_TRUNC_F16";
     const UNTIL_GFX8: &str =
-        "DIV_FIXUP_F16 FMA_F16 MAC_F16 MADAK_F16 MADMK_F16 MAD_F16 MAD_I16 MAD_U16";
-    let name = opcode
-        .name()
-        .trim_end_matches("_e32")
-        .trim_end_matches("_e64");
-    name.strip_prefix("V_")
-        .is_some_and(|name| match subtarget.generation() {
-            Generation::Gfx8 => {
-                PLAIN.split(' ').any(|known| known == name)
-                    || UNTIL_GFX8.split(' ').any(|known| known == name)
-            }
-            Generation::Gfx9 => PLAIN.split(' ').any(|known| known == name),
+        "V_DIV_FIXUP_F16 V_FMA_F16 V_MAC_F16 V_MADAK_F16 V_MADMK_F16 V_MAD_F16 V_MAD_I16 V_MAD_U16";
+    let is_among = |names: &str| names.split(' ').any(|name| name == opcode.stem());
+    !opcode.is(OpFlags::SDWA | OpFlags::VOP3_OPSEL)
+        && match subtarget.generation() {
+            Generation::Gfx8 => is_among(PLAIN) || is_among(UNTIL_GFX8),
+            Generation::Gfx9 => is_among(PLAIN),
             _ => false,
-        })
+        }
 }
 
 impl Body<'_> {

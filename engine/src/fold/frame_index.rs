@@ -1,8 +1,8 @@
 //! Folds of frame indices and symbols.
 
 use laneproof_mir::{
-    Features, Instr, InstrRef, OpFlags, OpName, Opcode, Operand, PhysReg, RegFlags, RegOperand,
-    ValueType, op,
+    Features, Instr, InstrRef, OpFlags, OpName, Operand, PhysReg, RegFlags, RegOperand, ValueType,
+    op,
 };
 
 use super::FoldPath;
@@ -28,11 +28,11 @@ impl Body<'_> {
             let private = resource == Some(self.function.info.scratch_rsrc_reg)
                 && (offset.as_imm() == Some(0) || offset.as_phys().is_some_and(PhysReg::is_null));
             // Frame lowering knows the forms that add the address as an offset, not as an index.
-            let by_offset = name == Some(OpName::Vaddr) && instr.opcode.name().contains("_OFFEN");
+            let by_offset = name == Some(OpName::Vaddr) && instr.opcode.without_base().is_some();
             (private && by_offset).then_some(FoldPath::FrameIndexMubuf)?
         } else if on_stack && instr.is(OpFlags::FLAT_SCRATCH) {
             if name == Some(OpName::Vaddr) {
-                instr.opcode = Opcode::from_name(&format!("{}_SADDR", instr.opcode))?;
+                instr.opcode = instr.opcode.with_scalar_base()?;
             }
             let scalar = instr.opcode.operand_index(OpName::Saddr) == Some(index);
             (scalar && self.subtarget.uses_flat_scratch()).then_some(FoldPath::FrameIndexScratch)?

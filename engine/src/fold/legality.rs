@@ -23,14 +23,9 @@ pub(super) fn takes_folds(instr: &Instr) -> bool {
     let indexed = instr
         .uses()
         .any(|read| read.is_implicit() && read.reg.virt().is_some() && named(read.reg));
-    let relative = || {
-        ["MOVREL", "INDIRECT", "indirect"]
-            .iter()
-            .any(|word| instr.opcode.name().contains(word))
-    };
     !instr.is(OpFlags::GWS | OpFlags::SPILL | OpFlags::META | OpFlags::GENERIC)
         && !indexed
-        && !relative()
+        && !instr.opcode.is_indexed()
 }
 
 /// Whether a source of the instruction may be anything but the kind of register that it is.

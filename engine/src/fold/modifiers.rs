@@ -2,7 +2,7 @@
 
 use laneproof_mir::{
     Function, Generation, Instr, InstrFlags, InstrRef, Mode, OpFlags, OpName, Opcode, Operand,
-    PhysReg, RegOperand,
+    PhysReg, RegOperand, Traits, ValueType,
 };
 
 use super::FoldPath;
@@ -73,28 +73,17 @@ fn float_operation(opcode: Opcode) -> Option<(&'static str, Format)> {
     {
         return None;
     }
-    let name = opcode.name().strip_prefix("V_")?;
-    let (name, formats): (_, &[_]) = match name.strip_prefix("PK_") {
-        Some(name) => (
-            name,
-            &[("_F16", Format::PackedF16), ("_BF16", Format::PackedBf16)],
-        ),
-        None => (
-            name,
-            &[
-                ("_F16", Format::F16),
-                ("_F32", Format::F32),
-                ("_F64", Format::F64),
-            ],
-        ),
+    let (operation, result) = opcode.float_operation()?;
+    let format = match result {
+        ValueType::F16 => Format::F16,
+        ValueType::F32 => Format::F32,
+        ValueType::F64 => Format::F64,
+        ValueType::V2F16 => Format::PackedF16,
+        ValueType::V2Bf16 => Format::PackedBf16,
+        _ => return None,
     };
-    // A conversion names the format of its result first.
-    let found = formats
-        .iter()
-        .filter_map(|&(word, format)| Some((name.find(word)?, format)));
-    let (end, format) = found.min_by_key(|&(end, _)| end)?;
-    let known = CANONICAL.split(' ').any(|stem| stem == &name[..end]) && !name.contains("F8");
-    known.then(|| (&name[..end], format))
+    let known = CANONICAL.split(' ').any(|known| known == operation) && !opcode.has(Traits::F8);
+    known.then_some((operation, format))
 }
 
 fn may_trap(instr: &Instr) -> bool {

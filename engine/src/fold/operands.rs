@@ -7,7 +7,7 @@
 
 use laneproof_mir::{
     Instr, InstrRef, OpFlags, OpName, Opcode, Operand, OperandType, RegClass, RegFlags, RegOperand,
-    SubReg, ValueType, op,
+    SubReg, Traits, ValueType, op,
 };
 use smallvec::SmallVec;
 
@@ -359,7 +359,7 @@ impl Body<'_> {
             && info.name == Some(OpName::Src2)
             && match ty {
                 // LLVM also gives this type to some accumulators of 32-bit elements.
-                ValueType::F64 => instr.opcode.name().contains("F64"),
+                ValueType::F64 => instr.opcode.has(Traits::F64),
                 _ => matches!(ty, ValueType::I32 | ValueType::F32),
             };
         let bits = match repeats {

@@ -4,8 +4,8 @@
 //! It gets the finished address: as an immediate offset, as a constant, or in a register that is computed just before.
 
 use laneproof_mir::{
-    Bank, Instr, OpFlags, OpName, Opcode, Operand, OperandType, PhysReg, RegClass, RegFlags,
-    UnitSet, ValueType, op,
+    Bank, Instr, OpFlags, OpName, Operand, OperandType, PhysReg, RegClass, RegFlags, UnitSet,
+    ValueType, op,
 };
 
 use crate::emit::{Emitter, Location, max_offset};
@@ -148,15 +148,11 @@ fn fold_into_access(
     let near = (0..=max_offset(&emitter.subtarget)).contains(&offset);
     let flat = emitter.subtarget.uses_flat_scratch();
     let is_at = |name| instr.opcode.operand_index(name) == Some(position);
-    let sibling = |from: &str, to: &str| {
-        let name = instr.opcode.name();
-        Opcode::from_name(&name.replacen(from, to, 1)).filter(|_| name.contains(from))
-    };
     let descriptor = instr.operand(OpName::Srsrc).and_then(Operand::as_phys);
     let is_stack_buffer = descriptor == Some(emitter.function.info.scratch_rsrc_reg)
         && instr.imm(OpName::Soffset) == Some(0);
     let without_register = if !flat && is_stack_buffer && is_at(OpName::Vaddr) {
-        let Some(opcode) = sibling("_OFFEN", "_OFFSET") else {
+        let Some(opcode) = instr.opcode.without_base() else {
             return false;
         };
         if let (Some(base), Some(soffset)) =
@@ -166,8 +162,9 @@ fn fold_into_access(
         }
         Some(opcode)
     } else if flat && instr.is(OpFlags::FLAT_SCRATCH) && is_at(OpName::Saddr) {
-        let absolute = sibling("_SADDR", "_ST").filter(|_| emitter.has_absolute_addresses());
-        absolute.or_else(|| sibling("_SVS", ""))
+        let has_address =
+            instr.operand(OpName::Vaddr).is_some() || emitter.has_absolute_addresses();
+        instr.opcode.without_base().filter(|_| has_address)
     } else {
         return false;
     };

@@ -1,8 +1,8 @@
 //! Reads and writes spill pseudos, and puts their flags on the pieces that replace them.
 
 use laneproof_mir::{
-    BlockId, FrameIndex, Function, Instr, InstrBuilder, ObjectKind, OpFlags, OpName, Opcode,
-    Operand, PhysReg, Reg, RegFlags, RegOperand, StackId, StackObject, Subtarget, UnitSet, op,
+    BlockId, FrameIndex, Function, Instr, InstrBuilder, ObjectKind, OpName, Opcode, Operand,
+    PhysReg, Reg, RegFlags, RegOperand, SpillKind, StackId, StackObject, Subtarget, UnitSet, op,
 };
 
 use crate::Error;
@@ -35,18 +35,11 @@ pub(crate) struct Spill<'a> {
 impl<'a> Spill<'a> {
     /// The kind of slot that `instr` saves to or restores from, if it is a spill pseudo.
     pub(crate) fn kind_of(instr: &Instr) -> Option<Kind> {
-        if !instr.is(OpFlags::SPILL) {
-            return None;
-        }
-        let name = instr.opcode.name().strip_prefix("SI_SPILL_")?;
-        match name
-            .strip_suffix("_SAVE")
-            .or(name.strip_suffix("_RESTORE"))?
-        {
-            name if name.starts_with('S') => Some(Kind::Scalar),
-            name if name.starts_with("WWM") => Some(Kind::WholeWave),
-            _ => Some(Kind::Vector),
-        }
+        Some(match instr.opcode.spill()?.kind {
+            SpillKind::Scalar => Kind::Scalar,
+            SpillKind::Vector => Kind::Vector,
+            SpillKind::WholeWave => Kind::WholeWave,
+        })
     }
 
     /// Decodes `pseudo`, or returns `None` if it is some other instruction.
