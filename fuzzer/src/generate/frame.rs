@@ -81,9 +81,11 @@ impl Builder<'_> {
                 ("privateSegmentWaveByteOffset", PhysReg::sgpr(7)),
             ];
             let arguments = &arguments[usize::from(self.subtarget.uses_flat_scratch())..];
+            let has_flat = self.subtarget.has(Features::FLAT_ADDRESS_SPACE);
             info.arguments.extend(
                 arguments
                     .iter()
+                    .filter(|(key, _)| has_flat || *key != "flatScratchInit")
                     .map(|&(key, reg)| (key.to_owned(), reg.into())),
             );
         }

@@ -251,12 +251,11 @@ impl Builder<'_> {
     }
 
     fn field(&mut self, opcode: Opcode, name: Option<OpName>) -> i64 {
+        let clamps = opcode.is(OpFlags::FP_CLAMP)
+            || opcode.is(OpFlags::INT_CLAMP) && self.subtarget.has(Features::INT_CLAMP);
         let dice = &mut self.dice;
         match name {
-            Some(OpName::Clamp)
-                if opcode.is(OpFlags::FP_CLAMP | OpFlags::INT_CLAMP)
-                    && !opcode.is(OpFlags::SDWA) =>
-            {
+            Some(OpName::Clamp) if clamps && !opcode.is(OpFlags::SDWA) => {
                 // A maximum is how a clamp is written before it has been folded.
                 dice.chance(self.mix.clamps + 40 * u32::from(stem(opcode) == "MAX"))
                     .into()

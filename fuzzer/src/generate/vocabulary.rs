@@ -96,7 +96,7 @@ impl Group {
 }
 
 /// Stems with rules that the table does not state, such as an untied read of the result.
-const IRREGULAR: [&str; 13] = [
+const IRREGULAR: [&str; 14] = [
     "SET_INACTIVE",
     "CMOV",
     "GETPC",
@@ -105,6 +105,7 @@ const IRREGULAR: [&str; 13] = [
     "PERMLANE",
     "DIV_SCALE",
     "MOVREL",
+    "SETVSKIP",
     "SCREEN",
     "MULLIT",
     "SMFMAC",
@@ -196,16 +197,18 @@ fn is_implemented(opcode: Opcode, subtarget: &Subtarget, release: Release) -> bo
     let halves = release.major() >= 21 && needs(Features::TRUE16);
     opcode.exists_on(subtarget)
         && match (stem(opcode), result_type(opcode)) {
-            _ if opcode.is(OpFlags::SDWA) && !needs(Features::SDWA) => false,
-            _ if opcode.is(OpFlags::DPP)
-                && (!needs(Features::DPP) || name.contains("64") || name.contains("PK_F32")) =>
+            // On gfx8 it writes only VCC, although its operand's class is wider.
+            _ if opcode.is(OpFlags::SDWA)
+                && opcode.operand_index(OpName::Sdst).is_some()
+                && !needs(Features::SDWA_SCALAR) =>
             {
+                false
+            }
+            _ if opcode.is(OpFlags::DPP) && (name.contains("64") || name.contains("PK_F32")) => {
                 false
             }
             _ if name.contains("_t16") => halves && subtarget.uses_true16(),
             _ if name.contains("_fake16") => halves && !subtarget.uses_true16(),
-            _ if name.contains("_w32") => subtarget.is_wave32(),
-            _ if name.contains("_w64") => !subtarget.is_wave32(),
             _ if name.contains("vgprcd") || name.contains("ACCVGPR_MOV") => {
                 needs(Features::GFX90A_INSTS)
             }
