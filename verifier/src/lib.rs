@@ -20,7 +20,7 @@ mod verdict;
 
 use laneproof_mir::Function;
 
-use checks::{flags, legality};
+use checks::flags;
 pub use interpreter::{Counterexample, Discrepancy, FloatFormat, InitialValue, WaveState, Word};
 pub use options::Options;
 pub use prover::z3_version;
@@ -38,18 +38,6 @@ pub use {
 
 /// Decides whether `after` refines `before`.
 pub fn verify(before: &Function, after: &Function, options: &Options) -> Report {
-    if let Some(mended) = legality::mend(before) {
-        let mut report = verify(
-            &mended,
-            legality::mend(after).as_ref().unwrap_or(after),
-            options,
-        );
-        report.notes.push(
-            "the input has a REG_SEQUENCE whose indices do not fit; its pieces are taken in order"
-                .to_owned(),
-        );
-        return report;
-    }
     match screen(before, after, options) {
         Ok(notes) => Report {
             verdict: compare(before, after, options),

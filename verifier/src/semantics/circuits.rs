@@ -26,7 +26,7 @@ impl<D: Domain> Ops<'_, D> {
         self.not(is_zero)
     }
 
-    fn top_bit(&mut self, a: D::Value) -> D::Value {
+    pub(super) fn top_bit(&mut self, a: D::Value) -> D::Value {
         self.0.extract(a, self.0.width(a) - 1, 1)
     }
 
@@ -67,7 +67,12 @@ impl<D: Domain> Ops<'_, D> {
             Basic::LShr => shift(LShr),
             Basic::AShr => shift(AShr),
             Basic::ShortShl => {
-                let count = self.0.extract(b, 0, 3);
+                let (count, most) = (self.0.extract(b, 0, 3), self.0.constant(3, 4));
+                let (is_unsupported, none) = (
+                    self.less(Sign::Unsigned, most, count),
+                    self.0.constant(3, 0),
+                );
+                let count = self.0.select(is_unsupported, none, count);
                 let count = self.0.zero_extend(count, self.0.width(a));
                 self.0.binary(Shl, a, count)
             }

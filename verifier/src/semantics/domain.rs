@@ -116,7 +116,7 @@ impl Symbol {
 
 /// The primitives from which every lane operation is built.
 pub(crate) trait Domain {
-    type Value: Copy;
+    type Value: Copy + PartialEq;
 
     fn width(&self, value: Self::Value) -> Width;
     /// The low `width` bits of `bits`.

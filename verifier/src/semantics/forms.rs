@@ -102,11 +102,14 @@ fn a_sample_of_all_opcodes_runs_or_is_refused() {
             Ok(_) => ran += 1,
             // What needs a block, a frame index or a sub-register index has none here.
             Err(why) => assert!(
-                !opcode.is(OpFlags::VOP1
-                    | OpFlags::VOP2
-                    | OpFlags::VOP3
-                    | OpFlags::VOPC
-                    | OpFlags::SOP2),
+                opcode.is_indexed()
+                    || opcode == op::S_RFE_RESTORE_B64
+                    || opcode == op::S_CBRANCH_G_FORK
+                    || !opcode.is(OpFlags::VOP1
+                        | OpFlags::VOP2
+                        | OpFlags::VOP3
+                        | OpFlags::VOPC
+                        | OpFlags::SOP2),
                 "{why}"
             ),
         }
@@ -147,10 +150,11 @@ fn unproved(
 
 #[test]
 fn both_encodings_of_an_opcode_are_proved_equal() {
-    let (count, unproved) = unproved(Opcode::e32, |name| name);
+    // An indexed move has no meaning without its tuple.
+    let short = |opcode: Opcode| opcode.e32().filter(|_| !opcode.is_indexed());
+    let (count, unproved) = unproved(short, |name| name);
     assert!(count > 700, "only {count} opcodes were compared");
-    // LLVM gives the short form of this one a 32-bit result, whose other half is then undefined.
-    assert_eq!(unproved, [op::V_CNDMASK_B16_t16_e64]);
+    assert_eq!(unproved, []);
 }
 
 #[test]
@@ -222,7 +226,7 @@ fn omod_and_the_sdwa_selectors_reach_the_result() {
         let Some(&subtarget) = subtargets.iter().find(|on| opcode.exists_on(on)) else {
             continue;
         };
-        let stem = table::stem(opcode);
+        let stem = opcode.stem();
         // These comparisons are always false or always true.
         if stem
             .split('_')
@@ -237,7 +241,7 @@ fn omod_and_the_sdwa_selectors_reach_the_result() {
             (OpName::Src1Sel, [4, 5]),
         ];
         for (field, values) in fields {
-            let is_integer = field == OpName::Omod && table::result_format(&stem).is_none();
+            let is_integer = field == OpName::Omod && table::result_format(stem).is_none();
             if opcode.operand_index(field).is_some() && !is_integer {
                 count += 1;
                 if is_overlooked(opcode, subtarget, field, values) {

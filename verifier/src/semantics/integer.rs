@@ -28,7 +28,7 @@ pub(super) enum Basic {
     Shl,
     LShr,
     AShr,
-    /// A left shift by three bits of the count.
+    /// A left shift by three bits of the count, or by none if they exceed 4.
     ShortShl,
     Min(Sign),
     Max(Sign),
@@ -117,6 +117,10 @@ pub(super) enum IntOp {
     Table(u8),
     /// Sets each group of four bits in which one is set.
     WholeQuads,
+    /// This constant if the argument is negative, and else the argument.
+    IfNegative(u32),
+    /// This constant if the sum of the two arguments carries out of bit 1, and else the first.
+    IfLowBitsCarry(u32),
 }
 
 impl IntOp {
@@ -189,6 +193,16 @@ impl IntOp {
                 unreachable!("these have flags")
             }
             Self::Identity => a,
+            Self::IfNegative(other) => {
+                let (is_negative, other) = (ops.top_bit(a), ops.0.constant(32, other.into()));
+                ops.0.select(is_negative, other, a)
+            }
+            Self::IfLowBitsCarry(other) => {
+                let [x, y] = [a, args[1]].map(|arg| ops.with(And, arg, 3));
+                let sum = ops.0.binary(Add, x, y);
+                let (carries, other) = (ops.0.extract(sum, 2, 1), ops.0.constant(32, other.into()));
+                ops.0.select(carries, other, a)
+            }
             Self::Unary(op) => ops.0.unary(op, a),
             Self::Primitive(op) => ops.0.binary(op, a, args[1]),
             Self::Basic(op) => ops.basic(op, a, args[1]),

@@ -24,6 +24,8 @@ pub(crate) struct LaneOp {
     /// Limits a float result to [0, 1], and saturates an integer one.
     pub(super) clamp: bool,
     pub(super) flag: Flag,
+    /// The operation itself flushes no denormal, whatever MODE says.
+    pub(super) keeps_denormals: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +60,7 @@ impl From<Kind> for LaneOp {
             omod: None,
             clamp: false,
             flag: Flag::None,
+            keeps_denormals: false,
         }
     }
 }
@@ -181,7 +184,16 @@ impl LaneOp {
             Kind::Int(op) => op.eval(d, args, self.clamp, wants_flag),
             Kind::Float(op) => {
                 let (&mode, args) = args.split_last().expect("MODE is the last argument");
-                let value = d.float(op, mode, args);
+                let value = match *args {
+                    _ if !self.keeps_denormals => d.float(op, mode, args),
+                    // Only a NaN would change, and the clamp treats all NaNs alike.
+                    [a, b] if a == b && self.clamp && self.omod.is_none() => a,
+                    _ => {
+                        let denormals = d.constant(32, float::MODE_DENORMALS);
+                        let mode = d.binary(BinaryOp::Or, mode, denormals);
+                        d.float(op, mode, args)
+                    }
+                };
                 let flag = self
                     .symbol()
                     .filter(|_| wants_flag)

@@ -16,7 +16,7 @@ mod integer;
 mod lane;
 mod table;
 
-pub(crate) use decode::{Unsupported, decode};
+pub(crate) use decode::{Unsupported, decode, is_long_branch, misindexed};
 pub(crate) use domain::{BinaryOp, Domain, Symbol, UnaryOp, Width, ones, signed};
 pub(crate) use float::{FloatKind, FloatOp, Format, mode_register};
 pub(crate) use lane::LaneOp;

@@ -4,8 +4,7 @@ use laneproof_mir::{Function, Instr, OpFlags, Operand, PhysReg, Reg, Release, Un
 
 /// Whether the instruction reaches registers through an index, so that its implicit tuple is the real operand.
 pub(super) fn is_indexed(instr: &Instr) -> bool {
-    let name = instr.opcode.name();
-    name.contains("MOVREL") || name.contains("indirect") || name.contains("INDIRECT")
+    instr.opcode.is_indexed()
 }
 
 /// Whether the operand at `index` is really read or written, rather than a marker that only extends a live range.

@@ -3,42 +3,77 @@
 //! A pass answers only for the faults that it adds. Instructions are not matched between the two functions, so the
 //! faults are counted by rule, and the output is refuted when it has more than the input accounts for.
 
-mod mend;
+mod branches;
+mod memory;
 mod structure;
 
-use laneproof_mir::{Function, Illegal, InstrRef, OpFlags, Operand, op};
+use laneproof_mir::{Function, Illegal, InstrRef, OpFlags, Operand, Reg, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Findings;
 use crate::Fault;
+use crate::semantics::misindexed;
 use crate::stage::{Pending, Transition};
-pub(crate) use mend::mend;
 pub(crate) use structure::check as check_structure;
 
-fn illegalities(function: &Function) -> Vec<(InstrRef, Illegal)> {
-    let of_instr = |(at, instr): (InstrRef, &laneproof_mir::Instr)| {
-        instr
-            .illegalities(function)
-            .into_iter()
-            .map(move |illegal| (at, illegal))
-    };
-    function.instrs().flat_map(of_instr).collect()
+/// `with_ties` says whether tied virtual registers must be one.
+fn illegalities(function: &Function, with_ties: bool) -> Vec<(InstrRef, Illegal)> {
+    let mut all = Vec::new();
+    for (at, instr) in function.instrs() {
+        all.extend(
+            instr
+                .illegalities(function)
+                .into_iter()
+                .map(|illegal| (at, illegal)),
+        );
+        let ties = if with_ties {
+            instr.broken_ties()
+        } else {
+            Vec::new()
+        };
+        for (index, used, def) in ties {
+            if used.reg.virt().or(def.reg.virt()).is_some() {
+                let (used, def) = (used.reg.display(function), def.reg.display(function));
+                let problem = format!("{used} is tied to {def}, and must be the same register");
+                all.push((at, Illegal::new("tied-operand", Some(index), problem)));
+            }
+        }
+    }
+    let problem = "its address is not the program counter plus the distance to its successor";
+    let jumps = branches::misdirected(function);
+    all.extend(jumps.map(|at| (at, Illegal::new("branch-target", None, problem.to_owned()))));
+    let slots = memory::shared_slots(function).into_iter();
+    all.extend(slots.map(|(at, problem)| (at, Illegal::new("spill-slot", None, problem))));
+    let modes = misindexed(function).into_iter();
+    all.extend(modes.map(|(at, problem)| {
+        (
+            at,
+            Illegal::new("index-mode", None, format!("it {problem}")),
+        )
+    }));
+    all
+}
+
+fn fault(
+    function: &Function,
+    at: InstrRef,
+    rule: &'static str,
+    problem: impl std::fmt::Display,
+) -> Fault {
+    let (opcode, block) = (function[at].opcode, function[at.block].number);
+    Fault::new(rule, Some(at), format!("{opcode} in bb.{block}: {problem}"))
 }
 
 fn describe(function: &Function, (at, illegal): &(InstrRef, Illegal)) -> Fault {
-    let message = format!(
-        "{} in bb.{}: {illegal}",
-        function[*at].opcode, function[at.block].number
-    );
     Fault {
         operand: illegal.operand,
-        ..Fault::new(illegal.rule, Some(*at), message)
+        ..fault(function, *at, illegal.rule, illegal)
     }
 }
 
 /// The instructions of one function that cannot be encoded.
 pub(crate) fn faults(function: &Function) -> Vec<Fault> {
-    illegalities(function)
+    illegalities(function, false)
         .iter()
         .map(|found| describe(function, found))
         .collect()
@@ -46,11 +81,13 @@ pub(crate) fn faults(function: &Function) -> Vec<Fault> {
 
 /// The first illegal instruction that `after` adds, and those that `before` already has.
 pub(crate) fn compare(before: &Function, after: &Function, transition: Transition) -> Findings {
-    let old = illegalities(before);
-    let mut new = if std::ptr::eq(before, after) {
+    let [had_ties, has_ties] =
+        [transition.input, transition.output].map(|pending| !pending.contains(Pending::TIES));
+    let old = illegalities(before, had_ties);
+    let mut new = if std::ptr::eq(before, after) && had_ties == has_ties {
         old.clone()
     } else {
-        illegalities(after)
+        illegalities(after, has_ties)
     };
     // The input chose these registers, even if no instruction of it names them.
     new.retain(|(at, illegal)| {
@@ -60,13 +97,25 @@ pub(crate) fn compare(before: &Function, after: &Function, transition: Transitio
         !(illegal.rule == "register-range" && reg.is_some_and(|reg| before.reserved().covers(reg)))
     });
     let added = first_unexcused((before, &old), (after, &new)).map(|found| describe(after, found));
+    let left_over = || {
+        transition
+            .does(Pending::FRAME)
+            .then(|| leftover(before, after))?
+    };
+    let too_far = || {
+        let is_final = !transition.output.contains(Pending::BRANCH_RANGE);
+        let is_due =
+            || transition.does(Pending::BRANCH_RANGE) || branches::out_of_range(before).is_none();
+        is_final
+            .then(|| branches::out_of_range(after))?
+            .filter(|_| is_due())
+    };
     Findings {
-        added: added.or_else(|| {
-            transition
-                .does(Pending::FRAME)
-                .then(|| leftover(before, after))
-                .flatten()
-        }),
+        added: added
+            .or_else(left_over)
+            .or_else(too_far)
+            .or_else(|| moved_fixed_register(before, after))
+            .or_else(|| memory::new_claim(before, after)),
         inherited: Findings::notes(old.iter().map(|found| describe(before, found))),
     }
 }
@@ -87,7 +136,7 @@ fn first_unexcused<'a>(
         *by_opcode
             .entry((illegal.rule, before[*at].opcode))
             .or_default() += 1;
-        if before[*at].is(OpFlags::SPILL)
+        if before[*at].is(OpFlags::SPILL) && illegal.rule != "spill-slot"
             || matches!(before[*at].opcode, op::COPY | op::REG_SEQUENCE | op::PHI)
         {
             unlimited.insert(illegal.rule);
@@ -109,6 +158,33 @@ fn first_unexcused<'a>(
     changed.into_iter().find(|(_, illegal)| {
         !unlimited.contains(illegal.rule) && !pay(by_rule.get_mut(illegal.rule))
     })
+}
+
+/// Inline assembly whose text the input has only with other fixed registers.
+fn moved_fixed_register(before: &Function, after: &Function) -> Option<Fault> {
+    fn statements(function: &Function) -> impl Iterator<Item = (InstrRef, &Operand, Vec<Reg>)> {
+        let all = function
+            .instrs()
+            .filter(|(_, instr)| instr.opcode == op::INLINEASM);
+        all.filter_map(|(at, instr)| {
+            let constraints = instr.assembly_constraints().into_iter();
+            let fixed =
+                constraints.filter_map(|(_, operand, own)| own.is_fixed.then_some(operand.reg));
+            Some((at, instr.operands.first()?, fixed.collect()))
+        })
+    }
+    let mut known = FxHashMap::<_, FxHashSet<_>>::default();
+    for (_, text, fixed) in statements(before) {
+        known.entry(text).or_default().insert(fixed);
+    }
+    let (at, ..) = statements(after)
+        .find(|(_, text, fixed)| known.get(text).is_some_and(|all| !all.contains(fixed)))?;
+    Some(fault(
+        after,
+        at,
+        "fixed-register",
+        "its text relies on the registers that the input gives it",
+    ))
 }
 
 /// Something that `prologepilog` should have replaced.

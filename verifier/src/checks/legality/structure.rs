@@ -17,6 +17,9 @@ pub(crate) fn check(function: &Function) -> Result<(), Fault> {
                 op::PHI if index >= phis => {
                     Some("does not stand at the top of its block".to_owned())
                 }
+                op::PHI if instr.operands[0].as_virt().is_none() => {
+                    Some("defines a physical register".to_owned())
+                }
                 op::PHI => phi_problem(
                     function,
                     cfg.get_or_insert_with(|| Cfg::new(function)),
@@ -59,6 +62,24 @@ fn branch_problem(function: &Function, block: BlockId, instr: &Instr) -> Option<
 fn phi_problem(function: &Function, cfg: &Cfg, block: BlockId, phi: &Instr) -> Option<String> {
     let mut sources: Vec<BlockId> = phi.operands.iter().filter_map(Operand::as_block).collect();
     sources.sort_unstable();
+    let values = |from: BlockId| {
+        let pairs = phi.operands[1..]
+            .chunks_exact(2)
+            .filter(move |pair| pair[1].as_block() == Some(from));
+        pairs.filter_map(|pair| pair[0].as_reg().map(|value| (value.reg, value.sub)))
+    };
+    let mut repeated = sources
+        .windows(2)
+        .filter(|pair| pair[0] == pair[1])
+        .map(|pair| pair[0]);
+    if let Some(from) =
+        repeated.find(|&from| values(from).any(|value| Some(value) != values(from).next()))
+    {
+        return Some(format!(
+            "has two values for its predecessor bb.{}",
+            function[from].number
+        ));
+    }
     let missing = cfg
         .predecessors(block)
         .iter()

@@ -5,7 +5,8 @@
 //! operation opaque, under a symbol that records it.
 
 use laneproof_mir::{
-    Features, Generation, InstrFlags, OpFlags, OpName, Operand, OperandType, PhysReg, ValueType,
+    Features, Generation, InstrFlags, OpFlags, OpName, Operand, OperandType, PhysReg, RegOperand,
+    Traits, ValueType, op,
 };
 use smallvec::SmallVec;
 
@@ -14,8 +15,8 @@ use super::operands::{constant, units};
 use super::sdwa::sdwa_field;
 use super::{Decoded, Decoder};
 use crate::program::{Compute, Dest, Place, Source, Step, Taint};
-use crate::semantics::domain::{Symbol, Width};
-use crate::semantics::float::Omod;
+use crate::semantics::domain::Symbol;
+use crate::semantics::float::{FloatKind, Omod};
 use crate::semantics::integer::{Basic, IntOp};
 use crate::semantics::lane::{ABS, Flag, Kind, LaneOp, NEG};
 use crate::semantics::table::{self, Row};
@@ -34,12 +35,12 @@ pub(super) struct Input {
 
 impl Decoder<'_> {
     pub(super) fn arithmetic(&mut self, plan: &Plan, row: &Row) -> Decoded {
-        let is_scalar = plan.stem.starts_with("S_");
+        let is_scalar = self.instr().is(OpFlags::SALU);
         let mut inputs = SmallVec::<[Input; 4]>::new();
-        for (position, &width) in row.sources.iter().enumerate() {
-            inputs.push(self.input(plan, position, width, is_scalar)?);
+        for position in 0..row.sources.len() {
+            inputs.push(self.input(plan, row, position, is_scalar)?);
         }
-        if plan.stem.starts_with("S_BITSET") {
+        if row.takes_bit {
             let args = [constant(row.result, 1), inputs[0].source];
             let bit = self.computed(
                 IntOp::Basic(Basic::Shl),
@@ -49,7 +50,7 @@ impl Decoder<'_> {
             );
             inputs[0].source = Source::Reg(bit);
         }
-        if row.result == 16 && self.instr().is(OpFlags::VOP3_OPSEL) {
+        if row.result == 16 && self.has_op_sel() {
             inputs[0].modifiers &= !OP_SEL_HI;
         }
         let mut inputs: SmallVec<[Input; 4]> = row
@@ -142,10 +143,11 @@ impl Decoder<'_> {
     fn input(
         &mut self,
         plan: &Plan,
+        row: &Row,
         position: usize,
-        width: Width,
         is_scalar: bool,
     ) -> Decoded<Input> {
+        let width = row.sources[position];
         let plain = |source| Input {
             source,
             modifiers: 0,
@@ -177,7 +179,7 @@ impl Decoder<'_> {
             let short = self.immediate(index)?;
             return Ok(plain(constant(
                 width,
-                if plan.stem.ends_with("U32") {
+                if row.is_unsigned {
                     short as u16 as u64
                 } else {
                     short as i16 as u64
@@ -222,7 +224,8 @@ impl Decoder<'_> {
             });
         }
         match width {
-            16 => Ok(Input {
+            // Where the encoding has no such bit, it stays among the modifiers and makes the operation opaque.
+            16 if self.has_op_sel() || self.instr().is(OpFlags::VOP3P) => Ok(Input {
                 source: self.half(index, modifiers & OP_SEL != 0)?,
                 modifiers: modifiers & !OP_SEL,
             }),
@@ -242,7 +245,11 @@ impl Decoder<'_> {
             return Ok(None);
         };
         let may_repeat = self.subtarget.generation() >= Generation::Gfx11
-            && instr.opcode.name().starts_with("V_DOT2")
+            && (instr.is(OpFlags::DOT)
+                || instr
+                    .opcode
+                    .float_operation()
+                    .is_some_and(|(name, _)| name == "DOT2"))
             && (ty == ValueType::V2Bf16 || !instr.is(OpFlags::VOP3P));
         let halves_differ = bits as u16 != (bits >> 16) as u16;
         Ok((may_repeat && halves_differ && ty.is_inline(bits, self.subtarget)).then_some(bits))
@@ -264,15 +271,32 @@ impl Decoder<'_> {
             && !self.subtarget.has(Features::GFX940_INSTS)
     }
 
-    /// One half of a source. A 16-bit register names its own half.
+    fn has_op_sel(&self) -> bool {
+        self.instr().is(OpFlags::VOP3_OPSEL)
+    }
+
+    /// The high half of the dword that holds a 16-bit register. `op_sel` picks that, whichever half is named.
+    fn high_half_of(&self, operand: &RegOperand) -> Decoded<Place> {
+        if operand.reg.virt().is_some() && operand.sub.is_none() {
+            return Err(self.unsupported("op_sel on a 16-bit register that has no place yet"));
+        }
+        Ok(Place::from(self.place(operand)?.loc()).slice(1, 1))
+    }
+
+    /// One half of a source. The low half of a 16-bit register is that register.
     pub(super) fn half(&mut self, index: usize, high: bool) -> Decoded<Source> {
         let operand = self.operand(index)?;
-        if !high
-            || operand
-                .as_reg()
-                .is_some_and(|reg| self.function.operand_size(reg) == 1)
-        {
+        if !high {
             return self.source(index, 1);
+        }
+        if let Some(reg) = operand
+            .as_reg()
+            .filter(|reg| self.function.operand_size(reg) == 1)
+        {
+            return match reg.is_undef() {
+                true => self.source(index, 1),
+                false => self.high_half_of(reg).map(Source::Reg),
+            };
         }
         // For a 16-bit float the low half alone decides whether the constant is inline.
         if let (&Operand::Imm(bits), Some(ty @ (ValueType::F16 | ValueType::Bf16))) =
@@ -302,7 +326,16 @@ impl Decoder<'_> {
         has_signs: bool,
     ) -> Decoded<LaneOp> {
         let mut op = row.op;
+        op.keeps_denormals = self.subtarget.generation() < Generation::Gfx9
+            && matches!(op.kind, Kind::Float(float) if matches!(float.kind, FloatKind::Min | FloatKind::Max));
         let mut details = SmallVec::<[u64; 2]>::new();
+        // Only the SDWA form of these conversions is reliable there.
+        if self.subtarget.has(Features::CVT_FP8_VOP1_BUG)
+            && self.instr().opcode.has(Traits::F8)
+            && self.instr().is(OpFlags::SDWA)
+        {
+            details.push(u64::MAX - 2);
+        }
         for &(index, name) in &plan.fields {
             match (name, self.immediate(index)?, &mut op.kind) {
                 (Some(OpName::Bitop3), table, Kind::Int(IntOp::Table(own))) => *own = table as u8,
@@ -313,7 +346,7 @@ impl Decoder<'_> {
                 ) => {}
                 // A result of no known format may be one that omod scales.
                 (Some(OpName::Omod), omod, Kind::Opaque { .. })
-                    if table::result_format(&plan.stem).is_some() =>
+                    if table::result_format(plan.stem).is_some() =>
                 {
                     details.extend([u64::MAX - 1, omod as u64])
                 }
@@ -321,6 +354,8 @@ impl Decoder<'_> {
                     op.omod = Omod::new(omod, self.instr().opcode, self.subtarget)
                 }
                 (Some(OpName::Clamp), _, Kind::Float(_) | Kind::FloatTest(..)) => op.clamp = true,
+                (Some(OpName::Clamp), _, Kind::Int(_))
+                    if !self.subtarget.has(Features::INT_CLAMP) => {}
                 (Some(OpName::Clamp), _, Kind::Int(int)) if int.saturates() => op.clamp = true,
                 (Some(OpName::Clamp), ..) => details.push(u64::MAX),
                 (_, value, _) => details.extend([index as u64, value as u64]),
@@ -415,15 +450,24 @@ impl Decoder<'_> {
     /// becomes undefined: the hardware keeps it, but the compiler treats the whole register as written.
     fn half_result(&mut self, plan: &Plan, is_vector: bool) -> Decoded<Place> {
         let (instr, def) = (self.instr(), self.def(0)?);
+        let high =
+            u16::from(self.has_op_sel() && self.modifiers(plan.sources[0])? & OP_SEL_HI != 0);
+        if def.units() == 1 && high == 1 && self.is_vector(def) {
+            return self.high_half_of(self.register(0)?);
+        }
         if def.units() == 1 {
             return self.def_as(0, 1, is_vector);
         }
         let whole = self.def_as(0, 2, is_vector)?;
-        let has_op_sel = instr.is(OpFlags::VOP3_OPSEL);
-        if !is_vector || self.subtarget.generation() <= Generation::Gfx9 && !has_op_sel {
+        let last_to_zero = match instr.opcode {
+            op::V_MAC_F16_e32 | op::V_MAC_F16_e64 | op::V_MADAK_F16 | op::V_MADMK_F16 => {
+                Generation::Gfx8
+            }
+            _ => Generation::Gfx9,
+        };
+        if !is_vector || self.subtarget.generation() <= last_to_zero && !self.has_op_sel() {
             return Ok(whole);
         }
-        let high = u16::from(has_op_sel && self.modifiers(plan.sources[0])? & OP_SEL_HI != 0);
         self.deferred
             .insert(0, (whole.slice(1 - high, 1), Source::Undef { units: 1 }));
         Ok(whole.slice(high, 1))

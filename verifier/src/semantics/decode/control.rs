@@ -7,15 +7,16 @@
 //! before its first terminator, whichever edge it then takes, and the PHI reads it under the restored
 //! EXEC. That is how lanes that came different ways each get their own value.
 
-use laneproof_mir::{BlockId, Instr, InstrRef, Operand, op};
+use laneproof_mir::{BlockId, Instr, InstrRef, OpName, Operand, op};
 use rustc_hash::FxHashMap;
 
 use super::events::Eventful;
+use super::program_counter::is_long_branch;
 use super::{Decoded, Decoder, family};
 use crate::program::{Block, Dest, Exit, Label, Lanes, Meaning, Place, Source, Taint};
 use crate::semantics::integer::{Basic, IntOp};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Control {
     Phi,
     Jump,
@@ -30,7 +31,7 @@ pub(super) enum Control {
     EndCf,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Condition {
     Scc,
     Vcc,
@@ -88,7 +89,7 @@ impl Decoder<'_> {
             self.at = phi;
             let def = self.register(0)?;
             let (place, reg) = (self.place(def)?, def.reg.virt());
-            let meaning = reg.map_or(Meaning::Temporary, Meaning::Phi);
+            let meaning = Meaning::Phi(reg.ok_or_else(|| self.unsupported("a physical result"))?);
             let hidden = self
                 .locations
                 .add(meaning, place.units(), self.is_vector(place));
@@ -300,6 +301,31 @@ impl Decoder<'_> {
             .map_or_else(|| self.restore_exec(is_else), Ok)
     }
 
+    fn computed_jump(&mut self) -> Decoded {
+        let (instr, count) = (self.instr(), self.function.blocks.len());
+        let (is_relative, next) = (
+            instr.opcode == op::S_ADD_PC_I64,
+            BlockId(self.at.block.0 + 1),
+        );
+        let is_last = self.at.index + 1 == self.function[self.at.block].instrs.len();
+        let is_long = is_long_branch(self.function, self.at) == Some(true);
+        match self.function[self.at.block].successors[..] {
+            [to] if to.index() < count && is_long => self.jump(to),
+            _ if is_relative
+                && is_last
+                && next.index() < count
+                && instr.imm(OpName::Src0) == Some(0) =>
+            {
+                self.jump(next)
+            }
+            [] if !is_relative => self.event(
+                &family::plan(instr.opcode, self.subtarget),
+                Eventful::Return,
+            ),
+            _ => Err(self.unsupported("an address that leads to no known block")),
+        }
+    }
+
     pub(super) fn control(&mut self, kind: Control) -> Decoded {
         let (exec, exec_place, units) = (self.exec(), self.locations.exec(), self.mask_units());
         if matches!(
@@ -311,14 +337,7 @@ impl Decoder<'_> {
         match kind {
             Control::Phi => Ok(()),
             Control::Jump => self.jump(self.target(0)?),
-            Control::Indirect => match self.function[self.at.block].successors[..] {
-                [] => self.event(
-                    &family::plan(self.instr().opcode, self.subtarget),
-                    Eventful::Return,
-                ),
-                [to] if to.index() < self.function.blocks.len() => self.jump(to),
-                _ => Err(self.unsupported("several possible targets")),
-            },
+            Control::Indirect => self.computed_jump(),
             Control::Branch(condition, if_nonzero) => {
                 let condition = match condition {
                     Condition::Scc => self.scc(),

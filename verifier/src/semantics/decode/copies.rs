@@ -9,11 +9,14 @@ use super::{Decoded, Decoder};
 use crate::program::{Dest, Lanes, Place, Source, Step, Taint};
 use crate::semantics::domain::Width;
 use crate::semantics::integer::{IntOp, IntTest};
+use crate::semantics::lane::Kind;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Copying {
     Copy,
     WholeWaveCopy,
+    /// A copy that tells `si-wqm` in which lanes its source must be computed.
+    Marked,
     /// Of this many units.
     Move(u16),
     MoveShort,
@@ -34,8 +37,9 @@ impl Copying {
     pub(super) fn of(opcode: Opcode, stem: &str) -> Option<Self> {
         Some(match stem {
             _ if opcode.is(OpFlags::SDWA) => return None,
-            "COPY" | "COPY_TO_REGCLASS" | "COPY_LANEMASK" | "ARITH_FENCE" | "WQM" | "SOFT_WQM"
-            | "STRICT_WQM" | "STRICT_WWM" | "EXIT_STRICT_WWM" | "EXIT_STRICT_WQM" => Self::Copy,
+            "COPY" | "COPY_TO_REGCLASS" | "COPY_LANEMASK" | "ARITH_FENCE" | "EXIT_STRICT_WWM"
+            | "EXIT_STRICT_WQM" => Self::Copy,
+            "WQM" | "SOFT_WQM" | "STRICT_WQM" | "STRICT_WWM" => Self::Marked,
             "WWM_COPY" => Self::WholeWaveCopy,
             "S_MOV_B32"
             | "V_MOV_B32"
@@ -73,6 +77,24 @@ impl Decoder<'_> {
             Copying::WholeWaveCopy => {
                 self.lanes = Lanes::All;
                 self.plain_copy()?;
+            }
+            Copying::Marked => {
+                // Helper lanes are outside the model, so the mark is some function that no other instruction is.
+                self.plain_copy()?;
+                for piece in self.def(0)?.dwords() {
+                    let width = 16 * piece.units() as Width;
+                    let mark = Kind::Opaque {
+                        symbol: plan.symbol,
+                        width,
+                        commutes: false,
+                    };
+                    self.compute(
+                        mark,
+                        &[Source::Reg(piece)],
+                        &[Dest::Reg(piece)],
+                        Taint::Strict,
+                    );
+                }
             }
             Copying::Move(units) => {
                 let (to, from) = (self.def(0)?, self.source(1, units)?);

@@ -4,10 +4,12 @@
 //! and its fixed fields. An operand that a pass may turn from a register into a constant is a value instead, so that a
 //! correct fold leaves the event the same.
 
-use laneproof_mir::{OpFlags, OpName, Operand, OperandType, PhysReg, Reg, RegOperand, op};
+use laneproof_mir::{
+    Bank, Indexing, MemoryEffect, OpFlags, OpName, Operand, PhysReg, Reg, RegOperand, Traits, op,
+};
 
 use super::family::{Plan, is_echo};
-use super::memory::d16_half;
+use super::memory::Claims;
 use super::operands::constant;
 use super::{Decoded, Decoder};
 use crate::program::{
@@ -16,7 +18,7 @@ use crate::program::{
 use crate::semantics::domain::{Symbol, Width};
 use crate::semantics::integer::{Basic, IntOp};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Eventful {
     Effect,
     CrossLane,
@@ -109,7 +111,10 @@ impl Decoder<'_> {
         skipped: Option<usize>,
     ) -> Decoded<(Symbol, Vec<Source>)> {
         let instr = self.instr();
-        let (mut symbol, mut values) = (plan.symbol, Vec::new());
+        let (mut symbol, mut values) = (Claims::of(instr).mark(plan.symbol), Vec::new());
+        let stores_little = (instr.opcode.facts().access).is_some_and(|access| {
+            access.effect == MemoryEffect::Store && matches!(access.bytes, Some(1 | 2))
+        });
         for (index, operand) in instr
             .explicit_operands()
             .iter()
@@ -124,18 +129,20 @@ impl Decoder<'_> {
             let room = info
                 .and_then(|info| info.class(self.subtarget))
                 .map_or(0, |class| class.size() as u16);
-            let is_narrow_data = matches!(name, Some(OpName::Vdata | OpName::Data0))
-                && ["STORE_BYTE", "STORE_SHORT", "WRITE_B8", "WRITE_B16"]
-                    .iter()
-                    .any(|kind| plan.stem.contains(kind));
+            let is_narrow_data =
+                matches!(name, Some(OpName::Vdata | OpName::Data0)) && stores_little;
             match (operand, ty) {
                 (Operand::Reg(reg), _) if reg.is_def() => {}
                 (Operand::Reg(_), _) if is_narrow_data => {
-                    values.push(self.half(index, d16_half(&plan.stem) == Some(1))?)
+                    values.push(self.half(index, self.d16_half() == Some(1))?)
                 }
                 (_, Some(ty)) if instr.is(OpFlags::MAI | OpFlags::WMMA | OpFlags::SWMMAC) => {
                     // LLVM gives some 32-bit accumulators an operand type of 64 bits.
-                    let widest = if plan.stem.contains("F64") { 64 } else { 32 };
+                    let widest = if instr.opcode.has(Traits::F64) {
+                        64
+                    } else {
+                        32
+                    };
                     self.matrix(
                         index,
                         ty.bits().min(widest) as Width,
@@ -146,7 +153,7 @@ impl Decoder<'_> {
                 (Operand::Imm(_), Some(ty)) if ty.bits() == 16 => {
                     values.push(self.source(index, 2)?)
                 }
-                (_, Some(ty)) if self.is_lane_mask(plan, index) => {
+                (_, Some(ty)) if self.is_lane_mask(index) => {
                     values.push(self.source(index, (ty.bits() as u16 / 16).max(self.mask_units()))?)
                 }
                 (Operand::Imm(_), Some(ty)) => {
@@ -166,10 +173,16 @@ impl Decoder<'_> {
                 (Operand::Imm(_), _) if name == Some(OpName::Clamp) => {
                     symbol = symbol.with(u64::MAX)
                 }
-                (Operand::Imm(value), _) => symbol = symbol.with(index as u64).with(*value as u64),
+                (Operand::Imm(value), _) => {
+                    let position =
+                        index - skipped.filter(|&skipped| skipped < index).map_or(0, |_| 1);
+                    symbol = symbol.with(position as u64).with(*value as u64)
+                }
                 (Operand::RegMask(_), _) => {}
-                _ if name == Some(OpName::Callee)
-                    || info.is_some_and(|info| info.ty == OperandType::Label) => {}
+                // Later passes take the callee's needs from its name.
+                (Operand::Symbol(callee), _) if instr.is(OpFlags::CALL) && ty.is_none() => {
+                    symbol = symbol.with(Symbol::named(&callee.name).with(callee.offset as u64).0)
+                }
                 _ => values
                     .push(self.source(index, ty.map_or(2, |ty| (ty.bits() as u16 / 16).max(2)))?),
             }
@@ -178,9 +191,14 @@ impl Decoder<'_> {
     }
 
     /// Whether the operand is a lane mask, which its type does not tell.
-    fn is_lane_mask(&self, plan: &Plan, index: usize) -> bool {
-        index == 0 && plan.stem.contains("_I1")
-            || self.instr().opcode.operand_index(OpName::Exec) == Some(index)
+    fn is_lane_mask(&self, index: usize) -> bool {
+        let opcode = self.instr().opcode;
+        let kills = [
+            op::SI_KILL_I1_PSEUDO,
+            op::SI_KILL_I1_TERMINATOR,
+            op::SI_DEMOTE_I1,
+        ];
+        index == 0 && kills.contains(&opcode) || opcode.operand_index(OpName::Exec) == Some(index)
     }
 
     /// A matrix operand, dword by dword. A constant stands for every element.
@@ -237,8 +255,12 @@ impl Decoder<'_> {
         let mut survivors = None;
         for &reg in instr.opcode.implicit_defs() {
             match reg {
-                PhysReg::EXEC if plan.stem.starts_with("SI_INDIRECT") => {}
-                PhysReg::EXEC if plan.stem.starts_with("SI_INIT") => {
+                PhysReg::EXEC
+                    if matches!(
+                        instr.opcode.facts().indexing,
+                        Some(Indexing::ReadPseudo | Indexing::WritePseudo)
+                    ) => {}
+                PhysReg::EXEC if instr.opcode == op::SI_INIT_EXEC_FROM_INPUT => {
                     results.push(self.locations.exec())
                 }
                 PhysReg::EXEC => {
@@ -292,6 +314,47 @@ impl Decoder<'_> {
         }
     }
 
+    /// What the text of inline assembly can tell of a register: its number if it is fixed, and else its bank.
+    fn spelling(&self, operand: &RegOperand, is_fixed: bool) -> Decoded<u64> {
+        let is_agpr = match operand.reg {
+            Reg::Phys(reg) if is_fixed => return Ok(3 + reg.first_unit().index() as u64),
+            Reg::Phys(reg) => reg.bank() == Bank::Agpr,
+            Reg::Virt(reg) => {
+                let may_be = |bank| {
+                    self.function
+                        .class(reg)
+                        .is_some_and(|class| class.has_bank(bank))
+                };
+                let may_be_agpr = may_be(Bank::Agpr) && self.subtarget.has_agprs();
+                if may_be_agpr && may_be(Bank::Vgpr) {
+                    return Err(self.unsupported("an operand that may become a VGPR or an AGPR"));
+                }
+                may_be_agpr
+            }
+        };
+        Ok(u64::from(is_agpr) + u64::from(self.function.is_vector(operand.reg)))
+    }
+
+    /// The symbol and the values of a call or a tail call.
+    fn callee(&mut self, plan: &Plan, skipped: Option<usize>) -> Decoded<(Symbol, Vec<Source>)> {
+        let instr = self.instr();
+        if instr.opcode == op::S_CALL_B64 && !matches!(self.operand(1)?, Operand::Symbol(_)) {
+            return Err(self.unsupported("a distance in place of a callee"));
+        }
+        // Once the frame has restored EXEC, a tail call from a whole-wave function is an ordinary one.
+        let plain = super::family::plan(op::SI_TCRETURN_GFX, self.subtarget);
+        let (mut symbol, values) =
+            self.explicit_values(if skipped.is_some() { &plain } else { plan }, skipped)?;
+        // The callee returns through its own idea of this register.
+        if instr.opcode.def_count() > 0 {
+            let link = self.register(0)?.reg.phys();
+            let link =
+                link.ok_or_else(|| self.unsupported("a virtual register for the return address"))?;
+            symbol = symbol.with(link.first_unit().index() as u64);
+        }
+        Ok((symbol, values))
+    }
+
     fn declared(&mut self, plan: &Plan, kind: EventKind, lanes: Lanes) -> Decoded {
         let (mut symbol, mut values, mut results) = (plan.symbol, Vec::new(), Vec::new());
         for (index, operand) in self.instr().operands.iter().enumerate() {
@@ -310,6 +373,11 @@ impl Decoder<'_> {
                 other => symbol = symbol.with(Symbol::named(&format!("{other:?}")).0),
             }
         }
+        for (index, operand, constraint) in self.instr().assembly_constraints() {
+            symbol = symbol
+                .with(index as u64)
+                .with(self.spelling(operand, constraint.is_fixed)?);
+        }
         let has_lanes = self
             .instr()
             .regs()
@@ -324,25 +392,22 @@ impl Decoder<'_> {
     /// A call, a tail call or a return, which passes values in physical registers.
     fn transfer(&mut self, plan: &Plan, kind: EventKind) -> Decoded {
         let instr = self.instr();
-        let restores_exec = plan.stem.contains("WHOLE_WAVE") || plan.stem.contains("WholeWave");
-        let is_plain_return = instr.is(OpFlags::RETURN) && !instr.is(OpFlags::CALL);
+        let restores_exec = matches!(
+            instr.opcode,
+            op::SI_WHOLE_WAVE_FUNC_RETURN | op::SI_TCRETURN_GFX_WholeWave
+        );
+        let is_plain_return = !instr.is(OpFlags::CALL);
+        let names_results = instr.opcode == op::SI_RETURN_TO_EPILOG;
         let (symbol, mut values) = match is_plain_return {
-            true if instr.opcode == op::SI_RETURN_TO_EPILOG => (plan.symbol, Vec::new()),
+            true if names_results => (plan.symbol, Vec::new()),
             true => (Symbol::named("return"), Vec::new()),
-            false => {
-                let (_, values) = self.explicit_values(plan, restores_exec.then_some(0))?;
-                let name = plan.stem.trim_end_matches("_WholeWave");
-                (
-                    Symbol::named(name).with(instr.imm(OpName::Fpdiff).unwrap_or(0) as u64),
-                    values,
-                )
-            }
+            false => self.callee(plan, restores_exec.then_some(0))?,
         };
         let (mut passed, mut results) = (Vec::<Observed>::new(), Vec::new());
         for operand in instr.regs().skip(restores_exec.into()) {
             match self.narrowed(operand).reg {
                 _ if operand.is_def() => results.push(self.written(&self.narrowed(operand))?),
-                _ if !operand.is_implicit() && !is_plain_return => {}
+                _ if !operand.is_implicit() && !names_results => {}
                 Reg::Virt(_) => values.push(self.read(operand)?),
                 Reg::Phys(reg)
                     if PhysReg::EXEC.contains(reg)

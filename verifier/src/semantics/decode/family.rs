@@ -1,23 +1,24 @@
-//! Which part of the decoder an opcode goes to. This is worked out once for each opcode.
+//! Which part of the decoder an opcode goes to. This is worked out once for each opcode, and pinned in `opcodes.txt`.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use laneproof_mir::{OpFlags, OpName, Opcode, Subtarget};
+use laneproof_mir::{LaneUse, OpFlags, OpName, Opcode, Subtarget, Traits};
 use rustc_hash::FxHashMap;
 
 use super::control::Control;
 use super::copies::Copying;
 use super::events::Eventful;
 use super::indexing::Indexed;
-use super::memory::{self, Memory};
-use super::packed::{self, Halves};
+use super::memory::Memory;
 use super::special::Special;
 use crate::semantics::domain::Symbol;
-use crate::semantics::table::{self, Row};
+use crate::semantics::table::{self, Halves, Row};
 
 pub(super) enum Family {
     Nothing,
+    /// It changes how later instructions run, or reaches registers that it does not name.
+    Unmodelled,
     Copy(Copying),
     Control(Control),
     Arithmetic(Row),
@@ -36,7 +37,7 @@ pub(super) enum Family {
 
 pub(super) struct Plan {
     pub(super) family: Family,
-    pub(super) stem: String,
+    pub(super) stem: &'static str,
     pub(super) symbol: Symbol,
     /// The positions of an arithmetic instruction's explicit sources.
     pub(super) sources: Vec<usize>,
@@ -66,7 +67,7 @@ pub(in crate::semantics) fn modelled(opcode: Opcode) -> Option<(String, String)>
     };
     (!row.op.is_opaque()).then(|| {
         (
-            stem,
+            stem.to_owned(),
             format!(
                 "{:?} {} {:?}",
                 row.op.kind,
@@ -87,7 +88,7 @@ pub(super) fn is_echo(name: Option<OpName>) -> bool {
 
 impl Plan {
     fn new(opcode: Opcode, subtarget: &Subtarget) -> Self {
-        let stem = table::stem(opcode);
+        let stem = opcode.stem();
         let uses = || opcode.operands().enumerate().skip(opcode.def_count());
         let fields = uses().filter(|(_, info)| {
             info.ty == laneproof_mir::OperandType::Imm
@@ -95,8 +96,8 @@ impl Plan {
                 && !is_echo(info.name)
         });
         Self {
-            family: family(opcode, &stem, subtarget),
-            symbol: Symbol::named(&stem),
+            family: family(opcode, stem, subtarget),
+            symbol: Symbol::named(stem),
             stem,
             sources: uses()
                 .filter(|(_, info)| table::is_source(info))
@@ -115,11 +116,14 @@ fn family(opcode: Opcode, stem: &str, subtarget: &Subtarget) -> Family {
         .map(Family::Copy)
         .or_else(|| Control::of(stem).map(Family::Control))
         .or_else(|| Special::of(stem).map(Family::Special))
-        .or_else(|| Indexed::of(stem).map(Family::Indexed))
+        .or_else(|| Indexed::of(opcode))
         .or_else(|| save_exec(stem))
-        .or_else(|| memory::classify(opcode, stem).map(Family::Memory));
+        .or_else(|| Memory::of(opcode).map(Family::Memory));
     named.unwrap_or_else(|| match stem {
         "INLINEASM" | "INLINEASM_BR" | "S_NOP" => Family::Event(Eventful::Declared),
+        "S_SET_GPR_IDX_IDX" | "S_SET_GPR_IDX_MODE" | "S_SETVSKIP" | "S_SET_VGPR_MSB"
+        | "S_RFE_B64" | "S_RFE_RESTORE_B64" | "S_CBRANCH_G_FORK" | "S_CBRANCH_I_FORK"
+        | "S_CBRANCH_JOIN" => Family::Unmodelled,
         _ if opcode.is(OpFlags::RETURN) && stem.starts_with("S_ENDPGM") => {
             Family::Event(Eventful::End)
         }
@@ -145,8 +149,7 @@ fn is_wide_and_lane_wise(stem: &str) -> bool {
 
 /// Debug information, scheduling hints and waits. Wait counts and hazards are outside the contract.
 fn does_nothing(opcode: Opcode, stem: &str) -> bool {
-    let is_wait =
-        stem.starts_with("S_WAITCNT") || stem.starts_with("S_WAIT_") && stem.ends_with("CNT");
+    let is_wait = opcode.has(Traits::WAIT);
     let is_hint = matches!(stem, "BUNDLE" | "S_CLAUSE" | "S_DELAY_ALU" | "V_NOP");
     opcode.is_debug() || is_wait || is_hint || opcode.is(OpFlags::META) && stem != "WAVE_BARRIER"
 }
@@ -165,13 +168,12 @@ fn save_exec(stem: &str) -> Option<Family> {
 }
 
 fn arithmetic(opcode: Opcode, stem: &str, subtarget: &Subtarget) -> Option<Family> {
-    let across_lanes =
-        OpFlags::DPP | OpFlags::MAI | OpFlags::WMMA | OpFlags::SWMMAC | OpFlags::VINTERP;
-    if opcode.is(across_lanes | OpFlags::MAY_LOAD | OpFlags::MAY_STORE) || stem.contains("PERMLANE")
+    if matches!(opcode.facts().lanes, LaneUse::Quad | LaneUse::CrossLane)
+        || opcode.is(OpFlags::MAI | OpFlags::MAY_LOAD | OpFlags::MAY_STORE)
     {
         return None;
     }
-    if let Some((row, halves)) = packed::classify(opcode, stem) {
+    if let Some((row, halves)) = table::packed(opcode, stem) {
         return Some(Family::Packed(row, halves));
     }
     let is_pure = !opcode.is(OpFlags::SIDE_EFFECTS | OpFlags::CONVERGENT)

@@ -3,16 +3,16 @@
 //! They become a select for each element. An index outside the tuple reads an undefined value and
 //! writes nothing, since the source program's access was out of bounds.
 
-use laneproof_mir::{PhysReg, RegFlags, RegOperand};
+use laneproof_mir::{Indexing, OpFlags, Opcode, PhysReg, RegFlags, RegOperand, op};
 
 use super::events::Eventful;
-use super::family::Plan;
+use super::family::Family;
 use super::operands::constant;
 use super::{Decoded, Decoder};
 use crate::program::{Dest, Place, Source, Taint};
 use crate::semantics::integer::{IntOp, IntTest};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Indexed {
     /// Names the tuple, the index and the first element.
     ReadPseudo,
@@ -27,18 +27,35 @@ pub(super) enum Indexed {
 }
 
 impl Indexed {
-    pub(super) fn of(stem: &str) -> Option<Self> {
-        let units = if stem.contains("_B64") { 4 } else { 2 };
-        Some(match stem.get(2..)? {
-            "MOVRELS_B32" | "MOVRELS_B64" | "MOV_B32_indirect_read" => Self::Read(units),
-            "MOVRELD_B32" | "MOVRELD_B64" | "MOV_B32_indirect_write" => Self::Write(units),
-            rest if rest.starts_with("INDIRECT_REG_READ") => Self::ReadPseudo,
-            rest if rest.starts_with("INDIRECT_REG_WRITE") => Self::WritePseudo {
-                names_index: rest.contains("GPR_IDX"),
+    pub(super) fn of(opcode: Opcode) -> Option<Family> {
+        let indexing = opcode.facts().indexing?;
+        let value = opcode.operand(if indexing == Indexing::WritePseudo {
+            2
+        } else {
+            1
+        });
+        let is_wide = value
+            .and_then(|info| info.ty.value_type())
+            .is_some_and(|ty| ty.bits() == 64);
+        let units = if is_wide || opcode == op::S_MOVRELS_B64 {
+            4
+        } else {
+            2
+        };
+        Some(Family::Indexed(match indexing {
+            // These become a loop over the lanes' indices.
+            _ if opcode.is(OpFlags::CUSTOM_INSERTER) => {
+                return Some(Family::Event(Eventful::Effect));
+            }
+            Indexing::Read => Self::Read(units),
+            Indexing::Write => Self::Write(units),
+            Indexing::ReadPseudo => Self::ReadPseudo,
+            Indexing::WritePseudo => Self::WritePseudo {
+                names_index: opcode.implicit_defs().contains(&PhysReg::M0),
                 units,
             },
-            _ => return None,
-        })
+            Indexing::Other => return Some(Family::Unmodelled),
+        }))
     }
 }
 
@@ -52,12 +69,12 @@ struct Elements {
 }
 
 impl Decoder<'_> {
-    pub(super) fn indexed(&mut self, plan: &Plan, kind: Indexed) -> Decoded {
+    pub(super) fn indexed(&mut self, kind: Indexed) -> Decoded {
         let m0 = self.implicit(PhysReg::M0);
         match kind {
             Indexed::ReadPseudo => {
                 let Some(first) = self.sub_register(3) else {
-                    return self.event(plan, Eventful::Effect);
+                    return Err(self.unsupported("no known first element"));
                 };
                 let (tuple, index) = (self.read(self.register(1)?)?, self.scalar(2, 2)?);
                 let tuple = self.in_place(tuple);
@@ -76,7 +93,7 @@ impl Decoder<'_> {
                 units: size,
             } => {
                 let Some(first) = self.sub_register(3 + usize::from(names_index)) else {
-                    return self.event(plan, Eventful::Effect);
+                    return Err(self.unsupported("no known first element"));
                 };
                 let (tuple, index) = (
                     self.def(0)?,
@@ -100,7 +117,7 @@ impl Decoder<'_> {
             }
             Indexed::Read(size) => match self.surrounding(1, size) {
                 Some(elements) => self.read_element(elements, m0)?,
-                None => self.event(plan, Eventful::Declared)?,
+                None => return Err(self.unsupported("no tuple to index")),
             },
             Indexed::Write(size) => match self.surrounding(0, size) {
                 Some(elements) => {
@@ -108,7 +125,7 @@ impl Decoder<'_> {
                     let value = Source::Reg(self.snapshot(value));
                     self.write_element(elements, m0, value);
                 }
-                None => self.event(plan, Eventful::Declared)?,
+                None => return Err(self.unsupported("no tuple to index")),
             },
         }
         Ok(())

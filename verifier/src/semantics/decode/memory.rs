@@ -1,39 +1,36 @@
-//! Spill pseudos, scratch accesses and loads. Other memory instructions are events.
+//! Spill pseudos and loads. Other memory instructions are events, unless they access scratch memory.
 //!
-//! A spill slot is a register here: a save is a move into it, and a restore a move out. A scratch access keeps its
-//! address in parts, so that it can later be told whether it lies in the frame. Any other plain load is some
-//! function of its operands and of the events before it.
+//! A spill slot is a register here: a save is a move into it, and a restore a move out. A load is some function of its
+//! operands, of what its memory operands claim, and of the events before it. A volatile or atomic one is an event too.
 
-use laneproof_mir::{Features, FrameIndex, OpFlags, OpName, Opcode, Operand, PhysReg, op};
+use laneproof_mir::{
+    AtomicOrdering, Features, FrameIndex, Instr, LaneUse, MemoryEffect, MemoryFlags, OpFlags,
+    OpName, Opcode, Segment, SpillKind, SpillPseudo, Traits,
+};
 use smallvec::SmallVec;
 
 use super::events::Eventful;
-use super::family::{self, Family, Plan};
+use super::family::Plan;
 use super::operands::{constant, units};
 use super::{Decoded, Decoder};
-use crate::program::{Access, Lanes, Meaning, Place, Scratch, Source, Step};
+use crate::program::{Dest, EventKind, Lanes, Meaning, Place, Source, Step, Taint};
+use crate::semantics::domain::Symbol;
+use crate::semantics::integer::IntOp;
 
 /// The most bytes per lane that the pseudos of one slot may span.
 const MAX_SLOT_BYTES: i64 = 1 << 15;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Memory {
-    Spill {
-        is_save: bool,
-        is_vector: bool,
-        is_whole_wave: bool,
-    },
+    Spill(SpillPseudo),
     /// A flat scratch instruction, or a buffer instruction that may be one.
-    Scratch(Shape),
+    Scratch {
+        bytes: u16,
+        signed: bool,
+    },
     /// Moves the registers of a block of 32 that M0 picks.
     Block,
     Load,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Shape {
-    bytes: u16,
-    signed: bool,
 }
 
 /// The part of a slot that the function's pseudos touch.
@@ -44,64 +41,82 @@ pub(super) struct Slot {
     start: i64,
 }
 
-pub(super) fn classify(opcode: Opcode, stem: &str) -> Option<Memory> {
-    if let Some(rest) = stem.strip_prefix("SI_SPILL_") {
-        let (is_save, is_vector) = (rest.ends_with("SAVE"), !rest.starts_with('S'));
-        return Some(Memory::Spill {
-            is_save,
-            is_vector,
-            is_whole_wave: rest.starts_with("WWM"),
-        });
-    }
-    let words: Vec<&str> = stem.split('_').collect();
-    if let ["SCRATCH" | "BUFFER", "LOAD" | "STORE", size, ref rest @ ..] = words[..]
-        && rest
-            .iter()
-            .all(|word| ["D16", "HI", "SADDR", "ST", "SVS", "OFFEN", "OFFSET"].contains(word))
-    {
-        let bytes = match size {
-            "BLOCK" => return Some(Memory::Block),
-            "BYTE" | "UBYTE" | "SBYTE" => Some(1),
-            "SHORT" | "USHORT" | "SSHORT" => Some(2),
-            "DWORD" => Some(4),
-            _ => size
-                .strip_prefix("DWORDX")
-                .and_then(|count| count.parse::<u16>().ok())
-                .map(|count| 4 * count),
-        };
-        if let Some(bytes) = bytes {
-            return Some(Memory::Scratch(Shape {
-                bytes,
-                signed: matches!(size, "SBYTE" | "SSHORT"),
-            }));
+impl Memory {
+    pub(super) fn of(opcode: Opcode) -> Option<Self> {
+        let facts = opcode.facts();
+        let has_effects = opcode
+            .is(OpFlags::MAY_STORE | OpFlags::SIDE_EFFECTS | OpFlags::CONVERGENT)
+            || !opcode.implicit_defs().is_empty();
+        let shape = facts
+            .access
+            .and_then(|access| Some((access.bytes?, access.is_signed)));
+        match (facts.spill, shape) {
+            (Some(spill), _) => Some(Self::Spill(spill)),
+            _ if facts.traits.contains(Traits::BY_OFFSET | Traits::BLOCK) => Some(Self::Block),
+            (_, Some((bytes, signed))) if opcode.has(Traits::BY_OFFSET) => {
+                Some(Self::Scratch { bytes, signed })
+            }
+            _ if has_effects || matches!(facts.lanes, LaneUse::Quad | LaneUse::CrossLane) => None,
+            _ => (opcode.is(OpFlags::MAY_LOAD) && opcode.def_count() == 1).then_some(Self::Load),
         }
     }
-    // Sampling takes derivatives across lanes, and a transposing load hands values to other lanes.
-    let crosses_lanes = opcode.is(OpFlags::WQM | OpFlags::CONVERGENT)
-        || words.iter().any(|word| word.starts_with("TR"));
-    let has_effects =
-        opcode.is(OpFlags::MAY_STORE | OpFlags::SIDE_EFFECTS) || !opcode.implicit_defs().is_empty();
-    (opcode.is(OpFlags::MAY_LOAD) && opcode.def_count() == 1 && !has_effects && !crosses_lanes)
-        .then_some(Memory::Load)
+}
+
+/// What an instruction says of its access that later passes rely on, so that no pass may change it.
+pub(super) struct Claims {
+    /// The orderings, scopes and flags of its memory operands, or 0 if there are none.
+    digest: u64,
+    pub(super) is_ordered: bool,
+    is_dereferenceable: bool,
+}
+
+impl Claims {
+    pub(super) fn of(instr: &Instr) -> Self {
+        let relied_on =
+            MemoryFlags::VOLATILE | MemoryFlags::INVARIANT | MemoryFlags::DEREFERENCEABLE;
+        let (mut digests, mut is_ordered, mut is_dereferenceable) = (Vec::new(), false, None);
+        for access in instr.memory_operands() {
+            let flags = access.flags & relied_on;
+            is_ordered |= access.is_ordered();
+            *is_dereferenceable.get_or_insert(true) &= flags.contains(MemoryFlags::DEREFERENCEABLE);
+            if !flags.is_empty() || access.ordering != AtomicOrdering::NotAtomic {
+                let details = [
+                    flags.bits(),
+                    access.ordering as u8,
+                    access.failure_ordering as u8,
+                ];
+                let details = details.map(u64::from).into_iter();
+                digests.push(details.fold(Symbol::named(access.scope), Symbol::with).0);
+            }
+        }
+        // `si-wqm` keeps helper lanes from running such a form.
+        digests.extend(instr.is(OpFlags::DISABLE_WQM).then_some(1));
+        digests.sort_unstable();
+        digests.dedup();
+        Self {
+            digest: digests.into_iter().fold(0, u64::wrapping_add),
+            is_ordered,
+            is_dereferenceable: is_dereferenceable == Some(true),
+        }
+    }
+
+    pub(super) fn mark(&self, symbol: Symbol) -> Symbol {
+        match self.digest {
+            0 => symbol,
+            digest => symbol.with(digest),
+        }
+    }
 }
 
 /// Whether a vector load is known to give lanes with equal operands equal values. A flat address may be private, a
 /// buffer descriptor may add the lane's number as the ADDTID forms do, and a parameter load deals values over a quad.
-fn is_alike_in_all_lanes(stem: &str) -> bool {
-    (stem.starts_with("GLOBAL_LOAD") || stem.starts_with("DS_READ")) && !stem.contains("ADDTID")
-}
-
-/// Which half a D16 instruction moves, if it moves one.
-pub(super) fn d16_half(stem: &str) -> Option<u16> {
-    let is_narrow = ["BYTE", "SHORT", "8_D16", "16_D16"]
-        .iter()
-        .any(|size| stem.contains(size));
-    (is_narrow && stem.contains("_D16")).then(|| stem.contains("_D16_HI").into())
-}
-
-/// Which half a load fills, if that is all that it writes. A TFE form also writes a status dword.
-fn loaded_half(stem: &str) -> Option<u16> {
-    d16_half(stem).filter(|_| !stem.contains("_TFE"))
+fn is_alike_in_all_lanes(opcode: Opcode) -> bool {
+    let access = opcode.facts().access;
+    access.is_some_and(|access| {
+        matches!(access.segment, Segment::Global | Segment::Lds)
+            && access.effect == MemoryEffect::Load
+    }) && !opcode.has(Traits::ADDS_LANE)
+        && !opcode.is(OpFlags::LDSDIR)
 }
 
 /// The position of a load's operand that holds the old value of its result.
@@ -120,9 +135,8 @@ impl Decoder<'_> {
             .filter(|(_, instr)| instr.is(OpFlags::SPILL))
         {
             self.at = at;
-            if let Family::Memory(Memory::Spill { is_vector, .. }) =
-                family::plan(instr.opcode, self.subtarget).family
-            {
+            if let Some(spill) = instr.opcode.spill() {
+                let is_vector = spill.kind != SpillKind::Scalar;
                 let (index, offset, bytes) = self.spilled(is_vector)?;
                 let (start, end) = spans
                     .entry((index, is_vector))
@@ -162,11 +176,8 @@ impl Decoder<'_> {
     pub(super) fn memory(&mut self, plan: &Plan, kind: Memory) -> Decoded {
         let instr = self.instr();
         match kind {
-            Memory::Spill {
-                is_save,
-                is_vector,
-                is_whole_wave,
-            } => {
+            Memory::Spill(SpillPseudo { is_save, kind }) => {
+                let is_vector = kind != SpillKind::Scalar;
                 let (index, offset, bytes) = self.spilled(is_vector)?;
                 let slot = self
                     .slots
@@ -175,7 +186,7 @@ impl Decoder<'_> {
                 let slot = slot
                     .place
                     .slice(((offset - slot.start) / 2) as u16, (bytes / 2) as u16);
-                self.lanes = if is_whole_wave {
+                self.lanes = if kind == SpillKind::WholeWave {
                     Lanes::All
                 } else {
                     Lanes::Active
@@ -187,96 +198,39 @@ impl Decoder<'_> {
                 self.assign(to, Source::Reg(slot));
                 Ok(())
             }
-            Memory::Scratch(shape) if self.reaches_scratch() => self.scratch(plan, shape),
+            Memory::Scratch { bytes, signed } if self.reaches_scratch() => {
+                self.scratch(bytes, signed)
+            }
             Memory::Block => self.block_access(plan),
             _ if instr.is(OpFlags::MAY_STORE) => self.event(plan, Eventful::Effect),
             _ => self.load(plan),
         }
     }
 
-    fn reaches_scratch(&self) -> bool {
-        let (instr, own) = (self.instr(), self.function.info.scratch_rsrc_reg);
-        instr.is(OpFlags::FLAT)
-            || instr
-                .reg(OpName::Srsrc)
-                .is_some_and(|resource| resource.reg.phys() == Some(own))
-    }
-
-    fn named(&mut self, name: OpName) -> Decoded<Option<Source>> {
-        self.instr()
-            .opcode
-            .operand_index(name)
-            .map(|index| self.source(index, 2))
-            .transpose()
-    }
-
-    /// The instruction's access, `extra` bytes on.
-    fn access(&mut self, access: Access, bytes: u16, extra: i32) -> Decoded {
-        let (instr, info) = (self.instr(), &self.function.info);
-        let mut wave_offset = self
-            .named(OpName::Soffset)?
-            .filter(|&offset| offset != constant(32, 0));
-        // Beside a frame index, the stack or frame pointer only stands in for the frame's base.
-        let base = instr.operand(OpName::Soffset).and_then(Operand::as_phys);
-        if matches!(instr.operand(OpName::Vaddr), Some(Operand::FrameIndex(_)))
-            && base.is_some_and(|base| {
-                base == info.stack_ptr_offset_reg || base == info.frame_offset_reg
-            })
-        {
-            wave_offset = None;
-        }
-        let descriptor = match instr.reg(OpName::Srsrc) {
-            Some(resource) => Some(self.place(resource)?),
-            None => self.flat_scratch_register().map(Place::from),
-        };
-        let field = |name| instr.imm(name).unwrap_or(0);
-        let scratch = Scratch {
-            access,
-            bytes,
-            wave_offset: wave_offset.map(|offset| self.uniform(offset)),
-            lane_offsets: [self.named(OpName::Saddr)?, self.named(OpName::Vaddr)?]
-                .into_iter()
-                .flatten()
-                .collect(),
-            offset: (field(OpName::Offset) as i32).wrapping_add(extra),
-            descriptor,
-            policy: field(OpName::Cpol) as u64 | (field(OpName::Swz) as u64) << 32,
-        };
-        self.emit(Step::Scratch(Box::new(scratch)));
-        Ok(())
-    }
-
-    /// FLAT_SCR, unless the hardware sets it.
-    pub(super) fn flat_scratch_register(&self) -> Option<PhysReg> {
-        (!self.subtarget.has(Features::ARCHITECTED_FLAT_SCRATCH)).then_some(PhysReg::FLAT_SCR)
-    }
-
-    fn scratch(&mut self, plan: &Plan, Shape { bytes, signed }: Shape) -> Decoded {
-        let access = match self.instr().is(OpFlags::MAY_STORE) {
-            true if bytes <= 2 => Access::Store(self.half(0, d16_half(&plan.stem) == Some(1))?),
-            true => Access::Store(self.source(0, bytes / 2)?),
-            false if d16_half(&plan.stem).is_some() => Access::Load {
-                to: self.load_target(plan)?,
-                signed,
-            },
-            false => Access::Load {
-                to: self.def_as(0, (bytes / 2).max(2), true)?,
-                signed,
-            },
-        };
-        self.access(access, bytes, 0)
-    }
-
-    /// The place that a load fills. The other half of a D16 load's register comes from its tied input.
-    fn load_target(&mut self, plan: &Plan) -> Decoded<Place> {
+    /// Which half a D16 instruction moves, if that is all. A TFE load also writes a status dword.
+    pub(super) fn d16_half(&self) -> Option<u16> {
         let opcode = self.instr().opcode;
-        match (loaded_half(&plan.stem), tied_input(opcode)) {
+        let has_status = opcode.has(Traits::TFE) && opcode.def_count() > 0;
+        opcode.facts().access?.half.filter(|_| !has_status)
+    }
+
+    /// The place that a load fills.
+    pub(super) fn load_target(&mut self) -> Decoded<Place> {
+        let opcode = self.instr().opcode;
+        match (self.d16_half(), tied_input(opcode)) {
             (Some(half), Some(tied)) => {
                 let (whole, kept) = (self.def_as(0, 2, true)?, self.half(tied, half == 0)?);
-                self.deferred.insert(0, (whole.slice(1 - half, 1), kept));
+                self.keep_other_half(whole.slice(1 - half, 1), kept);
                 Ok(whole.slice(half, 1))
             }
-            (Some(_), None) => self.def_as(0, 1, true),
+            (Some(_), None) => {
+                let (def, to) = (self.register(0)?, self.def_as(0, 1, true)?);
+                if to == self.def(0)? && (def.reg.phys().is_some() || def.sub.is_some()) {
+                    let other = Place::from(to.loc()).slice((!to.is_high_half()).into(), 1);
+                    self.keep_other_half(other, Source::Reg(other));
+                }
+                Ok(to)
+            }
             (None, _) => {
                 let units = self.def(0)?.units();
                 self.def_as(0, units, !opcode.is(OpFlags::SMRD | OpFlags::SALU))
@@ -284,44 +238,43 @@ impl Decoder<'_> {
         }
     }
 
-    fn block_access(&mut self, plan: &Plan) -> Decoded {
-        let (instr, m0) = (self.instr(), PhysReg::M0);
-        let mut earlier = self.function[self.at.block].instrs[..self.at.index].iter();
-        let setter = earlier.rfind(|instr| {
-            instr.is(OpFlags::CALL)
-                || instr
-                    .defs()
-                    .any(|def| def.reg.phys().is_some_and(|reg| reg.overlaps(m0)))
-        });
-        let Some(mask) = setter
-            .filter(|setter| setter.opcode == op::S_MOV_B32)
-            .and_then(|setter| setter.imm(OpName::Src0))
-        else {
-            return self.event(plan, Eventful::Effect);
-        };
-        let is_store = instr.is(OpFlags::MAY_STORE);
-        let block = if is_store {
-            self.source(0, 64)?
-        } else {
-            Source::Reg(self.def_as(0, 64, true)?)
-        };
-        for dword in (0..32).filter(|dword| mask >> dword & 1 == 1) {
-            let access = match self.slice(block, 2 * dword, 2) {
-                Source::Reg(to) if !is_store => Access::Load { to, signed: false },
-                piece => Access::Store(piece),
-            };
-            self.access(access, 4, 4 * i32::from(dword))?;
+    /// With SRAM ECC on, a D16 load writes zeros to the other half. Unless the subtarget says, it may be on or off.
+    fn keep_other_half(&mut self, other: Place, mut kept: Source) {
+        if self
+            .subtarget
+            .has(Features::SRAMECC | Features::SRAMECC_SUPPORT)
+        {
+            kept = constant(16, 0);
+        } else if !self.subtarget.d16_loads_keep_other_half() {
+            let symbol = Symbol::named("SRAM ECC is on");
+            let is_on = self.in_place(Source::Symbol { symbol, width: 32 });
+            let (args, either) = (
+                [Source::Bit(is_on), constant(16, 0), kept],
+                self.temporary(1, true),
+            );
+            self.compute(IntOp::Select, &args, &[Dest::Reg(either)], Taint::Select);
+            kept = Source::Reg(either);
         }
-        Ok(())
+        self.deferred.insert(0, (other, kept));
+    }
+
+    /// The event of a volatile or atomic load, which also keeps other loads from passing it.
+    pub(super) fn ordered_load(&mut self, symbol: Symbol, address: Vec<Source>, with_exec: bool) {
+        let reads = self.observe(address, self.lanes, with_exec);
+        self.emit_event(EventKind::Effect, symbol, reads, Vec::new());
     }
 
     fn load(&mut self, plan: &Plan) -> Decoded {
-        let instr = self.instr();
-        let kept = loaded_half(&plan.stem).and(tied_input(instr.opcode));
-        let (symbol, values) = self.explicit_values(plan, kept)?;
-        let to = self.load_target(plan)?;
+        let (instr, claims) = (self.instr(), Claims::of(self.instr()));
+        let kept = self.d16_half().and(tied_input(instr.opcode));
+        let (symbol, mut values) = self.explicit_values(plan, kept)?;
+        values.extend(self.implicit_values());
+        let to = self.load_target()?;
+        if claims.is_ordered {
+            self.ordered_load(symbol, values.clone(), self.is_vector(to));
+        }
         let mut args = SmallVec::new();
-        for value in values.into_iter().chain(self.implicit_values()) {
+        for value in values {
             let value = if self.is_vector(to) {
                 value
             } else {
@@ -331,7 +284,7 @@ impl Decoder<'_> {
                 args.push(self.slice(value, start, (units(value) - start).min(4)));
             }
         }
-        if self.is_vector(to) && !is_alike_in_all_lanes(&plan.stem) {
+        if self.is_vector(to) && !is_alike_in_all_lanes(instr.opcode) {
             args.push(Source::LaneId);
         }
         self.emit(Step::Load {
@@ -339,7 +292,7 @@ impl Decoder<'_> {
             lanes: self.lanes,
             symbol,
             args,
-            is_dereferenceable: false,
+            is_dereferenceable: claims.is_dereferenceable,
         });
         Ok(())
     }

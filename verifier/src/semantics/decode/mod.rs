@@ -8,10 +8,15 @@ mod control;
 mod copies;
 mod events;
 mod family;
+mod index_mode;
 mod indexing;
 mod memory;
 mod operands;
 mod packed;
+#[cfg(test)]
+mod pinned;
+mod program_counter;
+mod scratch;
 pub(super) mod sdwa;
 mod special;
 mod whole_wave;
@@ -24,7 +29,9 @@ use self::control::Phis;
 use self::family::Family;
 #[cfg(test)]
 pub(super) use self::family::modelled;
+pub(crate) use self::index_mode::misindexed;
 use self::memory::Slot;
+pub(crate) use self::program_counter::is_long_branch;
 use super::lane::LaneOp;
 use crate::program::{
     Block, Compute, Dest, Exit, Label, Lanes, Locations, Meaning, Origin, Place, Program, Source,
@@ -67,6 +74,10 @@ pub(crate) fn decode(
         phis: Phis::default(),
         whole_wave: whole_wave::slice(function),
     };
+    if let Some(&(at, problem)) = misindexed(function).first() {
+        let construct = format!("{}, which {problem}", function[at].opcode);
+        return Err(Unsupported { at, construct });
+    }
     decoder.allocate_slots()?;
     decoder.allocate_phis()?;
     for block in function.block_ids() {
@@ -103,6 +114,11 @@ impl<'a> Decoder<'a> {
         &self.function[self.at]
     }
 
+    /// The instructions of the block before this one.
+    fn earlier(&self) -> &'a [Instr] {
+        &self.function[self.at.block].instrs[..self.at.index]
+    }
+
     fn origin(&self) -> Origin {
         (self.at.index < self.function[self.at.block].instrs.len()).then_some(self.at)
     }
@@ -122,16 +138,20 @@ impl<'a> Decoder<'a> {
             Lanes::Active
         };
         let plan = family::plan(self.instr().opcode, self.subtarget);
+        if !matches!(plan.family, Family::Nothing | Family::Copy(_)) {
+            self.clobber_early()?;
+        }
         match &plan.family {
             Family::Nothing => return Ok(()),
+            Family::Unmodelled => return Err(self.unsupported("an effect that has no model")),
             Family::Copy(kind) => self.copy(&plan, *kind)?,
             Family::Control(kind) => self.control(*kind)?,
             Family::Arithmetic(row) => self.arithmetic(&plan, row)?,
             Family::Packed(row, halves) => self.packed(&plan, row, *halves)?,
             Family::SaveExec { row, saves_old } => self.save_exec(row, *saves_old)?,
             Family::Memory(kind) => self.memory(&plan, *kind)?,
-            Family::Indexed(kind) => self.indexed(&plan, *kind)?,
-            Family::Special(kind) => self.special(&plan, *kind)?,
+            Family::Indexed(kind) => self.indexed(*kind)?,
+            Family::Special(kind) => self.special(*kind)?,
             Family::Event(kind) => self.event(&plan, *kind)?,
         }
         self.flush();

@@ -4,7 +4,7 @@
 //! nearest meaning, so that the values can still be compared: a register that is too small is
 //! undefined beyond its end, and a scalar that reads a vector register gets the first active lane.
 
-use laneproof_mir::{Operand, PhysReg, Reg, RegOperand, ValueType};
+use laneproof_mir::{Operand, PhysReg, Reg, RegOperand, Traits, ValueType};
 
 use super::{Decoded, Decoder};
 use crate::program::{Lanes, Place, Source, Step, Taint};
@@ -101,7 +101,7 @@ impl<'a> Decoder<'a> {
             Operand::FrameIndex(index) if self.function.frame.object(*index).is_some() => {
                 (self.frame)(*index)
             }
-            Operand::Symbol(symbol) => self.address(symbol, width.max(32)),
+            Operand::Symbol(symbol) => self.address(symbol, width.max(32))?,
             Operand::Other(text) => Source::Symbol {
                 symbol: Symbol::named(text),
                 width,
@@ -118,10 +118,10 @@ impl<'a> Decoder<'a> {
     /// A literal has 32 bits, which a 64-bit integer operand extends as its opcode's type says. A
     /// pseudo is expanded so as to keep all 64.
     fn delivered(&self, index: usize, immediate: i64) -> u64 {
-        let name = self.instr().opcode.name();
+        let opcode = self.instr().opcode;
         match self.value_type(index) {
-            Some(ValueType::I64) if !name.ends_with("PSEUDO") => {
-                ValueType::I64.delivered(immediate, name.contains("_I64"), self.subtarget)
+            Some(ValueType::I64) if !opcode.has(Traits::EXPANDED) => {
+                ValueType::I64.delivered(immediate, opcode.has(Traits::I64), self.subtarget)
             }
             _ => immediate as u64,
         }
@@ -261,6 +261,17 @@ impl<'a> Decoder<'a> {
         let temporary = self.temporary(units, is_vector);
         self.deferred.push((place, Source::Reg(temporary)));
         Ok(temporary)
+    }
+
+    /// An early-clobber def may be written before the sources are read, so one that it overlaps finds other bits there.
+    pub(super) fn clobber_early(&mut self) -> Decoded {
+        for (_, def, _) in self.instr().clobbered_sources(self.function) {
+            for to in self.written(def)?.dwords() {
+                let symbol = Symbol::named("a result that is not yet complete");
+                self.assign(to, Source::Symbol { symbol, width: 32 });
+            }
+        }
+        Ok(())
     }
 
     /// An `undef` def of a piece leaves undefined what the instruction does not define of that register.

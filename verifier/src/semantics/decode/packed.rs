@@ -1,7 +1,7 @@
 //! Instructions that work on the halves of their operands: packed arithmetic, packing
 //! conversions and mixed-precision multiply-adds.
 
-use laneproof_mir::{OpFlags, OpName, Opcode, Operand, ValueType};
+use laneproof_mir::{Features, OpFlags, OpName, Operand, ValueType};
 use smallvec::SmallVec;
 
 use super::arithmetic::{Input, OP_SEL, OP_SEL_HI};
@@ -11,63 +11,8 @@ use super::sdwa::sdwa_field;
 use super::{Decoded, Decoder};
 use crate::program::{Dest, Source, Taint};
 use crate::semantics::domain::Symbol;
-use crate::semantics::float::Format;
 use crate::semantics::lane::{ABS, Kind, LaneOp, NEG};
-use crate::semantics::table::{self, Row};
-
-/// How the halves of the result come from the sources.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Halves {
-    /// Each from the halves of all sources that `op_sel` and `op_sel_hi` pick.
-    Both,
-    /// Each from one source.
-    OnePerSource,
-    /// One result from sources that are each 32 bits or a half. A 16-bit result may replace one half.
-    Mixed { high: bool },
-}
-
-pub(super) fn classify(opcode: Opcode, stem: &str) -> Option<(Row, Halves)> {
-    let format = table::result_format(stem);
-    let one_each = |format, width| {
-        (
-            table::opaque(stem, Some(format), &[width], 16),
-            Halves::OnePerSource,
-        )
-    };
-    Some(match stem {
-        "V_PK_MOV_B32" => (table::row("V_MOV_B32")?, Halves::OnePerSource),
-        "V_PACK_B32_F16" => one_each(Format::F16, 16),
-        "V_CVT_PKRTZ_F16_F32" | "V_CVT_PK_F16_F32" | "V_CVT_PK_BF16_F32" => one_each(format?, 32),
-        _ if stem.starts_with("V_FMA_MIX") || stem.starts_with("V_MAD_MIX") => {
-            let row = table::opaque(
-                &stem.replace("MIXLO", "MIX").replace("MIXHI", "MIX"),
-                format,
-                &[32; 3],
-                32,
-            );
-            (
-                row,
-                Halves::Mixed {
-                    high: stem.contains("MIXHI"),
-                },
-            )
-        }
-        _ => {
-            let half = format!(
-                "V_{}",
-                stem.strip_prefix("V_PK_")
-                    .filter(|_| stem != "V_PK_FMAC_F16")?
-            );
-            let width = format.map_or(16, Format::width);
-            let count = 2 + usize::from(opcode.operand_index(OpName::Src2).is_some());
-            (
-                table::row(&half)
-                    .unwrap_or_else(|| table::opaque(&half, format, &[width; 3][..count], width)),
-                Halves::Both,
-            )
-        }
-    })
-}
+use crate::semantics::table::{Halves, Row};
 
 impl Decoder<'_> {
     pub(super) fn packed(&mut self, plan: &Plan, row: &Row, halves: Halves) -> Decoded {
@@ -152,6 +97,10 @@ impl Decoder<'_> {
         if units == 1 {
             return self.half(index, high);
         }
+        // On gfx1250 both elements of a scalar are its low dword.
+        let is_vector =
+            (self.operand(index)?.as_reg()).is_some_and(|reg| self.function.is_vector(reg.reg));
+        let high = high && (is_vector || !self.subtarget.has(Features::GFX1250_INSTS));
         // Only 32 bits of a constant are encoded. Whether the high element then repeats them or
         // extends them depends on the target, so it is known only when the constant asks for neither
         // (it is wrong both ways) or repeats them itself.

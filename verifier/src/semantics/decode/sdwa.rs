@@ -36,7 +36,8 @@ impl Decoder<'_> {
             Some(ValueType::F16 | ValueType::F32 | ValueType::Bf16)
         );
         let extension = if is_float { SEXT } else { SEXT | NEG };
-        let sign = if modifiers & extension == 0 {
+        // The encoding of a float source has no bit for the extension.
+        let sign = if is_float || modifiers & extension == 0 {
             Sign::Unsigned
         } else {
             Sign::Signed

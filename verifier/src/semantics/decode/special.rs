@@ -1,22 +1,23 @@
 //! Instructions on the wave's special state: hardware registers, the program counter, EXEC and M0.
 
-use laneproof_mir::{PhysReg, op};
+use laneproof_mir::{Generation, PhysReg, op};
 
-use super::events::Eventful;
-use super::family::Plan;
 use super::operands::constant;
 use super::{Decoded, Decoder};
-use crate::program::{Dest, EventKind, Lanes, Place, Source, Taint};
+use crate::program::{Dest, EventKind, Lanes, Source, Taint};
 use crate::semantics::domain::{Symbol, Width, ones};
-use crate::semantics::integer::{Basic, IntOp, Sign};
-use crate::semantics::lane::{Flag, LaneOp};
+use crate::semantics::float::MODE_FP16_OVERFLOW;
+use crate::semantics::integer::{Basic, IntOp};
 
 /// Numbers of hardware registers.
 const HW_MODE: i64 = 1;
 const HW_FLAT_SCR_LO: i64 = 20;
 const HW_FLAT_SCR_HI: i64 = 21;
 
-#[derive(Clone, Copy)]
+/// The bits of MODE that turn on the index mode and skip all vector instructions, before gfx10.
+const MODE_INDEX_AND_SKIP: u64 = 3 << 27;
+
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Special {
     SetReg,
     /// Sets four bits of MODE, from this one on.
@@ -57,7 +58,7 @@ impl Special {
 }
 
 impl Decoder<'_> {
-    pub(super) fn special(&mut self, plan: &Plan, kind: Special) -> Decoded {
+    pub(super) fn special(&mut self, kind: Special) -> Decoded {
         let (exec, scc) = (self.locations.exec(), self.locations.scc());
         match kind {
             Special::SetReg => self.set_hardware_register()?,
@@ -71,7 +72,17 @@ impl Decoder<'_> {
                 let (to, old) = (self.def(0)?, Source::Reg(self.snapshot(self.exec())));
                 match kind {
                     Special::EnterWholeWave => {
-                        self.assign(exec, constant(16 * exec.units() as Width, u64::MAX))
+                        let lanes = match self.instr().opcode {
+                            op::ENTER_STRICT_WWM => self.immediate(1)? as u64,
+                            _ => u64::MAX,
+                        };
+                        let lanes = constant(16 * exec.units() as Width, lanes);
+                        self.compute(
+                            IntOp::Basic(Basic::Or),
+                            &[old, lanes],
+                            &[Dest::Reg(exec)],
+                            Taint::Bitwise,
+                        );
                     }
                     _ => self.compute(IntOp::WholeQuads, &[old], &[Dest::Reg(exec)], Taint::Strict),
                 }
@@ -82,13 +93,20 @@ impl Decoder<'_> {
             }
             Special::InitExec => self.move_operand(exec, 0)?,
             Special::InitM0 => self.move_operand(PhysReg::M0.into(), 0)?,
-            Special::CallFrame => self.undefine(scc),
-            // Inside a bundle the mode reaches only the indexed move, which reads its index from M0.
-            Special::IndexMode { on: true } if self.instr().bundled => {
-                self.move_operand(PhysReg::M0.into(), 0)?
+            Special::CallFrame => {
+                // Arguments lie above SP, so llc moves it by nothing. It ignores what a callee is said to pop.
+                let is_setup = self.instr().opcode == op::ADJCALLSTACKUP;
+                if self.immediate(0)? != 0 || is_setup && self.immediate(1)? != 0 {
+                    return Err(self.unsupported("an amount that is not 0"));
+                }
+                self.undefine(scc);
             }
-            Special::IndexMode { on: false } if self.instr().bundled => {}
-            Special::IndexMode { .. } => self.event(plan, Eventful::Effect)?,
+            // While the mode is on, only the indexed moves read M0. Its other bits then hold the mode, so it is no copy.
+            Special::IndexMode { on: true } => self.move_operand(PhysReg::M0.into(), 0)?,
+            Special::IndexMode { on: false } => {
+                let symbol = Symbol::named("M0 after the index mode");
+                self.assign(PhysReg::M0.into(), Source::Symbol { symbol, width: 32 });
+            }
         }
         Ok(())
     }
@@ -113,7 +131,19 @@ impl Decoder<'_> {
         let (value, field) = (self.scalar(0, 2)?, self.immediate(1)? & 0xffff);
         let (low, bits) = ((field >> 6 & 31) as u8, (field >> 11) as u8 + 1);
         let is_flat_scratch = (low, bits) == (0, 32) && self.flat_scratch_register().is_some();
+        let unmodelled = match self.subtarget.generation() {
+            Generation::Gfx9 => MODE_INDEX_AND_SKIP,
+            older if older < Generation::Gfx9 => MODE_INDEX_AND_SKIP | 1 << MODE_FP16_OVERFLOW,
+            _ => 0,
+        };
+        let may_set = match value {
+            Source::Const { bits, .. } => bits,
+            _ => u64::MAX,
+        };
         match field & 63 {
+            HW_MODE if (may_set & ones(bits)) << low & unmodelled != 0 => {
+                return Err(self.unsupported("a bit of MODE that has no model"));
+            }
             HW_MODE => self.set_mode(value, low, bits),
             HW_FLAT_SCR_LO if is_flat_scratch => self.assign(PhysReg::FLAT_SCR_LO.into(), value),
             HW_FLAT_SCR_HI if is_flat_scratch => self.assign(PhysReg::FLAT_SCR_HI.into(), value),
@@ -128,93 +158,5 @@ impl Decoder<'_> {
             }
         }
         Ok(())
-    }
-
-    /// One address of 48 bits stands for every instruction's: code only ever adds a relocation to it.
-    fn program_counter(&mut self, to: Place) {
-        let part = |name, width| Source::Symbol {
-            symbol: Symbol::named(name),
-            width,
-        };
-        self.assign(to.dword(0), part("low program counter", 32));
-        let extend = IntOp::extend(Sign::Signed, 16, 32);
-        self.compute(
-            extend,
-            &[part("high program counter", 16)],
-            &[Dest::Reg(to.dword(1))],
-            Taint::Strict,
-        );
-    }
-
-    fn pc_relative(&mut self) -> Decoded {
-        let (to, scc) = (self.def_as(0, 4, false)?, self.locations.scc());
-        let add = LaneOp::from(IntOp::Add(Sign::Unsigned));
-        self.program_counter(to);
-        if self.instr().opcode == op::SI_PC_ADD_REL_OFFSET64 {
-            let offset = self.scalar(1, 4)?;
-            self.compute(
-                add,
-                &[Source::Reg(to), offset],
-                &[Dest::Reg(to)],
-                Taint::Strict,
-            );
-            return Ok(());
-        }
-        for (half, carry) in [(0, None), (1, Some(Source::Bit(scc)))] {
-            let (offset, half) = (self.scalar(1 + half, 2)?, to.dword(half as u16));
-            let args = Vec::from_iter([Source::Reg(half), offset].into_iter().chain(carry));
-            self.compute(
-                add.with_flag(Flag::Own),
-                &args,
-                &[Dest::Reg(half), Dest::Reg(scc)],
-                Taint::Strict,
-            );
-        }
-        Ok(())
-    }
-
-    /// A global's address, or a relocation of it.
-    pub(super) fn address(&self, symbol: &laneproof_mir::Symbol, width: Width) -> Source {
-        let offset = symbol.offset.wrapping_sub(self.literal_distance_of(symbol));
-        let symbol = Symbol::named(&symbol.name)
-            .with(Symbol::named(&symbol.target_flags).0)
-            .with(offset as u64);
-        Source::Symbol { symbol, width }
-    }
-
-    /// How many bytes of a relocation's offset only make up for its distance from the `S_GETPC_B64`.
-    fn literal_distance_of(&self, symbol: &laneproof_mir::Symbol) -> i64 {
-        let offset = |index: usize| match self.instr().operands.get(index) {
-            Some(laneproof_mir::Operand::Symbol(symbol)) => Some(symbol.offset),
-            _ => None,
-        };
-        // Before release 18 the pseudo already has the distances of its expansion.
-        match (self.instr().opcode, offset(1), offset(2)) {
-            (op::SI_PC_ADD_REL_OFFSET, Some(low), Some(high)) if high.wrapping_sub(low) == 8 => {
-                if symbol.offset == low {
-                    4
-                } else {
-                    12
-                }
-            }
-            _ => self.literal_distance(),
-        }
-    }
-
-    /// The bytes from the end of this bundle's `S_GETPC_B64` to this instruction's literal, or 0.
-    fn literal_distance(&self) -> i64 {
-        let mut distance = 4;
-        for instr in self.function[self.at.block].instrs[..self.at.index]
-            .iter()
-            .rev()
-            .take_while(|instr| instr.bundled)
-        {
-            distance += match instr.opcode {
-                op::S_GETPC_B64 => return distance,
-                op::S_ADD_U32 => 8,
-                _ => 4,
-            };
-        }
-        0
     }
 }

@@ -58,8 +58,8 @@ impl Decoder<'_> {
             self.immediate(ACTIVE - 1)? as u8,
             self.immediate(INACTIVE - 1)? as u8,
         ];
-        let earlier = &self.function[self.at.block].instrs[..self.at.index];
-        let switch = earlier
+        let switch = self
+            .earlier()
             .iter()
             .rfind(|instr| matches!(instr.opcode, op::ENTER_STRICT_WWM | op::EXIT_STRICT_WWM));
         if switch.is_some_and(|switch| switch.opcode == op::ENTER_STRICT_WWM) {

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
-use super::{FloatKind, FloatOp, Format, MODE_DX10_CLAMP, MODE_IEEE};
+use super::{FloatKind, FloatOp, Format, MODE_DX10_CLAMP, MODE_FP16_OVERFLOW, MODE_IEEE};
 use crate::semantics::domain::{Symbol, ones, signed};
 
 impl Format {
@@ -71,9 +71,26 @@ impl FloatOp {
         };
         match self.result_format() {
             Some(format) if format.is_nan(result) => format.nan(),
+            Some(Format::F16)
+                if mode >> MODE_FP16_OVERFLOW & 1 == 1 && self.overflows(args, result) =>
+            {
+                result - 1
+            }
             Some(format) => format.flush(result, format.flushes_outputs(mode)),
             None => result & ones(self.result_width()),
         }
+    }
+
+    /// Whether the result is infinite although no argument is.
+    fn overflows(self, args: &[u64], result: u64) -> bool {
+        let is_infinite = |format: Format, bits| bits & !format.sign_bit() == format.infinity();
+        let (format, floats) = match self.kind {
+            FloatKind::ConvertFrom(source) => (source, args),
+            FloatKind::FromInt { .. } => (self.format, &[][..]),
+            FloatKind::Ldexp(_) => (self.format, &args[..1]),
+            _ => (self.format, args),
+        };
+        is_infinite(self.format, result) && !floats.iter().any(|&arg| is_infinite(format, arg))
     }
 
     fn eval_as<F: Float>(self, mode: u32, args: &[u64]) -> u64

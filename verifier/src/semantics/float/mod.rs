@@ -13,6 +13,10 @@ pub(super) use output::{Omod, modify_output};
 use super::domain::{BinaryOp, Domain, Symbol, UnaryOp, Width, ones};
 use super::integer::Sign;
 
+/// The bits of MODE that keep denormals.
+pub(super) const MODE_DENORMALS: u64 = 0xf0;
+/// The bit of MODE that turns a 16-bit overflow into the largest finite number.
+pub(super) const MODE_FP16_OVERFLOW: u8 = 23;
 /// The bit of MODE that makes a clamp turn NaN into 0.
 pub(super) const MODE_DX10_CLAMP: u8 = 8;
 /// The bit of MODE that makes minimum and maximum notice signalling NaNs, and turns omod off.

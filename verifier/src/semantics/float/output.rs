@@ -1,9 +1,9 @@
 //! The output modifiers: omod, and then the clamp.
 //!
 //! Omod acts on the rounded result. It turns a zero or a denormal into +0, multiplies, and flushes an underflow
-//! to a zero of its sign. `docs/trust.md` gives the evidence for this, and for when MODE turns omod off.
+//! to a zero of its sign. `docs/instructions.md` gives the evidence for this, and for when MODE turns omod off.
 
-use laneproof_mir::{Generation, OpFlags, Opcode, Subtarget};
+use laneproof_mir::{Generation, OpFlags, Opcode, Subtarget, ValueType};
 
 use super::{FloatKind, FloatOp, MODE_IEEE};
 use crate::semantics::domain::{BinaryOp, Domain};
@@ -24,9 +24,8 @@ impl Omod {
         subtarget: &Subtarget,
     ) -> Option<Self> {
         let heeds_mode = subtarget.generation() < Generation::Gfx12;
-        let name = opcode.name();
-        let has_no_denormals =
-            opcode.is(OpFlags::TRANS) && name.contains("_F32") && !name.starts_with("V_SIN");
+        let has_no_denormals = opcode.is(OpFlags::TRANS)
+            && matches!(opcode.float_operation(), Some((name, ValueType::F32)) if name != "SIN");
         Some(Self {
             exponent: [None, Some(1), Some(2), Some(-1)][field as usize & 3]?,
             is_off_in_ieee_mode: heeds_mode,

@@ -5,52 +5,19 @@
 
 mod compare;
 mod float;
+mod packed;
 mod scalar;
 mod vector;
 
 use laneproof_mir::{OpFlags, OpName, Opcode, OperandInfo, OperandType, PhysReg, Subtarget};
 use smallvec::SmallVec;
 
+pub(super) use self::packed::{Halves, packed};
 use super::domain::{Symbol, Width};
 use super::float::{FloatKind, FloatOp, Format};
 use super::integer::{IntOp, Sign};
 use super::lane::{Flag, Kind, LaneOp};
 use crate::program::Taint;
-
-/// Words of a name that say how an operation is encoded or allocated, and not what it does.
-const FORM_WORDS: &[&str] = &[
-    "e32",
-    "e64",
-    "sdwa",
-    "t16",
-    "fake16",
-    "gfx9",
-    "gfx11",
-    "gfx12",
-    "gfx1250",
-    "opsel",
-    "pseudo",
-    "PSEUDO",
-    "nosdst",
-    "term",
-    "mac",
-    "vgprcd",
-    "twoaddr",
-    "threeaddr",
-    "ec",
-    "exact",
-    "mode",
-    "soft",
-];
-
-pub(super) fn stem(opcode: Opcode) -> String {
-    opcode
-        .name()
-        .split('_')
-        .filter(|word| !FORM_WORDS.contains(word))
-        .collect::<Vec<_>>()
-        .join("_")
-}
 
 #[derive(Clone, Debug)]
 pub(super) struct Row {
@@ -61,6 +28,10 @@ pub(super) struct Row {
     pub(super) order: [u8; 4],
     pub(super) result: Width,
     pub(super) taint: Taint,
+    /// A 16-bit immediate among the sources is zero-extended.
+    pub(super) is_unsigned: bool,
+    /// The first source is the number of a bit, and the operation takes the mask of that bit.
+    pub(super) takes_bit: bool,
 }
 
 impl Row {
@@ -71,6 +42,8 @@ impl Row {
             order: [0, 1, 2, 3],
             result,
             taint: Taint::Strict,
+            is_unsigned: false,
+            takes_bit: false,
         }
     }
 
@@ -157,12 +130,14 @@ pub(super) fn row(stem: &str) -> Option<Row> {
         "V" => false,
         _ => return None,
     };
+    let is_unsigned = matches!(ty, Type::Int(Sign::Unsigned, _));
     compare::row(root, ty)
         .or_else(|| float::row(root, ty))
         .or_else(|| match is_scalar {
             true => scalar::row(root, ty),
             false => vector::row(root, ty),
         })
+        .map(|row| Row { is_unsigned, ..row })
 }
 
 /// Operations without a model whose first two sources may be exchanged. LLVM's own flag for this is

@@ -64,9 +64,11 @@ pub(super) fn row(root: &str, ty: Type) -> Option<Row> {
             } else {
                 Basic::AndNot
             };
-            Row::new(IntOp::Basic(op), &[32, width], width)
-                .reversed()
-                .taint(Taint::Bitwise)
+            let row = Row::new(IntOp::Basic(op), &[32, width], width);
+            Row {
+                takes_bit: true,
+                ..row.reversed().taint(Taint::Bitwise)
+            }
         }
         ("BITCMP0" | "BITCMP1", Bits(width)) => Row::new(
             IntOp::Test(IntTest::BitIs(root == "BITCMP1")),
