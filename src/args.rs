@@ -16,13 +16,40 @@ use crate::status::Error;
 /// Terms and the analyses over them are deep recursive structures. Untouched stack costs nothing.
 pub(crate) const STACK_BYTES: usize = 256 << 20;
 
+/// Which passes are checked on which functions.
+#[derive(Debug, Default, clap::Args)]
+#[command(next_help_heading = "Passes and target")]
+pub(crate) struct Selection {
+    /// LLVM's names of the passes, which replace the RUN lines; or `all`, for a whole pipeline
+    #[arg(long, value_name = "NAME[,NAME]", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pass: Vec<String>,
+    /// Only the function of this name
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+}
+
+impl Selection {
+    pub(crate) fn apply(self, checker: &mut Checker) {
+        checker.all_passes = self
+            .pass
+            .iter()
+            .flat_map(|list| list.split(','))
+            .any(|name| name == "all");
+        if !checker.all_passes {
+            self.pass
+                .iter()
+                .for_each(|list| checker.explicit.add_passes(list));
+        }
+        checker.function = self.function;
+    }
+}
+
 /// Which passes run on which functions, for which target.
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Passes and target")]
 pub(crate) struct Target {
-    /// LLVM's names of the passes, which replace the RUN lines; or `all`, for a whole pipeline
-    #[arg(long, value_name = "NAME[,NAME]", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    pass: Vec<String>,
+    #[command(flatten)]
+    selection: Selection,
     /// The GPU, such as gfx942 or gfx90a:xnack-
     #[arg(long, value_name = "CPU")]
     mcpu: Option<String>,
@@ -32,9 +59,6 @@ pub(crate) struct Target {
     /// The target triple [default: the IR's, or amdgcn-amd-amdhsa]
     #[arg(long, value_name = "TRIPLE")]
     mtriple: Option<String>,
-    /// Only the function of this name
-    #[arg(long, value_name = "NAME")]
-    function: Option<String>,
     /// The LLVM release whose syntax and calling convention apply [default: llc's, or 22]
     #[arg(long, value_name = "N", value_parser = release)]
     llvm: Option<Release>,
@@ -57,15 +81,9 @@ impl Target {
             ..Config::default()
         };
         let mut checker = Checker::new(compiler);
-        checker.all_passes = self
-            .pass
-            .iter()
-            .any(|list| list.split(',').any(|name| name == "all"));
-        if !checker.all_passes {
-            self.pass.iter().for_each(|list| own.add_passes(list));
-        }
+        self.selection.apply(&mut checker);
+        own.passes = std::mem::take(&mut checker.explicit.passes);
         checker.explicit = trailing.overridden_by(&own);
-        checker.function = self.function;
         checker.release = self.llvm;
         // llc has the full list of features, and refuses a misspelt one.
         if matches!(checker.compiler, Compiler::Engine) {
@@ -124,9 +142,9 @@ pub(crate) struct Effort {
     /// The limit for each proof, after which it is `unknown` [default: 30; 2 for fuzz]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// The limit for each llc process, after which it is `crashed` [default: 60, more for large input]
+    /// The limit for each process of the compiler, after which it is `crashed` [default: 60, more for large input]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    llc_timeout: Option<Duration>,
+    pub(crate) llc_timeout: Option<Duration>,
     /// Turn off the prover's simplification rules and leave all reasoning to Z3
     #[arg(long)]
     solver_only: bool,

@@ -21,6 +21,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const AFTER_HELP: &str = "\
 Examples:
   laneproof check kernel.ll --llc llc --mcpu gfx942    which pass broke this kernel?
+  laneproof cc -- hipcc -O3 -c kernel.hip              the same, on a real command line
   laneproof check test.mir --llc build/bin/llc         are the test's RUN lines compiled right?
   laneproof verify before.mir after.mir --pass prologepilog
   laneproof fuzz --llc llc --time 60

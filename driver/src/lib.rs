@@ -5,5 +5,7 @@
 #[doc(hidden)]
 pub mod check;
 #[doc(hidden)]
+pub mod clang;
+#[doc(hidden)]
 pub mod llc;
 mod snapshots;

@@ -1,5 +1,6 @@
 //! One module per command.
 
+mod cc;
 mod check;
 mod completions;
 mod corpus;
@@ -16,6 +17,7 @@ use crate::status::{Error, Status};
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     Check(check::Args),
+    Cc(cc::Args),
     Verify(verify::Args),
     Opt(opt::Args),
     Fuzz(fuzz::Args),
@@ -31,6 +33,7 @@ impl Command {
     pub(crate) fn run(self) -> Result<Status, Error> {
         match self {
             Self::Check(args) => check::run(args),
+            Self::Cc(args) => cc::run(args),
             Self::Verify(args) => verify::run(args),
             Self::Opt(args) => opt::run(args),
             Self::Fuzz(args) => fuzz::run(args),

@@ -1,28 +1,35 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use laneproof_driver::check::{Compiler, Input};
 
 use crate::args::{Effort, Target};
-use crate::report::{Origin, Reporter, Reports};
+use crate::report::{Origin, Reporter, Reports, Source};
 use crate::status::{Error, Status};
 
 const EXAMPLES: &str = "\
---pass only selects the contract: what the output must do that the input need not, such as
-saving registers. Without it, the RUN line of BEFORE gives the passes and the target.
+For a pair, --pass only selects the contract: what the output must do that the input need not,
+such as saving registers. Without it, the RUN line of BEFORE gives the passes and the target.
 
-Example:
+Examples:
   llc -mcpu=gfx90a kernel.ll -stop-before=prologepilog -o before.mir
   llc -mcpu=gfx90a kernel.ll -stop-after=prologepilog -o after.mir
-  laneproof verify before.mir after.mir --pass prologepilog";
+  laneproof verify before.mir after.mir --pass prologepilog
 
-/// Verify a pair of MIR files that any compiler made
+  llc -mcpu=gfx90a kernel.ll -print-changed 2> passes.log
+  laneproof verify passes.log --mcpu gfx90a";
+
+/// Verify a pair of MIR files, or each step of a saved log, that any compiler made
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The MIR before the passes, or - for standard input
+    /// The MIR before the passes, or the output of -print-changed or -print-after-all; - is standard input
+    #[arg(value_name = "BEFORE|LOG")]
     before: PathBuf,
     /// The MIR after them, or - for standard input. Functions pair by name
-    after: PathBuf,
+    after: Option<PathBuf>,
+    /// The MIR that the log's compilation ended with, which has the headers that a log lacks
+    #[arg(long, value_name = "FILE", conflicts_with = "after")]
+    final_mir: Option<PathBuf>,
     #[command(flatten)]
     target: Target,
     #[command(flatten)]
@@ -32,16 +39,30 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
-    if args.before.as_os_str() == "-" && args.after.as_os_str() == "-" {
+    let second = args.after.as_deref().or(args.final_mir.as_deref());
+    if args.before.as_os_str() == "-" && second == Some(Path::new("-")) {
         return Err("only one of the two files can be standard input".into());
     }
     let mut checker = args.target.checker(Compiler::Engine, &[])?;
     checker.keeps_proved_pairs = args.reports.save_proved;
     args.effort.apply(&mut checker)?;
-    let origin = Origin::of(&checker).with_output(&args.after);
-    let mut reporter = Reporter::new(args.reports, origin, 1)?;
-    let checked = Input::read(&args.before)
-        .and_then(|before| checker.verify(&before, &Input::read(&args.after)?));
+    let name = |path: &Path| path.display().to_string();
+    let source = match &args.after {
+        Some(_) if checker.all_passes => {
+            return Err(
+                "a pair needs the names of its passes, such as --pass greedy,virtregrewriter"
+                    .into(),
+            );
+        }
+        Some(after) => Source::Output(name(after)),
+        None => Source::Log(second.map(name)),
+    };
+    let mut reporter = Reporter::new(args.reports, Origin::of(&checker).with_source(source), 1)?;
+    let checked = match &args.after {
+        Some(after) => Input::read(&args.before)
+            .and_then(|before| checker.verify(&before, &Input::read(after)?)),
+        None => checker.verify_log(&args.before, second),
+    };
     reporter.add(&args.before, checked, false);
     reporter.finish()
 }

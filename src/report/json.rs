@@ -92,6 +92,10 @@ impl<'a> Record<'a> {
                 label: mark.label.clone(),
             })
         });
+        let new_pipeline = outcome
+            .config
+            .new_pipeline()
+            .map(|passes| format!("-passes={passes}"));
         Self {
             file: &outcome.file,
             function: &outcome.function,
@@ -113,7 +117,12 @@ impl<'a> Record<'a> {
             baseline: outcome.baseline,
             suppressed: false,
             saved,
-            args: outcome.config.target_args(),
+            args: outcome
+                .config
+                .target_args()
+                .into_iter()
+                .chain(new_pipeline)
+                .collect(),
         }
     }
 

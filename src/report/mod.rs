@@ -18,7 +18,7 @@ pub(crate) mod trace;
 pub(crate) use campaign::CampaignReporter;
 pub(crate) use files::{PairFolder, create_folder, print, write_file, write_state};
 pub(crate) use json::Record;
-pub(crate) use origin::Origin;
+pub(crate) use origin::{Origin, Source};
 pub(crate) use replay::ReplayTable;
 pub(crate) use reporter::{Reporter, Reports};
 pub(crate) use style::{error, note, print_aside};

@@ -1,7 +1,5 @@
 //! The commands that repeat one outcome of a run.
 
-use std::path::Path;
-
 use laneproof_driver::check::{Checker, Compiler, Outcome};
 use laneproof_driver::llc::{DEFAULT_TRIPLE, shell_word};
 use laneproof_mir::Release;
@@ -11,9 +9,19 @@ use super::files::SavedPair;
 /// Where a run's outputs come from.
 pub(crate) struct Origin {
     llc: Option<String>,
-    /// The second file of `verify`.
-    output: Option<String>,
+    source: Source,
     release: Option<Release>,
+}
+
+pub(crate) enum Source {
+    /// A compiler ran on the outcome's file.
+    File,
+    /// The second file of `verify`.
+    Output(String),
+    /// The outcome's file is a log, which may come with its final MIR.
+    Log(Option<String>),
+    /// The command line of `cc`.
+    Command(Vec<String>),
 }
 
 impl Origin {
@@ -22,16 +30,13 @@ impl Origin {
             .then(|| checker.compiler.name().to_owned());
         Self {
             llc,
-            output: None,
+            source: Source::File,
             release: checker.release,
         }
     }
 
-    pub(crate) fn with_output(self, file: &Path) -> Self {
-        Self {
-            output: Some(file.display().to_string()),
-            ..self
-        }
+    pub(crate) fn with_source(self, source: Source) -> Self {
+        Self { source, ..self }
     }
 
     /// What the user may want to run next, each with a word for its purpose.
@@ -45,8 +50,34 @@ impl Origin {
         } else {
             &outcome.file
         };
-        if let Some(output) = &self.output {
-            return vec![("replay", self.command(&["verify", file, output], outcome))];
+        let replay = match &self.source {
+            Source::File => None,
+            Source::Output(output) => Some(self.command(&["verify", file, output], outcome)),
+            Source::Log(mir) => {
+                let mir = mir
+                    .iter()
+                    .map(|mir| format!(" {}", option("final-mir", mir)));
+                Some(self.command(&["verify", file], outcome) + &mir.collect::<String>())
+            }
+            Source::Command(command) => {
+                let is_one = outcome.instance.is_some();
+                let narrowed = [
+                    option("pass", &outcome.pass),
+                    option("function", &outcome.function),
+                ];
+                let mut words = self.words(&["cc"]);
+                words.extend(
+                    narrowed
+                        .into_iter()
+                        .filter(|_| is_one)
+                        .chain(["--".to_owned()]),
+                );
+                words.extend(command.iter().map(|word| shell_word(word)));
+                Some(words.join(" "))
+            }
+        };
+        if let Some(replay) = replay {
+            return vec![("replay", replay)];
         }
         let replay = ("replay", self.command(&["check", file], outcome));
         let next = match saved {
@@ -79,8 +110,13 @@ impl Origin {
     fn command(&self, start: &[&str], outcome: &Outcome) -> String {
         let config = &outcome.config;
         let release = self.release.map(|release| release.major().to_string());
+        let new_pipeline = config.new_pipeline().filter(|_| self.llc.is_some());
+        let new_pipeline = new_pipeline.map(|passes| format!("-passes={passes}"));
         let options = [
-            ("pass", Some(outcome.pass.as_str())),
+            (
+                "pass",
+                new_pipeline.is_none().then_some(outcome.pass.as_str()),
+            ),
             (
                 "mtriple",
                 config
@@ -99,9 +135,10 @@ impl Origin {
                 .iter()
                 .filter_map(|(name, value)| Some(option(name, value.filter(|v| !v.is_empty())?))),
         );
-        if !config.flags.is_empty() && self.output.is_none() {
+        let flags: Vec<_> = config.flags.iter().chain(&new_pipeline).collect();
+        if !flags.is_empty() && matches!(self.source, Source::File) {
             words.push("--".to_owned());
-            words.extend(config.flags.iter().map(|flag| shell_word(flag)));
+            words.extend(flags.iter().map(|flag| shell_word(flag)));
         }
         words.join(" ")
     }

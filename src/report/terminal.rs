@@ -35,6 +35,7 @@ pub(super) fn subject(outcome: &Outcome) -> String {
         .chain(&config.attrs)
         .chain(&config.flags)
         .map(String::as_str)
+        .chain(config.new_pipeline().map(|_| "new pass manager"))
         .collect();
     let mut text = pass_label(outcome);
     if !outcome.function.is_empty() {

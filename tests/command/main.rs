@@ -18,7 +18,7 @@ use serde_json::Value;
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const BINARY: &str = env!("CARGO_BIN_EXE_laneproof");
 const LLC: &str = "llc-22";
-const TOOLS: [&str; 3] = [LLC, "chromium", "clang-22"];
+const TOOLS: [&str; 6] = [LLC, "llc-14", "llc-16", "llc-19", "chromium", "clang-22"];
 
 fn main() -> std::process::ExitCode {
     let is_missing = |tool: &&str| Command::new(tool).arg("--version").output().is_err();

@@ -33,6 +33,7 @@ impl Checker {
 
 fn is_same_job(a: &Outcome, b: &Outcome) -> bool {
     // Two releases may put other passes into one span.
-    (&a.function, &a.pass, a.instance, a.config.target_args())
-        == (&b.function, &b.pass, b.instance, b.config.target_args())
+    a.config.new_pipeline() == b.config.new_pipeline()
+        && (&a.function, &a.pass, a.instance, a.config.target_args())
+            == (&b.function, &b.pass, b.instance, b.config.target_args())
 }

@@ -7,10 +7,10 @@ use rayon::prelude::*;
 
 use super::compiler::Engine;
 use super::input::Content;
-use super::job::Job;
+use super::job::{Job, Source};
 use super::reading::{located, parse_options};
-use super::{Compiler, Config, Error, Input, Outcome, plan};
-use crate::llc::{Invocation, Pass};
+use super::{Compiler, Config, Error, Input, Outcome};
+use crate::llc::{self, Invocation, Pass};
 
 pub(super) const ANY_FUNCTION: &str = "AMDGPU function";
 
@@ -69,7 +69,7 @@ impl Checker {
         let mut notes = Vec::new();
         let configs = self.plan(input, &mut notes)?;
         let check = |config| {
-            let job = self.job(input, config);
+            let job = self.job(input.name(), config);
             match (&self.compiler, &input.content) {
                 (Compiler::Engine, _) => job.check_with_engine(input.mir()?),
                 (Compiler::Llc(llc), Content::Mir(text))
@@ -77,14 +77,28 @@ impl Checker {
                 {
                     job.check_with_llc(llc, text)
                 }
-                (Compiler::Llc(llc), _) => job.check_pipeline(llc, input),
+                (Compiler::Llc(llc), _) => Job {
+                    source: Source::Pipeline,
+                    ..job
+                }
+                .check_pipeline(llc, input),
             }
         };
-        let outcomes: Vec<Vec<_>> = configs
-            .into_par_iter()
-            .map(check)
-            .collect::<Result<_, _>>()?;
-        let mut checked = self.checked(input, outcomes.into_iter().flatten().collect(), notes)?;
+        let results: Vec<_> = configs.par_iter().cloned().map(check).collect();
+        let mut outcomes = Vec::new();
+        for (config, result) in configs.iter().zip(results) {
+            match result {
+                // Most tests name a pass for both pass managers, and an older llc has only the one.
+                Err(Error::Llc(error @ llc::Error::Unknown { .. }))
+                    if config.new_pipeline().is_some()
+                        && configs.iter().any(|other| other.new_pipeline().is_none()) =>
+                {
+                    notes.push(format!("a RUN line with -passes is skipped: {error}"))
+                }
+                result => outcomes.extend(result?),
+            }
+        }
+        let mut checked = self.checked(input, outcomes, notes)?;
         if let Some(baseline) = &self.baseline {
             self.compare(baseline, input, &mut checked);
         }
@@ -106,7 +120,7 @@ impl Checker {
         };
         let input = Input::new(name.to_owned(), bytes.to_vec())?;
         // Where nothing names a target, llc compiled for the host.
-        let is_for_host = config.triple.is_none() && input.triple().is_none();
+        let is_for_host = !config.names_target() && input.triple().is_none();
         if is_for_host {
             return Ok(Checked::default());
         }
@@ -139,7 +153,7 @@ impl Checker {
                 Ok(output) => *function = output,
                 Err(failure) => {
                     return Ok(Err(Box::new(
-                        self.job(input, config)
+                        self.job(input.name(), config)
                             .outcome(function.name.clone(), Err(failure)),
                     )));
                 }
@@ -158,7 +172,9 @@ impl Checker {
                 .into_iter()
                 .next()
                 .unwrap_or_default();
-            plan::with_triple(first.overridden_by(&self.explicit), input)
+            first
+                .overridden_by(&self.explicit)
+                .with_triple(input.triple())
         });
         let module = parse(input.mir()?, &self.parse_options(&config));
         let module = module.map_err(|error| Error::Parse(located(input.name(), &error)))?;
@@ -183,12 +199,12 @@ impl Checker {
         options
     }
 
-    pub(super) fn job<'a>(&'a self, input: &'a Input, config: Config) -> Job<'a> {
+    pub(super) fn job<'a>(&'a self, file: &'a str, config: Config) -> Job<'a> {
         Job {
             checker: self,
-            file: input.name(),
+            file,
             config,
-            is_in_pipeline: false,
+            source: Source::Passes,
             after_file: None,
         }
     }
@@ -207,7 +223,12 @@ impl Checker {
     }
 
     fn no_function(&self, input: &Input) -> Error {
-        let file = input.name().to_owned();
+        self.none_among(input.name(), input.function_names())
+    }
+
+    /// The error for a file that has these functions, none of which is wanted.
+    pub(super) fn none_among(&self, file: &str, names: Vec<String>) -> Error {
+        let file = file.to_owned();
         let Some(name) = &self.function else {
             return Error::NoFunction {
                 file,
@@ -215,7 +236,7 @@ impl Checker {
             };
         };
         // HIP's kernels have mangled names.
-        let mut names = input.function_names().into_iter();
+        let mut names = names.into_iter();
         let similar = names.find(|other| other != name && other.contains(name));
         let hint = similar.map(|other| format!(" (but has `{other}`)"));
         let wanted = format!("function `{name}`{}", hint.unwrap_or_default());

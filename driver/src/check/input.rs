@@ -40,11 +40,7 @@ impl Input {
     /// Reads a file, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let is_stdin = path == Path::new("-");
-        let name = if is_stdin {
-            STDIN.to_owned()
-        } else {
-            path.display().to_string()
-        };
+        let name = display_name(path);
         let bytes = if is_stdin {
             read_limited(io::stdin(), 0)
         } else {
@@ -178,6 +174,15 @@ impl Input {
             Content::Mir(text) | Content::Ir(text) => text.as_bytes(),
             Content::Bitcode(bytes) => bytes,
         }
+    }
+}
+
+/// The path as reports show it.
+pub(super) fn display_name(path: &Path) -> String {
+    if path == Path::new("-") {
+        STDIN.to_owned()
+    } else {
+        path.display().to_string()
     }
 }
 

@@ -17,12 +17,23 @@ use crate::llc::{Batch, Documents, Llc};
 /// The second version is `None` if it is known to equal the first.
 pub(super) type Candidate = (String, Result<(Function, Option<Function>), Failure>);
 
+/// Where the pairs come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    /// The configuration's passes, run alone.
+    Passes,
+    /// A compiler's own pipeline.
+    Pipeline,
+    /// The same, as someone else ran it.
+    Log,
+}
+
 /// One pass, or one list of passes, on one file.
 pub(super) struct Job<'a> {
     pub(super) checker: &'a Checker,
     pub(super) file: &'a str,
     pub(super) config: Config,
-    pub(super) is_in_pipeline: bool,
+    pub(super) source: Source,
     pub(super) after_file: Option<&'a str>,
 }
 
@@ -181,7 +192,7 @@ impl Job<'_> {
 
     pub(super) fn outcome(&self, function: String, result: Result<Report, Failure>) -> Outcome {
         Outcome {
-            is_from_pipeline: self.is_in_pipeline,
+            is_from_pipeline: self.source != Source::Passes,
             ..Outcome::new(self.file, function, &self.config, result)
         }
     }

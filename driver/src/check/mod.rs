@@ -2,11 +2,13 @@
 
 mod baseline;
 mod bitcode;
+mod cc;
 mod checker;
 mod compiler;
 mod guard;
 mod input;
 mod job;
+mod log;
 mod numbering;
 mod outcome;
 mod pair;
@@ -55,6 +57,14 @@ pub enum Error {
     /// A file is in some other language.
     #[error("{0}")]
     NotMir(String),
+    /// A single file was given to `verify`, and is no log.
+    #[error(
+        "{file} lists no machine function, as -print-changed does; to verify a pair, give both files"
+    )]
+    NotLog {
+        /// The path.
+        file: String,
+    },
     /// MIR does not parse.
     #[error("{0}")]
     Parse(String),

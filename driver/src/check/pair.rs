@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use laneproof_mir::{Function, op};
 
 use super::job::Candidate;
-use super::plan::{check_target, with_triple};
+use super::plan::check_target;
 use super::reading::{Parsed, invalid, read};
 use super::{Checked, Checker, Config, Error, Failure, Input};
 use crate::llc::Pass;
@@ -15,7 +15,7 @@ impl Checker {
     pub fn verify(&self, before: &Input, after: &Input) -> Result<Checked, Error> {
         let is_same_text = before.mir()? == after.mir()?;
         let notes = self.notes_on_passes()?;
-        let mut job = self.job(before, self.plan_pair(before, after)?);
+        let mut job = self.job(before.name(), self.plan_pair(before, after)?);
         job.after_file = Some(after.name());
         let options = self.parse_options(&job.config);
         let read = |input: &Input| {
@@ -71,7 +71,9 @@ impl Checker {
             (config.cpu, config.attrs) = (Some(cpu), after.features());
         }
         config.triple = after.triple().or(config.triple);
-        let config = with_triple(config.overridden_by(&self.explicit), before);
+        let config = config
+            .overridden_by(&self.explicit)
+            .with_triple(before.triple());
         check_target(&config)?;
         Ok(config)
     }

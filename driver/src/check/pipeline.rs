@@ -1,22 +1,26 @@
 //! Checks each run of a pass in a compiler's real pipeline.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use laneproof_mir::Function;
 use laneproof_verifier::Verdict;
 use rayon::prelude::*;
 
 use super::input::Content;
-use super::job::Job;
+use super::job::{Job, Source};
 use super::reading::{parse_options, read};
 use super::{Error, Failure, Input, Outcome, Pass};
 use crate::llc::{Llc, Pipeline};
 use crate::snapshots::{
-    Backend, Breakdown, Capture, FunctionLog, Member, Sides, Snapshots, Step, capture, steps,
+    Backend, Breakdown, Capture, FunctionLog, Member, Sides, Sketch, Snapshots, Step, capture,
+    steps,
 };
 
 /// What stands for the pass in an outcome that concerns no one pass.
 const NO_PASS: &str = "pipeline";
+
+const PARTIAL_LOG: &str =
+    "the log shows only some passes; it must come from -print-changed or -print-after-all";
 
 impl Job<'_> {
     pub(super) fn check_pipeline(&self, llc: &Llc, input: &Input) -> Result<Vec<Outcome>, Error> {
@@ -71,7 +75,7 @@ impl Job<'_> {
         Ok(outcomes)
     }
 
-    fn check_capture(
+    pub(super) fn check_capture(
         &self,
         capture: &Capture,
         written: &HashMap<String, Function>,
@@ -88,12 +92,13 @@ impl Job<'_> {
         placed.sort_by_key(|(position, _)| *position);
         let mut outcomes: Vec<_> = placed.into_iter().map(|(_, outcome)| outcome).collect();
 
-        let logged: std::collections::HashSet<_> = capture
+        let logged: HashSet<_> = capture
             .functions
             .iter()
             .map(|function| &function.name)
             .collect();
         let names = capture.ending.names().iter();
+        let names = names.filter(|_| self.source != Source::Log);
         for name in names.filter(|name| self.checker.wants(name) && !logged.contains(name)) {
             let why = "the compiler reported success, but listed no pass on the function";
             outcomes.push(self.failure(name.clone(), None, Failure::Crashed(why.to_owned())));
@@ -109,7 +114,16 @@ impl Job<'_> {
         written: Option<&Function>,
     ) -> Vec<(usize, Outcome)> {
         let name = &function.name;
-        let header = match capture.ending.header(name) {
+        let is_log = self.source == Source::Log;
+        let sketch = (is_log && capture.ending.names().is_empty())
+            .then(|| Sketch::new(capture, function, &self.checker.parse_options(&self.config)));
+        let header = match &sketch {
+            _ if is_log && !function.is_whole() => Err(Failure::Unreadable(PARTIAL_LOG.to_owned())),
+            Some(sketch) => sketch.as_ref().map(Sketch::header).map_err(Failure::clone),
+            None => capture.ending.header(name),
+        };
+        let sketch = sketch.as_ref().and_then(|sketch| sketch.as_ref().ok());
+        let header = match header {
             Ok(header) => header,
             Err(failure) => return vec![(usize::MAX, self.failure(name.clone(), None, failure))],
         };
@@ -128,7 +142,7 @@ impl Job<'_> {
             is_reported.then_some((position, step, sides))
         });
         let judged = steps.par_bridge().flat_map_iter(|(position, step, sides)| {
-            let outcomes = self.judge_step(name, &step, sides).into_iter();
+            let outcomes = self.judge_step(name, &step, sides, sketch).into_iter();
             outcomes.map(move |outcome| (position, outcome))
         });
         judged.collect()
@@ -140,6 +154,7 @@ impl Job<'_> {
         name: &str,
         step: &Step,
         sides: Option<Result<Sides, Failure>>,
+        sketch: Option<&Sketch>,
     ) -> Vec<Outcome> {
         let job = self.for_passes(
             step.members
@@ -149,7 +164,10 @@ impl Job<'_> {
         );
         let outcome = match sides {
             None => job.outcome(name.to_owned(), Ok(Verdict::Unchanged.into())),
-            Some(Ok([before, after])) => job.judge_pair(&before, &after, step.contract()),
+            Some(Ok(sides)) => match sketch {
+                Some(sketch) => job.judge_sketched(sketch, step, &sides),
+                None => job.judge_pair(&sides[0], &sides[1], step.contract()),
+            },
             Some(Err(failure)) => job.outcome(name.to_owned(), Err(failure)),
         };
         // Under `--pass all`, most runs change nothing and need no record.
@@ -186,11 +204,7 @@ impl Job<'_> {
     fn for_passes(&self, passes: Vec<Pass>) -> Self {
         let mut config = self.config.clone();
         config.passes = passes;
-        Self {
-            config,
-            is_in_pipeline: true,
-            ..*self
-        }
+        Self { config, ..*self }
     }
 
     fn failure(&self, function: String, pass: Option<Pass>, failure: Failure) -> Outcome {

@@ -9,6 +9,9 @@ use super::reading::located;
 use super::{Checker, Compiler, Config, Error, Input};
 use crate::llc::{DEFAULT_TRIPLE, Documents, Pass, RunLines};
 
+const UNOPTIMIZED: &str =
+    "every function is `optnone`, so llc runs at -O0 as clang would; `-- -O2` overrides that";
+
 impl Checker {
     /// Each distinct configuration to check. `notes` receives what was passed over.
     pub(super) fn plan(
@@ -46,7 +49,18 @@ impl Checker {
 
         let (mut configs, mut obstacles) = (Vec::new(), Vec::new());
         for config in candidates {
-            let config = with_triple(config.overridden_by(&self.explicit), input);
+            let mut config = config
+                .overridden_by(&self.explicit)
+                .with_triple(input.triple());
+            if matches!(self.compiler, Compiler::Engine) {
+                config.new_pipeline = None;
+            }
+            if self.infers_level(&config, input)? {
+                config.flags.push("-O0".to_owned());
+                if !notes.iter().any(|note| note == UNOPTIMIZED) {
+                    notes.push(UNOPTIMIZED.to_owned());
+                }
+            }
             match self.obstacle(&config, input) {
                 Some(obstacle) => obstacles.push(obstacle),
                 None if configs.contains(&config) => {}
@@ -66,6 +80,21 @@ impl Checker {
         Ok(configs)
     }
 
+    /// Whether the input comes from `clang -O0`, and nothing gives a level. A stand-in for llc must do as llc did.
+    fn infers_level(&self, config: &Config, input: &Input) -> Result<bool, Error> {
+        let Compiler::Llc(llc) = &self.compiler else {
+            return Ok(false);
+        };
+        Ok(match &input.content {
+            _ if config.has_level() || config.is_for_other_target() || !self.reads_run_lines => {
+                false
+            }
+            Content::Mir(_) => false,
+            Content::Ir(text) => is_all_optnone(text),
+            Content::Bitcode(bytes) => is_all_optnone(&llc.disassemble(bytes, config)?),
+        })
+    }
+
     /// A warning that llc will not compile for the GPU that the user has in mind.
     fn note_on_cpu(&self, configs: &[Config], input: &Input) -> Option<String> {
         if matches!(self.compiler, Compiler::Engine) {
@@ -74,6 +103,9 @@ impl Checker {
         let is_unnamed = || {
             matches!(input.content, Content::Ir(_))
                 && configs.iter().all(|config| config.cpu.is_none())
+                && input
+                    .triple()
+                    .is_none_or(|triple| !triple.starts_with("amdgpu"))
                 && !RunLines::read(input.text()).has_any
         };
         match (input.cpu(), &self.explicit.cpu) {
@@ -120,6 +152,25 @@ impl Checker {
     }
 }
 
+fn is_all_optnone(ir: &str) -> bool {
+    if !ir.contains("optnone") {
+        return false;
+    }
+    let statements = |keyword| {
+        ir.lines()
+            .filter_map(move |line| line.trim_start().strip_prefix(keyword))
+    };
+    let groups =
+        statements("attributes ").filter(|group| group.split(' ').any(|word| word == "optnone"));
+    let marks: Vec<_> = groups
+        .filter_map(|group| group.split(' ').next())
+        .chain(["optnone"])
+        .collect();
+    let mut definitions = statements("define ").peekable();
+    definitions.peek().is_some()
+        && definitions.all(|line| line.split(' ').any(|word| marks.contains(&word)))
+}
+
 /// A file with no function is better told what it is than asked for a pass.
 fn no_pass(input: &Input) -> Error {
     let file = input.name().to_owned();
@@ -129,13 +180,6 @@ fn no_pass(input: &Input) -> Error {
         return Error::NotMir(located(&file, &error));
     }
     Error::NoPass { file }
-}
-
-pub(super) fn with_triple(mut config: Config, input: &Input) -> Config {
-    if config.triple.is_none() {
-        config.triple = input.triple().or_else(|| Some(DEFAULT_TRIPLE.to_owned()));
-    }
-    config
 }
 
 pub(super) fn check_target(config: &Config) -> Result<(), Error> {

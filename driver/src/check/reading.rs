@@ -18,7 +18,7 @@ pub(super) fn parse_options(config: &Config, release: Option<Release>) -> ParseO
     let mut options = ParseOptions::default();
     options.triple.clone_from(&config.triple);
     options.default_cpu.clone_from(&config.cpu);
-    options.attrs.clone_from(&config.attrs);
+    options.attrs = config.features();
     options.release = release;
     options
 }

@@ -136,7 +136,11 @@ impl Llc {
         } else {
             names.join(",")
         };
-        let args = ["-x=mir".to_owned(), format!("-run-pass={names}")];
+        let passes = match config.new_pipeline() {
+            Some(pipeline) => format!("-passes={pipeline}"),
+            None => format!("-run-pass={names}"),
+        };
+        let args = ["-x=mir".to_owned(), passes];
         let mut text = widen_vcc((batch.render)(part), widened);
         loop {
             let done = self.run(config, &args, text.as_bytes())?;

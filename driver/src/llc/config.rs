@@ -49,8 +49,12 @@ const WITH_VALUE: [&str; 10] = [
 pub struct Config {
     /// The passes, in order. Empty means llc's own pipeline.
     pub passes: Vec<Pass>,
+    /// The value of `-passes`, if that named them. They then run under the new pass manager.
+    pub new_pipeline: Option<String>,
     /// The value of `-mtriple`.
     pub triple: Option<String>,
+    /// The value of `-march`, until it is known which triple it changes.
+    pub arch: Option<String>,
     /// The value of `-mcpu`.
     pub cpu: Option<String>,
     /// The value of `-mattr`.
@@ -80,13 +84,17 @@ impl Config {
     fn set(&mut self, name: &str, value: Option<&str>) {
         match (name, value) {
             ("mtriple", Some(triple)) => self.triple = Some(triple.to_owned()),
-            ("march", Some(arch)) => _ = self.triple.get_or_insert_with(|| arch.to_owned()),
+            ("march", Some(arch)) => self.arch = Some(arch.to_owned()),
             ("mcpu", Some(cpu)) => self.cpu = Some(cpu.to_owned()).filter(|cpu| !cpu.is_empty()),
             ("mattr", Some(attrs)) => {
                 let earlier = self.attrs.take().map(|earlier| earlier + ",");
                 self.attrs = Some(earlier.unwrap_or_default() + attrs).filter(|a| !a.is_empty());
             }
-            ("run-pass" | "passes", Some(list)) => self.add_passes(list),
+            ("run-pass", Some(list)) => self.add_passes(list),
+            ("passes", Some(list)) => {
+                self.passes = Pass::list(list);
+                self.new_pipeline = Some(list.to_owned());
+            }
             _ if DROPPED.contains(&name) || OUTPUT.contains(&name) => {}
             (_, Some(value)) => self.flags.push(format!("-{name}={value}")),
             (_, None) => self.flags.push(format!("-{name}")),
@@ -115,8 +123,13 @@ impl Config {
     pub fn overridden_by(mut self, explicit: &Self) -> Self {
         if !explicit.passes.is_empty() {
             self.passes.clone_from(&explicit.passes);
+            self.new_pipeline.clone_from(&explicit.new_pipeline);
         }
         self.triple = explicit.triple.clone().or(self.triple);
+        self.arch = explicit
+            .arch
+            .clone()
+            .or(self.arch.filter(|_| explicit.triple.is_none()));
         self.cpu = explicit.cpu.clone().or(self.cpu);
         self.attrs = explicit.attrs.clone().or(self.attrs);
         let name = |flag: &str| split_option(flag).map(|(name, _)| name.to_owned());
@@ -129,14 +142,57 @@ impl Config {
     /// The target and flags alone, for a run of llc's pipeline from start to end.
     pub(crate) fn for_whole_pipeline(mut self) -> Self {
         self.passes.clear();
+        self.new_pipeline = None;
         self.without(&BOUNDS)
     }
 
     /// Whether the triple names a target other than AMDGPU.
     pub(crate) fn is_for_other_target(&self) -> bool {
-        self.triple
-            .as_ref()
-            .is_some_and(|triple| !triple.starts_with("amdg"))
+        let arch = self.arch.as_ref().or(self.triple.as_ref());
+        arch.is_some_and(|arch| !arch.starts_with("amdg"))
+    }
+
+    /// Whether a flag names the target.
+    pub(crate) fn names_target(&self) -> bool {
+        self.triple.is_some() || self.arch.is_some()
+    }
+
+    /// Settles the triple as llc does: `-march` replaces only the architecture of the one in force.
+    pub(crate) fn with_triple(mut self, of_module: Option<String>) -> Self {
+        self.triple = Some(match (self.triple.take().or(of_module), self.arch.take()) {
+            (None, arch) => arch.unwrap_or_else(|| DEFAULT_TRIPLE.to_owned()),
+            (Some(triple), Some(arch))
+                if !(triple.starts_with("amdg") && arch.starts_with("amdg")) =>
+            {
+                arch + &triple[triple.find('-').unwrap_or(triple.len())..]
+            }
+            (Some(triple), _) => triple,
+        });
+        self
+    }
+
+    /// Whether a flag gives the level of optimization.
+    pub(crate) fn has_level(&self) -> bool {
+        self.flags.iter().any(|flag| flag.starts_with("-O"))
+    }
+
+    /// The features that the model must have: those of `-mattr`, and those that older releases take as flags.
+    pub(crate) fn features(&self) -> Option<String> {
+        let flags = self.flags.iter().filter_map(|flag| split_option(flag));
+        let implied = flags.filter_map(|option| match option {
+            ("amdgpu-enable-flat-scratch", None | Some("1" | "true" | "True" | "TRUE")) => {
+                Some("+enable-flat-scratch")
+            }
+            _ => None,
+        });
+        let features: Vec<_> = self.attrs.as_deref().into_iter().chain(implied).collect();
+        (!features.is_empty()).then(|| features.join(","))
+    }
+
+    /// The value of `-passes`, unless the list of passes has changed since.
+    pub fn new_pipeline(&self) -> Option<&str> {
+        let pipeline = self.new_pipeline.as_deref();
+        pipeline.filter(|pipeline| !self.passes.is_empty() && Pass::list(pipeline) == self.passes)
     }
 
     /// Whether llc would only print its help or its version.
@@ -189,6 +245,7 @@ impl Config {
     pub fn target_args(&self) -> Vec<String> {
         let target = [
             ("mtriple", &self.triple),
+            ("march", &self.arch),
             ("mcpu", &self.cpu),
             ("mattr", &self.attrs),
         ];
@@ -200,12 +257,10 @@ impl Config {
 
     /// A lit RUN line for a MIR file, without its line end, that reads back as this configuration.
     pub fn run_line(&self) -> String {
-        let mut config = self.clone();
-        config
-            .triple
-            .get_or_insert_with(|| DEFAULT_TRIPLE.to_owned());
-        let mut args = config.target_args();
-        if !self.passes.is_empty() {
+        let mut args = self.clone().with_triple(None).target_args();
+        if let Some(pipeline) = self.new_pipeline() {
+            args.push(format!("-passes={pipeline}"));
+        } else if !self.passes.is_empty() {
             args.push(format!("-run-pass={}", self.pass_names()));
         }
         let args: Vec<_> = args.iter().map(|arg| shell_word(arg)).collect();

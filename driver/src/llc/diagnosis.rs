@@ -71,6 +71,19 @@ impl Failure {
         Self::Invalid(format!("{STDIN}:{line}: {message}"))
     }
 
+    /// Puts another program's name in place of llc's.
+    pub(crate) fn of_program(mut self, program: &str) -> Self {
+        if let Self::Refused(why) | Self::Crashed(why) | Self::Unreadable(why) = &mut self {
+            let start = ["llc ", "cannot read llc'"]
+                .into_iter()
+                .find(|start| why.starts_with(start));
+            if start.is_some() {
+                *why = why.replacen("llc", program, 1);
+            }
+        }
+        self
+    }
+
     /// Puts the file's name into a complaint of llc, which knew it only as its standard input.
     pub(crate) fn in_file(self, file: &str) -> Self {
         match self {
@@ -110,7 +123,18 @@ pub(crate) fn check_arguments(llc: &str, config: &Config, done: &Finished) -> Re
             return unknown("option", quoted);
         }
         if line.contains("unable to get target for") || line.contains("No available targets") {
-            return unknown("target", config.triple.as_deref().unwrap_or(quoted));
+            let triple = config.triple.as_deref().unwrap_or(quoted);
+            if triple.starts_with("amdgpu") {
+                return Err(Error::Usage(format!(
+                    "the triple '{}' is newer than {llc}; use an llc from the LLVM that made the input",
+                    clip(triple)
+                )));
+            }
+            return unknown("target", triple);
+        }
+        if line.contains("unknown ") && (line.contains(" pass '") || line.contains(" pass name '"))
+        {
+            return unknown("pass", quoted);
         }
         if let Some(start) = line
             .strip_suffix(" pass is not registered.")
@@ -241,6 +265,21 @@ impl<'a> Diagnosis<'a> {
 /// The line and the text of a complaint about the input file.
 fn input_error(stderr: &str) -> Option<(Option<usize>, String)> {
     let line = stderr.lines().find(|line| line.contains("error: "))?;
+    // clang starts its complaint with the place in the source.
+    let place = line
+        .split_once(": error: ")
+        .or(line.split_once(": fatal error: "));
+    if let Some((place, message)) = place
+        && !line.contains(STDIN)
+        && place
+            .rsplit(':')
+            .take(2)
+            .all(|number| number.parse::<u32>().is_ok())
+        && !place.contains("YAML:")
+        && !place.contains("error: ")
+    {
+        return Some((None, format!("{place}: {message}")));
+    }
     let (_, rest) = line
         .split_once("<stdin>:")
         .or(line.split_once("YAML:"))

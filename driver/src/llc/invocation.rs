@@ -86,8 +86,10 @@ impl Invocation {
     /// The input's name and bytes, if it may be compiled for AMDGPU.
     pub fn amdgpu_input(&self) -> Option<(&str, &[u8])> {
         let (name, bytes) = self.input.as_ref()?;
-        let names_target = self.config.as_ref()?.triple.is_some()
-            || bytes.windows(6).any(|window| window == b"amdgcn");
+        let names_target = self.config.as_ref()?.names_target()
+            || bytes
+                .windows(6)
+                .any(|window| window == b"amdgcn" || window == b"amdgpu");
         names_target.then_some((name, bytes))
     }
 

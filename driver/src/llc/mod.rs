@@ -32,18 +32,31 @@ use process::{Fault, Limits};
 pub use process::{exit_like, exit_with_children};
 pub(crate) use run_line::RunLines;
 
-/// The time for one llc process unless the user sets one: this, and more for a large input.
-const BASE_TIME: Duration = Duration::from_secs(60);
+/// What a process is asked to do, and on how many bytes. Its limits follow from that.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Work {
+    Passes(usize),
+    Pipeline(usize),
+}
 
-/// The bytes of input that earn another second, for a few passes and for the whole pipeline.
-/// A debug build of llc on a busy machine must not be taken for one that hangs.
-const BYTES_PER_SECOND: [usize; 2] = [10_000, 500];
+impl Work {
+    /// A debug build of llc on a busy machine must not be taken for one that hangs.
+    fn time(self) -> Duration {
+        Duration::from_secs(match self {
+            Self::Passes(bytes) => 60 + bytes as u64 / 10_000,
+            Self::Pipeline(bytes) => 60 + bytes as u64 / 500,
+        })
+    }
 
-/// The output allowed to one llc process: this, and more for a large input.
-const BASE_OUTPUT: usize = 128 << 20;
-
-/// How many bytes each byte of input earns, and up to how many, for a few passes and for the whole pipeline.
-const OUTPUT_PER_BYTE: [(usize, usize); 2] = [(1000, 2 << 30), (50_000, 32 << 30)];
+    /// In bytes. A pipeline's listings take up to two megabytes for each call.
+    fn output(self) -> usize {
+        (128 << 20)
+            + match self {
+                Self::Passes(bytes) => bytes.saturating_mul(1000).min(2 << 30),
+                Self::Pipeline(bytes) => bytes.saturating_mul(50_000).min(32 << 30),
+            }
+    }
+}
 
 /// A fault of the llc or of its arguments, rather than of one function.
 #[derive(Debug, thiserror::Error)]
@@ -116,7 +129,12 @@ pub struct Llc {
 impl Llc {
     /// Asks the program at `path`, or of that name on `PATH`, for its release.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref().to_owned();
+        Self::open_program(path.as_ref(), "LLVM version ")
+    }
+
+    /// Any program that holds LLVM's code generator, and prints its release after `marker`.
+    pub(crate) fn open_program(path: &Path, marker: &str) -> Result<Self, Error> {
+        let path = path.to_owned();
         let mut llc = Self {
             name: path.display().to_string(),
             path,
@@ -132,10 +150,7 @@ impl Llc {
         if let Some(diagnosis) = diagnosis::Diagnosis::of(&done) {
             return Err(problem(format!("failed: {}", diagnosis.failure)));
         }
-        let version = done
-            .stdout
-            .split_once("LLVM version ")
-            .map(|(_, version)| version);
+        let version = done.stdout.split_once(marker).map(|(_, version)| version);
         let release =
             version.and_then(|v| v.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
         llc.release = release.ok_or_else(|| problem("names no LLVM version".to_owned()))?;
@@ -196,24 +211,27 @@ impl Llc {
     }
 
     fn spawn(&self, args: &[String], input: &[u8]) -> Result<Finished, Error> {
-        self.spool(args, input, false)?.read().map_err(Error::Spool)
+        self.spool(args, input, Work::Passes(input.len()))?
+            .read()
+            .map_err(Error::Spool)
     }
 
-    fn spool(&self, args: &[String], input: &[u8], is_pipeline: bool) -> Result<Spooled, Error> {
+    pub(crate) fn spool(
+        &self,
+        args: &[String],
+        input: &[u8],
+        work: Work,
+    ) -> Result<Spooled, Error> {
         let mut command = Command::new(&self.path);
         command
             .args(args)
             .env("LLVM_DISABLE_SYMBOLIZATION", "1")
             .env("LLVM_DISABLE_CRASH_REPORT", "1");
-        let seconds = input.len() / BYTES_PER_SECOND[usize::from(is_pipeline)];
-        let (factor, most) = OUTPUT_PER_BYTE[usize::from(is_pipeline)];
         let pace = self.pace.as_ref().filter(|_| self.timeout.is_none());
         let limits = Limits {
-            time: self
-                .timeout
-                .unwrap_or(BASE_TIME + Duration::from_secs(seconds as u64)),
+            time: self.timeout.unwrap_or(work.time()),
             cpu: pace.and_then(|pace| pace.limit(input.len())),
-            output: BASE_OUTPUT + input.len().saturating_mul(factor).min(most),
+            output: work.output(),
         };
         let start = Instant::now();
         let done = process::spool(command, input, limits).map_err(|fault| match fault {

@@ -13,7 +13,7 @@ const DEFAULT_PASSES: [&str; 4] = [
 ];
 
 /// The machine analyses, which print as they found the function. Leaving one out of this list only costs time.
-const ANALYSES: [&str; 22] = [
+const ANALYSES: [&str; 23] = [
     "amdgpu-resource-usage",
     "cseinfo",
     "edge-bundles",
@@ -29,6 +29,7 @@ const ANALYSES: [&str; 22] = [
     "machine-trace-metrics",
     "machine-uniformity",
     "machinedomtree",
+    "machineinstr-printer",
     "machinepostdomtree",
     "machineverifier",
     "mir-printer",

@@ -64,6 +64,10 @@ impl RunLines {
         if config.is_for_other_target() || config.only_informs() {
             return;
         }
+        // A pass may take the name of a file as its parameter.
+        config
+            .new_pipeline
+            .take_if(|pipeline| pipeline.contains(['=', '/']));
         let (kept, ignored) = config.flags.drain(..).partition(|flag| is_harmless(flag));
         config.flags = kept;
         for flag in ignored {
@@ -163,14 +167,21 @@ mod tests {
     #[test]
     fn spellings_of_one_configuration_count_once() {
         let text = "\u{feff}# RUN: llc -mtriple=amdgcn -mcpu=gfx900 -run-pass=prologepilog -o - %s | FileCheck -check-prefix=A %s\r
-# RUN: llc --march amdgcn --mcpu gfx900 \\ \r
+# RUN: llc --mtriple amdgcn --mcpu gfx900 \\ \r
 # RUN:   -verify-machineinstrs -run-pass prologepilog %s -o - 2>&1|FileCheck -mcpu=no %s
-# RUN: /opt/bin/llc-22 -mtriple=amdgcn -mcpu=gfx900 -passes='require<live-vars>,prolog-epilog' < %s
+# RUN: /opt/bin/llc-22 -mtriple=amdgcn -mcpu=gfx900 -run-pass='prolog-epilog' < %s
 # RUN: llc -mtriple=amdgcn -mcpu=gfx900 -start-before=prologepilog -stop-after=prologepilog %s";
         assert_eq!(
             run_lines(text),
             ["# RUN: llc -mtriple=amdgcn -mcpu=gfx900 -run-pass=prologepilog -o - %s"]
         );
+    }
+
+    #[test]
+    fn the_new_pass_manager_is_a_configuration_of_its_own() {
+        let line = "# RUN: llc -mtriple=amdgcn '-passes=require<live-vars>,prolog-epilog' -o - %s";
+        assert_eq!(Config::from_run_lines(line)[0].pass_names(), "prologepilog");
+        assert_eq!(run_lines(line), [line]);
     }
 
     #[test]

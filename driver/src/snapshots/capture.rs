@@ -8,7 +8,7 @@ use super::log::Log;
 use super::{Ending, FunctionLog, Spool, steps};
 use crate::check::Failure;
 use crate::llc::diagnosis::{Diagnosis, check_arguments};
-use crate::llc::{Config, End, Error, Finished, Pass, Spooled, nearest_release};
+use crate::llc::{Config, DEFAULT_TRIPLE, End, Error, Finished, Pass, Spooled, nearest_release};
 
 /// The first release whose `-print-changed` covers machine passes.
 const FIRST_TO_PRINT_CHANGES: u32 = 16;
@@ -17,7 +17,7 @@ const FIRST_TO_PRINT_CHANGES: u32 = 16;
 const NEVER_STOP: &str = "-stop-after=prologepilog,999";
 
 /// Compiles in no time, and shows the pipeline.
-const PROBE: &[u8] = b"define amdgpu_kernel void @probe() {\n  ret void\n}\n";
+const PROBE: &str = "define amdgpu_kernel void @probe() {\n  ret void\n}\n";
 
 /// LLVM's code generator, in llc or in clang, with the input that it is to compile.
 pub(crate) trait Backend {
@@ -138,12 +138,14 @@ fn probe(backend: &dyn Backend, config: &Config) -> Result<Attempt, Error> {
     } else {
         &[NEVER_STOP, "-print-changed", "-filter-passes=none"]
     };
+    let triple = config.triple.as_deref().unwrap_or(DEFAULT_TRIPLE);
+    let ir = format!("target triple = {triple:?}\n{PROBE}");
     let options: Vec<_> = options.iter().map(|&option| option.to_owned()).collect();
     attempt(
         backend,
         &config.clone().for_whole_pipeline(),
         &options,
-        Some(PROBE),
+        Some(ir.as_bytes()),
         None,
     )
 }

@@ -36,7 +36,8 @@ impl Ending {
         spool.scan(|line, bytes| {
             let next = match (part, line) {
                 (Part::Outside, "--- |") => Part::Ir,
-                (Part::Outside, "---") => {
+                // Assembly has a YAML document too, but no module before it.
+                (Part::Outside, "---") if !outline.is_empty() => {
                     start = (outline.len(), bytes.start);
                     Part::Header
                 }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 
-use laneproof_mir::without_slot_index;
+use laneproof_mir::{Stage, without_slot_index};
 
 use super::Spool;
 use crate::llc::Pass;
@@ -42,6 +43,24 @@ pub(super) enum Event {
 pub(crate) struct FunctionLog {
     pub(crate) name: String,
     pub(super) events: Vec<(Pass, Event)>,
+    /// The last module that the log shows before it, without the bodies of its functions.
+    pub(super) module: Option<Arc<str>>,
+}
+
+impl FunctionLog {
+    /// Whether it starts at instruction selection, and is not limited to a few named passes.
+    pub(crate) fn is_whole(&self) -> bool {
+        let has = |wanted: &dyn Fn(&Pass) -> bool| self.events.iter().any(|(pass, _)| wanted(pass));
+        let is_late = |pass: &Pass| {
+            pass.known()
+                .is_some_and(|pass| pass.runs()[0].0 > Stage::Ssa)
+        };
+        // These two change every function, so no way of printing omits them.
+        let has_next = |name| has(&|pass| pass.name() == name);
+        has(&Pass::is_selector)
+            && (!has(&is_late)
+                || (has_next("phi-node-elimination") && has_next("twoaddressinstruction")))
+    }
 }
 
 #[derive(Debug, Default)]
@@ -67,7 +86,7 @@ struct Banner<'a> {
 
 impl<'a> Banner<'a> {
     fn read(line: &'a str) -> Option<Self> {
-        let text = line.strip_prefix("# ").unwrap_or(line);
+        let text = line.trim_start_matches(['#', ';', ' ']);
         let text = text.strip_prefix("*** IR Dump ")?;
         let text = text.trim_end_matches(':').strip_suffix(" ***")?;
         let (side, text) = text.split_once(' ')?;
@@ -113,6 +132,9 @@ struct Reader {
     /// The pass of the last banner, and whether that says `Before`.
     announced: Option<(Pass, bool)>,
     open: Option<Open>,
+    /// The module that is being printed, and the last one that was.
+    draft: Option<String>,
+    module: Option<Arc<str>>,
 }
 
 impl Log {
@@ -135,6 +157,7 @@ impl Reader {
     fn line(&mut self, line: &str, bytes: Range<u64>) {
         if let Some(banner) = Banner::read(line) {
             self.close(None);
+            self.module = self.draft.take().map(Arc::from).or(self.module.take());
             let pass = Pass::named(banner.name.unwrap_or(banner.title));
             if !self.log.titles.contains_key(banner.title) {
                 self.log
@@ -169,6 +192,7 @@ impl Reader {
         } else if !line.is_empty() {
             self.announced = None;
             self.remember(line);
+            self.outline(line);
         }
     }
 
@@ -209,11 +233,34 @@ impl Reader {
                 functions.push(FunctionLog {
                     name: name.to_owned(),
                     events: Vec::new(),
+                    module: None,
                 });
                 functions.len() - 1
             }
         };
+        if pass.is_selector() {
+            functions[index].module.clone_from(&self.module);
+        }
         functions[index].events.push((pass, event));
+    }
+
+    /// Keeps what a line of LLVM IR says of the target or of a function's convention.
+    fn outline(&mut self, line: &str) {
+        const KEPT: [&str; 3] = ["target triple", "define ", "attributes #"];
+        if line.starts_with("; ModuleID") {
+            self.draft = Some(String::new());
+        }
+        if let Some(draft) = self
+            .draft
+            .as_mut()
+            .filter(|_| KEPT.iter().any(|start| line.starts_with(start)))
+        {
+            draft.extend([
+                "  ",
+                line,
+                if line.ends_with('{') { "\n  }\n" } else { "\n" },
+            ]);
+        }
     }
 
     fn remember(&mut self, line: &str) {

@@ -8,6 +8,7 @@
 //! - [`log`] finds each function's listings in the one, and [`ending`] its final header in the other.
 //! - [`steps`] groups the runs into the units that are judged, and follows the stage along them.
 //! - [`history`] derives the header that a listing had at its stage.
+//! - [`sketch`] stands in for the final header where a saved log comes without one.
 //!
 //! Only positions in the files stay in memory, so a function costs nothing until its turn comes.
 
@@ -15,6 +16,7 @@ mod capture;
 mod ending;
 mod history;
 mod log;
+mod sketch;
 mod spool;
 mod steps;
 #[cfg(test)]
@@ -26,7 +28,8 @@ use laneproof_mir::{Function, Release, Stage, parse_listing};
 
 pub(crate) use capture::{Backend, Breakdown, Capture, capture};
 pub(crate) use ending::Ending;
-pub(crate) use log::FunctionLog;
+pub(crate) use log::{FunctionLog, Log};
+pub(crate) use sketch::Sketch;
 pub(crate) use spool::Spool;
 pub(crate) use steps::{Member, Step, steps};
 

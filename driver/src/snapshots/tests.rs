@@ -1,4 +1,4 @@
-//! Snapshots against what llc itself writes. `.ci/run` installs each llc that is named here.
+//! Snapshots against what llc itself writes. `ci/test` installs each llc that is named here.
 
 use std::io::Write;
 use std::process::{Command, Stdio};

@@ -170,6 +170,12 @@ fn respell<'a>(
     {
         return Ok("".into());
     }
+    // The comment with the source's line comes before the brace that opens a bundle.
+    if let Some(leader) = line.strip_suffix(" {")
+        && let Some(comment) = comment(leader)
+    {
+        return Ok(format!("{} {{", respell(&leader[..comment], subtarget, release)?).into());
+    }
     if line.trim_start().starts_with("INLINEASM") {
         return inline_assembly(line)
             .map(Cow::Owned)
@@ -186,6 +192,15 @@ fn respell<'a>(
         )
     })?;
     Ok(format!("{}{mask}{rest}", &line[..start]).into())
+}
+
+/// Where the first semicolon outside quotes is.
+fn comment(line: &str) -> Option<usize> {
+    let mut is_quoted = false;
+    line.find(|c| {
+        is_quoted ^= c == '"';
+        c == ';' && !is_quoted
+    })
 }
 
 /// A block's label without its colon, and without a name that MIR would have to quote.

@@ -92,7 +92,7 @@ features! {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SubtargetError {
-    /// The architecture is not `amdgcn`.
+    /// The architecture is neither `amdgcn` nor one such as `amdgpu9.42`.
     #[error("the triple '{0}' is not an amdgcn triple")]
     Triple(String),
     /// The processor is not in the table.
@@ -111,14 +111,28 @@ pub struct Subtarget {
     defaults: Features,
 }
 
+/// The processor that an architecture such as `amdgpu9.42` or `amdgpu10.3` stands for.
+fn processor_of(arch: &str) -> Option<String> {
+    let version = arch.strip_prefix("amdgpu")?;
+    let (major, minor) = version.split_once('.').unwrap_or((version, ""));
+    major.parse::<u8>().ok()?;
+    Some(match minor.len() {
+        0 => format!("gfx{major}-generic"),
+        1 => format!("gfx{major}-{minor}-generic"),
+        _ => format!("gfx{major}{minor}"),
+    })
+}
+
 impl Subtarget {
     /// The subtarget for llc's `-mtriple`, `-mcpu` and `-mattr`. Each may be empty.
     ///
     /// Features that bear on nothing in laneproof are ignored.
     pub fn new(triple: &str, cpu: &str, attrs: &str) -> Result<Self, SubtargetError> {
-        if !triple.is_empty() && triple.split('-').next() != Some("amdgcn") {
-            return Err(SubtargetError::Triple(triple.to_owned()));
-        }
+        let implied = match triple.split('-').next().unwrap_or_default() {
+            "" | "amdgcn" | "amdgpu" => String::new(),
+            arch => processor_of(arch).ok_or_else(|| SubtargetError::Triple(triple.to_owned()))?,
+        };
+        let cpu = if cpu.is_empty() { &implied } else { cpu };
         let systems = [
             ("amdhsa", Os::Hsa),
             ("amdpal", Os::Pal),
