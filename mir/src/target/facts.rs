@@ -11,6 +11,12 @@ use super::{OpFlags, OpName, Opcode, PhysReg, ValueType, op};
 const FORM_WORDS: &str = "e32 e64 sdwa t16 fake16 gfx9 gfx11 gfx12 gfx1250 opsel pseudo PSEUDO nosdst term mac \
                           vgprcd twoaddr threeaddr ec exact mode soft";
 
+/// The stems that gfx7 added to the encodings that it shares with gfx6.
+const FROM_GFX7: &str = "V_CEIL_F64 V_FLOOR_F64 V_TRUNC_F64 V_RNDNE_F64 V_MAD_U64_U32 V_MAD_I64_I32 \
+                         V_QSAD_PK_U16_U8 V_MQSAD_U32_U8 V_EXP_LEGACY_F32 V_LOG_LEGACY_F32 DS_READ_B96 DS_READ_B128 \
+                         DS_WRITE_B96 DS_WRITE_B128 DS_WRAP_RTN_B32 DS_CONDXCHG32_RTN_B64 DS_GWS_SEMA_RELEASE_ALL \
+                         S_DCACHE_INV_VOL BUFFER_WBINVL1_VOL";
+
 /// Which lanes of its vector operands an instruction reads and writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum LaneUse {
@@ -165,6 +171,10 @@ bitflags::bitflags! {
 #[derive(Debug, Default)]
 pub struct Facts {
     stem: String,
+    /// The plain form of the same instruction, which a subtarget must have too.
+    pub(super) plain: Option<Opcode>,
+    /// Whether gfx6 lacks it, although LLVM has an encoding for it there.
+    pub(super) is_from_gfx7: bool,
     /// Which lanes it uses.
     pub lanes: LaneUse,
     /// Its memory access.
@@ -272,9 +282,16 @@ impl Name {
         let is_form =
             |word| !self.opcode.is(OpFlags::MIMG) && FORM_WORDS.split(' ').any(|form| form == word);
         let stem = self.words.iter().copied().filter(|&word| !is_form(word));
-        let access = self.access();
+        let (stem, access) = (stem.collect::<Vec<_>>().join("_"), self.access());
+        let plain = match self.words.split_last() {
+            Some((&"sdwa", rest)) => Opcode::from_name(&(rest.join("_") + "_e32")),
+            Some((&"ec", rest)) => Opcode::from_name(&rest.join("_")),
+            _ => None,
+        };
         Facts {
-            stem: stem.collect::<Vec<_>>().join("_"),
+            plain,
+            is_from_gfx7: FROM_GFX7.split(' ').any(|added| added == stem),
+            stem,
             lanes: self.lanes(access),
             access,
             counters: self.counters(access),

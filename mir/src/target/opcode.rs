@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::layout::{Field, NONE, SLOTS, name_hash};
 use super::{
-    Constants, Features, OpName, OperandInfo, OperandType, PhysReg, RegClass, Subtarget, Traits,
-    ValueType,
+    Constants, Features, Generation, OpName, OperandInfo, OperandType, PhysReg, RegClass,
+    Subtarget, Traits, ValueType,
 };
 
 macro_rules! op_flags {
@@ -272,6 +272,11 @@ impl Opcode {
         needs
             .iter()
             .all(|&(is_needed, feature)| !is_needed || subtarget.has(feature))
+            && self
+                .facts()
+                .plain
+                .is_none_or(|plain| plain.exists_on(subtarget))
+            && !(self.facts().is_from_gfx7 && subtarget.generation() == Generation::Gfx6)
             && !(self.has(Traits::WAVE64) && subtarget.is_wave32())
             && self
                 .field(Field::Availability)

@@ -7,7 +7,7 @@ mod branches;
 mod memory;
 mod structure;
 
-use laneproof_mir::{Function, Illegal, InstrRef, OpFlags, Operand, Reg, op};
+use laneproof_mir::{Function, Illegal, InstrFlags, InstrRef, OpFlags, Operand, Reg, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Findings;
@@ -114,6 +114,7 @@ pub(crate) fn compare(before: &Function, after: &Function, transition: Transitio
         added: added
             .or_else(left_over)
             .or_else(too_far)
+            .or_else(|| new_fast_math_flag(before, after))
             .or_else(|| moved_fixed_register(before, after))
             .or_else(|| memory::new_claim(before, after)),
         inherited: Findings::notes(old.iter().map(|found| describe(before, found))),
@@ -158,6 +159,29 @@ fn first_unexcused<'a>(
     changed.into_iter().find(|(_, illegal)| {
         !unlimited.contains(illegal.rule) && !pay(by_rule.get_mut(illegal.rule))
     })
+}
+
+/// A flag that lets later passes change a float result, and that no instruction of the input has.
+fn new_fast_math_flag(before: &Function, after: &Function) -> Option<Fault> {
+    let all = InstrFlags::NNAN
+        | InstrFlags::NINF
+        | InstrFlags::NSZ
+        | InstrFlags::ARCP
+        | InstrFlags::CONTRACT
+        | InstrFlags::AFN
+        | InstrFlags::REASSOC;
+    let absent = before
+        .instrs()
+        .fold(all, |absent, (_, instr)| absent - instr.flags);
+    let (at, _) = after
+        .instrs()
+        .find(|(_, instr)| instr.flags.intersects(absent))?;
+    Some(fault(
+        after,
+        at,
+        "fast-math",
+        "it has a fast-math flag that the input does not have",
+    ))
 }
 
 /// Inline assembly whose text the input has only with other fixed registers.

@@ -224,8 +224,8 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// The registers that the opcode reads without naming them, EXEC aside.
-    pub(super) fn implicit_values(&mut self) -> Vec<Source> {
+    /// The registers that the opcode reads without naming them, EXEC aside, and an old result that it may leave.
+    pub(super) fn implicit_values(&mut self) -> Decoded<Vec<Source>> {
         let values = self
             .instr()
             .opcode
@@ -240,14 +240,22 @@ impl Decoder<'_> {
                 PhysReg::VCC => Some(self.implicit(self.subtarget.vcc())),
                 _ => Some(self.implicit(reg)),
             });
-        values.collect()
+        let mut values: Vec<Source> = values.collect();
+        for old in self
+            .instr()
+            .uses()
+            .filter(|old| old.is_implicit() && old.tied_to.is_some())
+        {
+            values.push(self.read(old)?);
+        }
+        Ok(values)
     }
 
     /// An instruction that the opcode table describes.
     fn operation(&mut self, plan: &Plan, kind: EventKind) -> Decoded {
         let instr = self.instr();
         let (symbol, mut values) = self.explicit_values(plan, None)?;
-        values.extend(self.implicit_values());
+        values.extend(self.implicit_values()?);
         let mut results = Vec::new();
         for index in 0..instr.opcode.def_count() {
             results.push(self.def(index)?);

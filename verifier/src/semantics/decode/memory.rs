@@ -268,7 +268,7 @@ impl Decoder<'_> {
         let (instr, claims) = (self.instr(), Claims::of(self.instr()));
         let kept = self.d16_half().and(tied_input(instr.opcode));
         let (symbol, mut values) = self.explicit_values(plan, kept)?;
-        values.extend(self.implicit_values());
+        values.extend(self.implicit_values()?);
         let to = self.load_target()?;
         if claims.is_ordered {
             self.ordered_load(symbol, values.clone(), self.is_vector(to));
