@@ -113,7 +113,7 @@ impl<'a> Record<'a> {
                 .and_then(|evidence| evidence.counterexample)
                 .map(Difference::new),
             marks: marks.collect(),
-            notes: outcome.result.as_ref().map_or(&[], |report| &report.notes),
+            notes: outcome.notes(),
             baseline: outcome.baseline,
             suppressed: false,
             saved,

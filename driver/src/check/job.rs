@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, ParseError};
-use laneproof_verifier::{Contract, Report};
+use laneproof_verifier::{Contract, Options, Report};
 use rayon::prelude::*;
 
 use super::compiler::{Engine, compile_batch};
@@ -170,24 +170,30 @@ impl Job<'_> {
         after: &Function,
         contract: Contract,
     ) -> Outcome {
-        let mut options = self.checker.options.clone();
-        options.contract = contract;
-        options.release = self
-            .checker
-            .release
-            .unwrap_or(self.checker.compiler.release());
+        let options = self.options(contract);
         let report = judge(before, after, &options);
         let mut outcome = self.outcome(before.name.clone(), Ok(report));
         let is_kept = self.checker.keeps_proved_pairs && outcome.verdict() != "unchanged";
         if is_kept || outcome.severity() > Severity::Clean {
-            outcome.pair = Some(Arc::new(Pair {
-                before: before.clone(),
-                after: after.clone(),
-                after_file: self.after_file.map(str::to_owned),
-                options,
-            }));
+            outcome.pair = Some(self.pair(before.clone(), after.clone(), options));
         }
         outcome
+    }
+
+    pub(super) fn options(&self, contract: Contract) -> Options {
+        let (checker, mut options) = (self.checker, self.checker.options.clone());
+        options.contract = contract;
+        options.release = checker.release.unwrap_or(checker.compiler.release());
+        options
+    }
+
+    pub(super) fn pair(&self, before: Function, after: Function, options: Options) -> Arc<Pair> {
+        Arc::new(Pair {
+            before,
+            after,
+            after_file: self.after_file.map(str::to_owned),
+            options,
+        })
     }
 
     pub(super) fn outcome(&self, function: String, result: Result<Report, Failure>) -> Outcome {

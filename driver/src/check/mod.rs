@@ -9,6 +9,7 @@ mod guard;
 mod input;
 mod job;
 mod log;
+mod memory;
 mod numbering;
 mod outcome;
 mod pair;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use laneproof_mir::Function;
-use laneproof_verifier::{Options, Report, Verdict};
+use laneproof_verifier::{Options, Refutation, Report, Verdict};
 
 use super::{Config, Failure, Pass};
 
@@ -49,7 +49,7 @@ pub struct Pair {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// The input's path.
+    /// The input's path. It is empty for a function that was made in memory.
     pub file: String,
     /// The function's name. It is empty if the whole file failed.
     pub function: String,
@@ -72,34 +72,6 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The outcome for a function that was made in memory, whose instructions are on no line of `file`.
-    pub fn in_memory(
-        file: &str,
-        config: &Config,
-        mut before: Function,
-        result: Result<(Function, Report), Failure>,
-        options: Options,
-    ) -> Self {
-        before.instrs_mut().for_each(|instr| instr.line = 0);
-        let function = before.name.clone();
-        let (result, pair) = match result {
-            Ok((after, report)) => (
-                Ok(report),
-                Some(Arc::new(Pair {
-                    before,
-                    after,
-                    after_file: None,
-                    options,
-                })),
-            ),
-            Err(failure) => (Err(failure), None),
-        };
-        Self {
-            pair,
-            ..Self::new(file, function, config, result)
-        }
-    }
-
     pub(super) fn new(
         file: &str,
         function: String,
@@ -137,10 +109,7 @@ impl Outcome {
 
     /// For a refutation, `value`, `annotation` or `illegal`.
     pub fn kind(&self) -> Option<&'static str> {
-        match &self.result.as_ref().ok()?.verdict {
-            Verdict::Refuted(refutation) => Some(refutation.kind()),
-            _ => None,
-        }
+        self.refutation().map(Refutation::kind)
     }
 
     /// One line on why the verdict is not clean.
@@ -150,11 +119,35 @@ impl Outcome {
             Err(failure) => return Some(failure.reason()),
         };
         if let (Verdict::Invalid(fault), Some(pair)) = (&report.verdict, &self.pair)
+            && !self.file.is_empty()
             && let Some(line @ 1..) = fault.at.map(|at| pair.before[at].line)
         {
             return Some(format!("{}:{line}: {fault}", self.file));
         }
         report.verdict.reason()
+    }
+
+    /// Whether the compiler is at fault: its output is refuted, or it crashed.
+    pub fn is_failure(&self) -> bool {
+        self.severity() == Severity::Wrong
+    }
+
+    /// The compiler's output, if the pair was kept.
+    pub fn output(&self) -> Option<&Function> {
+        self.pair.as_ref().map(|pair| &pair.after)
+    }
+
+    /// How the output is wrong.
+    pub fn refutation(&self) -> Option<&Refutation> {
+        match &self.result.as_ref().ok()?.verdict {
+            Verdict::Refuted(refutation) => Some(refutation),
+            _ => None,
+        }
+    }
+
+    /// The flag and legality faults that the input has of itself.
+    pub fn notes(&self) -> &[String] {
+        self.result.as_ref().map_or(&[], |report| &report.notes)
     }
 
     /// How bad the verdict is.

@@ -35,7 +35,7 @@ pub enum Failure {
 
 impl Failure {
     /// The verdict's word in reports and in JSON.
-    pub fn verdict(&self) -> &'static str {
+    pub(crate) fn verdict(&self) -> &'static str {
         match self {
             Self::Invalid(_) => "invalid",
             Self::Refused(_) | Self::Unreadable(_) | Self::Untried => "unknown",
@@ -44,7 +44,7 @@ impl Failure {
     }
 
     /// The reason that goes with the verdict.
-    pub fn reason(&self) -> String {
+    pub(crate) fn reason(&self) -> String {
         match self {
             Self::Invalid(why) | Self::Crashed(why) => why.clone(),
             Self::Refused(why) | Self::Unreadable(why) => format!("unsupported: {why}"),
@@ -87,7 +87,7 @@ impl Failure {
     /// Puts the file's name into a complaint of llc, which knew it only as its standard input.
     pub(crate) fn in_file(self, file: &str) -> Self {
         match self {
-            Self::Invalid(why) if why.starts_with(STDIN) => {
+            Self::Invalid(why) if why.starts_with(STDIN) && !file.is_empty() => {
                 Self::Invalid(why.replacen(STDIN, file, 1))
             }
             other => other,

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, Release};
 
-use laneproof_verifier::{Refutation, Verdict};
+use laneproof_verifier::Refutation;
 
 use super::cause::cause;
 use super::oracle::{Oracle, Trial};
@@ -64,8 +64,8 @@ impl Finding {
             self.compiler,
             self.trial.reason().unwrap_or_default()
         );
-        if let Ok((output, report)) = &self.trial.result {
-            if let Verdict::Refuted(Refutation::Value(difference)) = &report.verdict {
+        if let Some(output) = self.trial.output() {
+            if let Some(Refutation::Value(difference)) = self.trial.refutation() {
                 difference
                     .initial
                     .iter()
@@ -89,7 +89,7 @@ impl Finding {
                 &self.config,
                 &mut Stats::default(),
             )?;
-            match &trial.result {
+            match trial.output() {
                 _ if trial.is_failure() => {
                     _ = writeln!(
                         notes,
@@ -97,7 +97,7 @@ impl Finding {
                         trial.reason().unwrap_or_default()
                     )
                 }
-                Ok((output, _))
+                Some(output)
                     if matches!(trial.verdict(), "proved" | "unchanged")
                         && !std::mem::replace(&mut shown, true) =>
                 {

@@ -1,57 +1,27 @@
 //! A compiler and the verifier, put to many functions at once.
 
+use std::ops::Deref;
+
+use laneproof_driver::check::{Checker, Compiler, Config, Error, Outcome, judge};
 use laneproof_engine::Stats;
-use laneproof_mir::{Function, Module};
-use laneproof_verifier::{Options, Report, Verdict};
+use laneproof_mir::Function;
+use laneproof_verifier::{Options, Report};
 
-use laneproof_driver::check::{Compiler, Config, Error, Failure, judge};
-
-/// What became of one function.
+/// A case, with the driver's outcome for it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Trial {
     /// The function.
     pub input: Function,
-    /// The compiler's output with the verifier's report, or why there is no output.
-    pub result: Result<(Function, Report), Failure>,
+    /// What became of it.
+    pub outcome: Outcome,
 }
 
-impl Trial {
-    /// The verdict's word in reports and in JSON.
-    pub fn verdict(&self) -> &'static str {
-        match &self.result {
-            Ok((_, report)) => report.verdict.name(),
-            Err(failure) => failure.verdict(),
-        }
-    }
+impl Deref for Trial {
+    type Target = Outcome;
 
-    /// One line on why the function is not proved.
-    pub fn reason(&self) -> Option<String> {
-        match &self.result {
-            Ok((_, report)) => report.verdict.reason(),
-            Err(failure) => Some(failure.reason()),
-        }
-    }
-
-    /// Whether the compiler is at fault: its output is refuted, or it crashed.
-    pub fn is_failure(&self) -> bool {
-        matches!(
-            &self.result,
-            Ok((
-                _,
-                Report {
-                    verdict: Verdict::Refuted(_),
-                    ..
-                }
-            )) | Err(Failure::Crashed(_))
-        )
-    }
-
-    /// The flag and legality faults that the input has of itself.
-    pub fn notes(&self) -> &[String] {
-        self.result
-            .as_ref()
-            .map_or(&[], |(_, report)| &report.notes)
+    fn deref(&self) -> &Outcome {
+        &self.outcome
     }
 }
 
@@ -94,40 +64,22 @@ impl Oracle {
         })
     }
 
-    /// Compiles the functions, and has `judge` report on each pair, given its position.
+    /// Compiles the functions, and has `verify` report on each pair, given its position.
     pub(super) fn try_with(
         &self,
         functions: Vec<Function>,
         config: &Config,
         stats: &mut Stats,
-        judge: impl Fn(usize, &Function, &Function, &Options) -> Report,
+        verify: impl Fn(usize, &Function, &Function, &Options) -> Report,
     ) -> Result<Vec<Trial>, Error> {
-        let mut module = Module::new(functions);
-        let numbered = module.functions.iter_mut().enumerate();
-        let names: Vec<_> = numbered
-            .map(|(number, function)| std::mem::replace(&mut function.name, format!("f{number}")))
-            .collect();
-        let outputs = self.compiler.compile(&module, config, stats)?;
-
-        let mut options = self.options.clone();
-        options.contract = config.contract();
-        options.release = self.compiler.release();
-        let trials = module
-            .functions
-            .into_iter()
-            .zip(names)
-            .zip(outputs)
-            .enumerate()
-            .map(|(position, ((mut input, name), output))| {
-                input.name = name;
-                let result = output.map(|mut output| {
-                    output.name.clone_from(&input.name);
-                    let report = judge(position, &input, &output, &options);
-                    (output, report)
-                });
-                Trial { input, result }
-            });
-        Ok(trials.collect())
+        let mut checker = Checker::new(self.compiler.clone());
+        checker.options = self.options.clone();
+        let checked = checker
+            .check_functions(functions, config, stats, verify)?
+            .into_iter();
+        Ok(checked
+            .map(|(input, outcome)| Trial { input, outcome })
+            .collect())
     }
 
     /// Compiles and verifies one function.

@@ -11,7 +11,7 @@ use laneproof_verifier::{Options, Refutation, Report, Verdict, faults, find_diff
 use super::symptom::Fingerprint;
 use super::{Finding, Oracle, Trial};
 use crate::reduce::reduce;
-use laneproof_driver::check::{Compiler, Config, Error, judge};
+use laneproof_driver::check::{Compiler, Config, Error, Outcome, judge};
 use laneproof_driver::llc::{Batch, Llc};
 
 /// The random states on which the first pass runs a candidate.
@@ -34,14 +34,7 @@ fn quick_report(
     output: &Function,
     options: &Options,
 ) -> Report {
-    let Ok((
-        _,
-        Report {
-            verdict: Verdict::Refuted(Refutation::Value(difference)),
-            ..
-        },
-    )) = &original.result
-    else {
+    let Some(Refutation::Value(difference)) = original.refutation() else {
         return screen(input, output, options)
             .err()
             .unwrap_or(Verdict::Vacuous.into());
@@ -222,10 +215,9 @@ fn smallest_to_stop(
             break;
         };
         *hangs += u32::from(failure.is_hang());
-        let trial = Trial {
-            input: named(&position),
-            result: Err(failure),
-        };
+        let input = named(&position);
+        let outcome = Outcome::of_failure(&input, config, failure);
+        let trial = Trial { input, outcome };
         if Fingerprint::of(&trial) == Fingerprint::of(original) {
             return Ok(Some(wanted[position]));
         }

@@ -4,7 +4,7 @@
 //! and decides which failures are worth reducing.
 
 use laneproof_mir::{Bank, Function, Instr, InstrRef, OpFlags, OpName, PhysReg};
-use laneproof_verifier::{Counterexample, Refutation, Verdict};
+use laneproof_verifier::{Counterexample, Refutation};
 
 use super::oracle::Trial;
 use crate::generate::Group;
@@ -52,11 +52,7 @@ impl Fingerprint {
 }
 
 pub(super) fn refutation(trial: &Trial) -> Option<(&Function, &Refutation)> {
-    let (output, report) = trial.result.as_ref().ok()?;
-    match &report.verdict {
-        Verdict::Refuted(refutation) => Some((output, refutation)),
-        _ => None,
-    }
+    trial.output().zip(trial.refutation())
 }
 
 /// The output's instruction that the verifier blames.

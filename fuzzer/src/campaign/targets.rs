@@ -60,9 +60,8 @@ pub fn prover(bytes: &[u8]) -> Result<bool, Reproducer> {
     let (damage, case) = bytes.split_at(bytes.len().min(32));
     let (config, trial) = compile(&Scope::default(), case, &Oracle::new(Compiler::Engine))?;
     let Some(mutant) = trial
-        .result
-        .ok()
-        .and_then(|(output, _)| mutate(&output, &output, Release::LATEST, damage))
+        .output()
+        .and_then(|output| mutate(output, output, Release::LATEST, damage))
     else {
         return Ok(false);
     };

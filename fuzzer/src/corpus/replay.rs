@@ -73,8 +73,8 @@ pub fn replay(file: &Path, oracles: &[Oracle], update: bool) -> Result<Vec<Repla
         let outcome = worst(&input, oracle)?;
         let trial = outcome.as_ref().map(|(_, trial)| trial);
         results.push(Replayed {
-            verdict: trial.map(Trial::verdict),
-            reason: trial.and_then(Trial::reason),
+            verdict: trial.map(|trial| trial.verdict()),
+            reason: trial.and_then(|trial| trial.reason()),
             recorded: recorded.verdicts.get(&oracle.label()).cloned(),
         });
         updated.verdicts.remove(&oracle.label());

@@ -57,9 +57,7 @@ fn shards_add_up_to_the_whole_and_jobs_change_nothing() {
 
 #[test]
 fn a_finding_is_written_once_and_then_known() {
-    let Some(llc) = super::llc().filter(|llc| llc.label() == "llvm-22") else {
-        return;
-    };
+    let llc = super::llc();
     let folder = tempfile::tempdir().unwrap();
     let (function, config) = super::reducer::padded_bug(5);
     let source = Source::Listed(vec![(config, vec![function; 2]); 3]);

@@ -19,7 +19,7 @@ fn corpus(part: &str) -> Vec<PathBuf> {
 fn the_corpus_replays_as_recorded() {
     let oracles: Vec<_> = [Oracle::new(Compiler::Engine)]
         .into_iter()
-        .chain(super::llc())
+        .chain([super::llc()])
         .collect();
     let compared = corpus("").into_par_iter().map(|file| {
         let has = |oracle: &&Oracle| {

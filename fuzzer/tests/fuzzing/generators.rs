@@ -114,7 +114,7 @@ fn cases_are_valid_for_every_release_and_any_number_of_bytes() {
 
 #[test]
 fn the_machine_verifier_of_llc_accepts_the_cases() {
-    let Some(llc) = super::llc() else { return };
+    let llc = super::llc();
     let mut random = ChaCha8Rng::seed_from_u64(2);
     let mut scope = Scope::default();
     scope.llc = Some(llc.compiler.release());

@@ -1,6 +1,6 @@
 //! Tests of the generators, the fuzz targets' oracles, campaigns, the reducer and corpora.
 //!
-//! Those that need llc use `$LLC` or `llc-22`, and pass over their work where it is missing.
+//! Those that need llc use `$LLC` or `llc-22`, and fail where it is missing.
 
 mod campaigns;
 mod corpora;
@@ -11,10 +11,14 @@ use laneproof_driver::check::Compiler;
 use laneproof_driver::llc::Llc;
 use laneproof_fuzzer::campaign::Oracle;
 
-fn llc() -> Option<Oracle> {
+fn llc() -> Oracle {
     let path = std::env::var("LLC").unwrap_or_else(|_| "llc-22".to_owned());
-    let llc = Llc::open(&path)
-        .inspect_err(|error| eprintln!("not run: {error}"))
-        .ok()?;
-    Some(Oracle::new(Compiler::Llc(llc).impatient()))
+    let llc = Llc::open(&path).unwrap_or_else(|error| panic!("{error}"));
+    let oracle = Oracle::new(Compiler::Llc(llc).impatient());
+    assert_eq!(
+        oracle.label(),
+        "llvm-22",
+        "the tests know the bugs of this release"
+    );
+    oracle
 }

@@ -55,9 +55,7 @@ fn for_folding(text: &str) -> (Function, Config) {
 
 #[test]
 fn a_miscompile_in_a_long_loop_shrinks_to_a_few_instructions() {
-    let Some(llc) = super::llc().filter(|llc| llc.label() == "llvm-22") else {
-        return;
-    };
+    let llc = super::llc();
     let (function, config) = padded_bug(300);
     let trial = llc
         .try_one(function, &config, &mut Stats::default())
@@ -73,9 +71,7 @@ fn a_miscompile_in_a_long_loop_shrinks_to_a_few_instructions() {
 
 #[test]
 fn an_inner_loop_that_only_varies_a_value_goes() {
-    let Some(llc) = super::llc().filter(|llc| llc.label() == "llvm-22") else {
-        return;
-    };
+    let llc = super::llc();
     let (function, config) = for_folding(include_str!("nested-loops.mir"));
     let trial = llc
         .try_one(function, &config, &mut Stats::default())

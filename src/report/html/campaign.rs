@@ -2,10 +2,8 @@
 
 use std::fmt::Write;
 
-use laneproof_driver::check::Outcome;
 use laneproof_engine::Path;
 use laneproof_fuzzer::campaign::{Discovery, Summary, VERDICTS};
-use laneproof_verifier::Options;
 
 use super::{Escaped, VerdictPage, page};
 use crate::report::terminal;
@@ -55,13 +53,8 @@ fn write_finding(body: &mut String, discovery: &Discovery, failures: &mut Verdic
         ..
     } = discovery;
     let file = file.as_ref().map(|file| file.display().to_string());
-    let mut options = Options::default();
-    (options.contract, options.release) = (finding.config.contract(), finding.release);
-    let (name, trial) = (
-        file.as_deref().unwrap_or("a known finding"),
-        finding.trial.clone(),
-    );
-    let outcome = Outcome::in_memory(name, &finding.config, trial.input, trial.result, options);
+    let name = file.as_deref().unwrap_or("a known finding");
+    let outcome = finding.trial.outcome.clone().written_to(name);
     failures.add(
         &outcome,
         false,
