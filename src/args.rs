@@ -196,10 +196,10 @@ impl Compilation {
         let compiler = self.effort.compiler(self.llc.as_deref())?;
         let mut checker = self.target.checker(compiler, &self.llc_args)?;
         note_ignored_flags(&checker);
-        if baseline.is_some() {
-            checker.baseline = Some(self.effort.compiler(baseline)?);
-        }
         self.effort.apply(&mut checker)?;
+        if baseline.is_some() {
+            checker.set_baseline(self.effort.compiler(baseline)?)?;
+        }
         Ok(checker)
     }
 }

@@ -7,5 +7,7 @@ pub mod check;
 #[doc(hidden)]
 pub mod clang;
 #[doc(hidden)]
+pub mod files;
+#[doc(hidden)]
 pub mod llc;
 mod snapshots;

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use laneproof_driver::check::find_inputs;
 use laneproof_fuzzer::corpus::{Entry, Folder, Known};
 
-use crate::report::write_file;
+use crate::report::{note, write_file};
 use crate::status::{Error, Status};
 
 /// Maintain a corpus: a folder with findings/ and paths/, as `fuzz --out` writes it
@@ -45,6 +45,9 @@ fn existing(path: &Path) -> Result<Folder, Error> {
 
 fn minimize(folder: &Folder) -> Result<String, Error> {
     let done = folder.minimize()?;
+    for file in &done.removed {
+        note(&format_args!("removed {}", file.display()));
+    }
     let all = laneproof_engine::Path::ALL.len();
     Ok(format!(
         "kept {}, removed {}; {} of {all} engine paths are reached\n",

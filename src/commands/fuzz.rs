@@ -9,7 +9,7 @@ use laneproof_fuzzer::corpus::{Folder, Known, Shelf};
 use laneproof_fuzzer::generate::{Family, Scope};
 
 use crate::args::{Compilers, Effort, Target, seconds};
-use crate::report::{CampaignReporter, create_folder, note, write_file};
+use crate::report::{CampaignReporter, create_folder, note, prepare_report, write_file};
 use crate::status::{Error, Status};
 
 const EXAMPLES: &str = "\
@@ -150,6 +150,12 @@ fn stop_on_interrupt() -> Result<&'static AtomicBool, Error> {
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let mut checker = args.target.checker(Compiler::Engine, &args.llc_args)?;
+    if checker.function.is_some() && args.from.is_empty() {
+        return Err("--function picks a function of --from; generated cases have no names".into());
+    }
+    if checker.all_passes {
+        return Err("--pass all is for a pipeline; leave it out to draw from every pass that has a generator".into());
+    }
     checker.options.timeout = PROOF_TIME;
     args.effort.apply(&mut checker)?;
     let mut oracles = args.compilers.oracles(&args.effort, &checker.options)?;
@@ -191,8 +197,7 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     create_folder(&args.out)?;
     args.html
         .iter()
-        .filter_map(|path| path.parent())
-        .try_for_each(create_folder)?;
+        .try_for_each(|path| prepare_report(path, b'<'))?;
 
     let mut reporter = CampaignReporter::new(&campaign, args.json);
     let summary = campaign.run(stop_on_interrupt()?, |summary| reporter.update(summary))?;
@@ -207,9 +212,11 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
         write_file(&path, &page)?;
     }
     let is_left = args.no_reduce && summary.failures() > 0;
-    Ok(if is_left || summary.new_findings().next().is_some() {
-        Status::Failure
-    } else {
-        Status::Success
-    })
+    if is_left || summary.new_findings().next().is_some() {
+        return Ok(Status::Failure);
+    }
+    if summary.cases() > 0 && summary.decided() == 0 {
+        return Err("no case was proved or refuted, so the campaign has compared nothing".into());
+    }
+    Ok(Status::Success)
 }

@@ -56,7 +56,18 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
             report::note(&format!("function `{}`: {why}", function.name));
         }
     }
-    report::write_file(&args.output, &module.print(release))?;
+    // A test that is rewritten in place stays a test.
+    let is_in_place = args
+        .output
+        .canonicalize()
+        .is_ok_and(|output| args.file.canonicalize().is_ok_and(|file| file == output));
+    let lines = input.mir()?.split_inclusive('\n');
+    let comments =
+        lines.take_while(|line| is_in_place && (line.starts_with('#') || line.trim().is_empty()));
+    report::write_file(
+        &args.output,
+        &(comments.collect::<String>() + &module.print(release)),
+    )?;
     for (path, count) in stats.fired().filter(|_| args.stats) {
         report::print_aside(&format!("{count:>8} {}", path.name()));
     }

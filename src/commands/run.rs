@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use laneproof_driver::check::{Compiler, Input};
+use laneproof_driver::check::{Compiler, Input, read_text};
 use laneproof_verifier::{Ending, RunOptions, WaveState};
 
 use crate::args::Target;
@@ -51,15 +51,12 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let input = Input::read(&args.file)?;
     let (module, _) = checker.load(&input)?;
     let state = match &args.state {
-        Some(path) => {
-            let text = std::fs::read(path)
-                .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-            serde_json::from_slice(&text)
-                .map_err(|error| format!("{} is no wave state: {error}", path.display()))?
-        }
+        Some(path) => serde_json::from_str(&read_text(path)?)
+            .map_err(|error| format!("{} is no wave state: {error}", path.display()))?,
         None => WaveState::new(args.seed),
     };
     if let Some(path) = &args.save_state {
+        report::prepare_report(path, b'{')?;
         report::write_state(path, &state)?;
     }
     let mut how = RunOptions::default();

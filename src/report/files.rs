@@ -2,10 +2,12 @@
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use laneproof_driver::check::Outcome;
+use laneproof_driver::files::{draft_beside, is_stream, replace};
+use laneproof_driver::llc::without_run_lines;
 use laneproof_verifier::WaveState;
 
 use super::evidence::Evidence;
@@ -38,18 +40,6 @@ fn unless_closed(written: io::Result<()>) -> io::Result<()> {
     }
 }
 
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    // Renaming would replace a link, a device or a pipe instead of writing through it.
-    if fs::symlink_metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-        return fs::write(path, text);
-    }
-    let mut draft = path.as_os_str().to_owned();
-    draft.push(format!(".{}.tmp", std::process::id()));
-    fs::write(&draft, text)
-        .and_then(|()| fs::rename(&draft, path))
-        .inspect_err(|_| _ = fs::remove_file(&draft))
-}
-
 pub(crate) fn write_state(path: &Path, state: &WaveState) -> Result<(), Error> {
     write_file(path, &(serde_json::to_string_pretty(state)? + "\n"))
 }
@@ -59,16 +49,28 @@ pub(crate) fn create_folder(path: &Path) -> Result<(), Error> {
         .map_err(|error| format!("cannot create {}: {error}", path.display()).into())
 }
 
-/// Makes the folder for a report. One that cannot be written should fail before the work, not after it.
-pub(super) fn prepare_report(path: &Path) -> Result<(), Error> {
+/// Makes the folder for a report that starts with `first`. One that cannot be written should fail before the work.
+///
+/// In `--html *.mir` the shell makes an input the report's name, so only an earlier report is written over.
+pub(crate) fn prepare_report(path: &Path, first: u8) -> Result<(), Error> {
+    let name = path.display();
     if path.is_dir() {
+        return Err(format!("{name} is a folder; give the report a file name").into());
+    }
+    if path == Path::new("-") || is_stream(path) {
+        return Ok(());
+    }
+    let mut start = [0];
+    let has_start = fs::File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    if has_start.is_ok() && start != [first] {
         return Err(format!(
-            "{} is a folder; give the report a file name",
-            path.display()
+            "{name} exists and is not what this option writes; give another name, or delete it"
         )
         .into());
     }
-    path.parent().map_or(Ok(()), create_folder)
+    path.parent().map_or(Ok(()), create_folder)?;
+    draft_beside(path).map_err(|error| format!("cannot write {name}: {}", error.kind()))?;
+    Ok(())
 }
 
 /// The folder of `--save-pairs`.
@@ -93,8 +95,8 @@ impl PairFolder {
         let Some(pair) = &outcome.pair else {
             return Ok(None);
         };
-        let [before, after] =
-            [&pair.before, &pair.after].map(|function| function.print(pair.options.release));
+        let [before, after] = [&pair.before, &pair.after]
+            .map(|function| without_run_lines(&function.print(pair.options.release)));
         let before = format!("{}\n{before}", outcome.config.run_line());
 
         // The hash keeps apart what the readable part does not: folders, targets and long names.

@@ -16,7 +16,7 @@ mod terminal;
 pub(crate) mod trace;
 
 pub(crate) use campaign::CampaignReporter;
-pub(crate) use files::{PairFolder, create_folder, print, write_file, write_state};
+pub(crate) use files::{PairFolder, create_folder, prepare_report, print, write_file, write_state};
 pub(crate) use json::Record;
 pub(crate) use origin::{Origin, Source};
 pub(crate) use replay::ReplayTable;

@@ -1,7 +1,7 @@
 //! The commands that repeat one outcome of a run.
 
 use laneproof_driver::check::{Checker, Compiler, Outcome};
-use laneproof_driver::llc::{DEFAULT_TRIPLE, shell_word};
+use laneproof_driver::llc::{self, DEFAULT_TRIPLE};
 use laneproof_mir::Release;
 
 use super::files::SavedPair;
@@ -142,6 +142,14 @@ impl Origin {
         }
         words.join(" ")
     }
+}
+
+/// `word` as a shell reads it back. A report shows no control character, so those are spelt out.
+fn shell_word(word: &str) -> String {
+    if !word.contains(char::is_control) {
+        return llc::shell_word(word);
+    }
+    format!("$'{}'", word.as_bytes().escape_ascii())
 }
 
 fn option(name: &str, value: &str) -> String {

@@ -82,7 +82,7 @@ impl Reporter {
             if options.json && path == Path::new("-") {
                 return Err("--json takes standard output; give the report a file name".into());
             }
-            prepare_report(path)?;
+            prepare_report(path, b'<')?;
         }
         let style =
             ProgressStyle::with_template("{spinner} {pos}/{len} files, {elapsed} {wide_bar}")?;
@@ -245,6 +245,9 @@ impl Reporter {
         }
         if results > 0 && !self.options.json {
             self.print(&(summary + "\n"));
+        }
+        if self.tally.verdicts.get("vacuous") == Some(&results) {
+            return Err("every verdict is `vacuous`, so no value was compared".into());
         }
         Ok(self.status)
     }

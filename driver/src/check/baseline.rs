@@ -1,8 +1,29 @@
 //! Compares verdicts with those of an older compiler.
 
-use super::{Checked, Checker, Compiler, Input, Outcome, Severity};
+use super::{Checked, Checker, Compiler, Error, Input, Outcome, Severity};
+
+/// A function that every release compiles.
+const EMPTY_FUNCTION: &str = "---\nname: f\nbody: |\n  bb.0:\n    S_ENDPGM 0\n...\n";
 
 impl Checker {
+    /// Sets the compiler to compare with. One that fails on everything would excuse every failure, and is refused.
+    pub fn set_baseline(&mut self, baseline: Compiler) -> Result<(), Error> {
+        let mut trial = Self::new(baseline.clone());
+        trial.explicit.add_passes("si-fold-operands");
+        let checked = trial.check(&Input::new(
+            "an empty function".to_owned(),
+            EMPTY_FUNCTION.into(),
+        )?)?;
+        if let Some(Err(failure)) = checked.outcomes.first().map(|outcome| &outcome.result) {
+            let name = baseline.name();
+            return Err(Error::Usage(format!(
+                "the baseline {name} does not work on an empty function: {failure}"
+            )));
+        }
+        self.baseline = Some(baseline);
+        Ok(())
+    }
+
     /// Gives each outcome the baseline's verdict, and marks those that are no worse.
     pub(super) fn compare(&self, baseline: &Compiler, input: &Input, checked: &mut Checked) {
         // No clean verdict is worse than another, so most files never need the baseline.
@@ -25,7 +46,11 @@ impl Checker {
             // An input that is invalid was not checked at all, whatever the baseline says.
             let was_checked = |severity: &Severity| *severity != Severity::Invalid;
             let allowed = old.map(Outcome::severity).filter(was_checked);
+            // Wrong code is worse than a crash, which at least shows.
+            let hides_wrong_code =
+                outcome.verdict() == "refuted" && outcome.baseline == Some("crashed");
             outcome.is_no_worse = was_checked(&outcome.severity())
+                && !hides_wrong_code
                 && outcome.severity() <= allowed.unwrap_or(Severity::Clean);
         }
     }

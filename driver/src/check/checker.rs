@@ -21,7 +21,7 @@ pub struct Checker {
     /// What runs the passes.
     pub compiler: Compiler,
     /// An older compiler to compare the verdicts with.
-    pub baseline: Option<Compiler>,
+    pub(super) baseline: Option<Compiler>,
     /// The user's options, which win over what a file says.
     pub explicit: Config,
     /// Whether a file's RUN lines give configurations when [`Checker::explicit`] names no pass.

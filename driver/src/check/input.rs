@@ -1,5 +1,6 @@
 //! Finds and reads input files.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -76,9 +77,8 @@ impl Input {
                 source: io::Error::other(why),
             });
         }
-        let extension = Path::new(&name)
-            .extension()
-            .and_then(|extension| extension.to_str());
+        let extension = extension(Path::new(&name));
+        let extension = extension.as_deref();
         if extension.is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension)) {
             return Err(Error::NotMir(format!(
                 "{name} is source code; give its LLVM IR, as from `clang -S -emit-llvm`"
@@ -191,7 +191,7 @@ pub fn find_inputs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
     let mut files = Vec::new();
     for path in paths {
         if path.is_dir() {
-            walk(path, &mut files).map_err(|source| Error::Read {
+            walk(path, &mut files, &mut HashSet::new()).map_err(|source| Error::Read {
                 file: path.display().to_string(),
                 source,
             })?;
@@ -202,7 +202,15 @@ pub fn find_inputs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
     Ok(files)
 }
 
-fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
+fn extension(path: &Path) -> Option<String> {
+    Some(path.extension()?.to_str()?.to_ascii_lowercase())
+}
+
+/// `visited` keeps a link to a folder above from looping.
+fn walk(folder: &Path, files: &mut Vec<PathBuf>, visited: &mut HashSet<PathBuf>) -> io::Result<()> {
+    if !visited.insert(folder.canonicalize()?) {
+        return Ok(());
+    }
     let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
     entries.sort_by_key(fs::DirEntry::file_name);
     for entry in entries
@@ -210,13 +218,10 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
         .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
     {
         let path = entry.path();
-        // `file_type` does not follow links, so a link to a folder above cannot loop.
-        if entry.file_type()?.is_dir() {
-            walk(&path, files)?;
+        if path.is_dir() {
+            walk(&path, files, visited)?;
         } else if path.is_file()
-            && path
-                .extension()
-                .is_some_and(|e| EXTENSIONS.iter().any(|known| e == *known))
+            && extension(&path).is_some_and(|found| EXTENSIONS.contains(&&*found))
         {
             files.push(path);
         }
@@ -224,7 +229,17 @@ fn walk(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+/// Reads a file of text in any of the encodings that an input may have, and under the same limit.
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    read_file(path)
+        .map(text::decode)
+        .map_err(|source| Error::Read {
+            file: path.display().to_string(),
+            source,
+        })
+}
+
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     match file.metadata()?.len() {
         size @ ..=MAX_INPUT_BYTES => read_limited(file, size as usize),
@@ -245,6 +260,6 @@ fn read_limited(reader: impl Read, expected: usize) -> io::Result<Vec<u8>> {
 fn too_large() -> io::Error {
     let limit = MAX_INPUT_BYTES >> 20;
     io::Error::other(format!(
-        "it is over the limit of {limit} MiB; split it with llvm-extract"
+        "it is over the limit of {limit} MiB; llvm-extract splits a module"
     ))
 }

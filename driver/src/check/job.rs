@@ -110,6 +110,15 @@ impl Job<'_> {
                 // Only a crash on valid input is llc's fault.
                 (Err(Failure::Crashed(_)), Err(error)) => Err(invalid(self.file, error)),
                 (Err(failure), _) => Err(failure),
+                (Ok(before), _)
+                    if before.blocks.is_empty() && matches!(outputs.get(&index), Some(Err(_))) =>
+                {
+                    let why = format!(
+                        "{}: function `{name}` has no blocks; is the file cut off?",
+                        self.file
+                    );
+                    Err(Failure::Invalid(why))
+                }
                 (Ok(mut before), written) => {
                     let after = outputs
                         .remove(&index)

@@ -29,7 +29,7 @@ pub use crate::llc::config::Config;
 pub use crate::llc::diagnosis::Failure;
 pub use checker::{Checked, Checker};
 pub use compiler::Compiler;
-pub use input::{Input, find_inputs};
+pub use input::{Input, find_inputs, read_text};
 pub use outcome::{Outcome, Pair, Severity};
 pub(crate) use reading::Printed;
 pub use suppress::Suppressions;

@@ -100,7 +100,7 @@ impl Job<'_> {
         let names = capture.ending.names().iter();
         let names = names.filter(|_| self.source != Source::Log);
         for name in names.filter(|name| self.checker.wants(name) && !logged.contains(name)) {
-            let why = "the compiler reported success, but listed no pass on the function";
+            let why = "llc reported success, but listed no pass on the function";
             outcomes.push(self.failure(name.clone(), None, Failure::Crashed(why.to_owned())));
         }
         outcomes

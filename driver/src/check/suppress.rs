@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use super::input::read_file;
-use super::text::decode;
-use super::{Error, Outcome, Severity};
+use super::{Error, Outcome, Severity, read_text};
 
 /// The first line of a suppression file. The number is the format's version.
 const HEADER: &str = "laneproof-suppressions 1";
@@ -50,10 +48,7 @@ impl Suppressions {
     /// Reads a file with one entry per line, each a list of `field=pattern`.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let file = path.display().to_string();
-        let text = read_file(path).map(decode).map_err(|source| Error::Read {
-            file: file.clone(),
-            source,
-        })?;
+        let text = read_text(path)?;
         let error = |line, problem| Error::Suppression {
             file: file.clone(),
             line,

@@ -145,7 +145,13 @@ impl Llc {
         loop {
             let done = self.run(config, &args, text.as_bytes())?;
             let Some(diagnosis) = Diagnosis::of(&done) else {
-                return Ok(Ok(done.stdout));
+                if done.stdout.is_empty() || done.stdout.trim_end().ends_with("\n...") {
+                    return Ok(Ok(done.stdout));
+                }
+                return Ok(Err(Setback {
+                    failure: Failure::cut_off(),
+                    culprit: None,
+                }));
             };
             if let Some(opcode) = opcode_that_wants_vcc(&diagnosis, &text)
                 && !widened.contains(&opcode)

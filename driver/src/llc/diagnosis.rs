@@ -57,6 +57,11 @@ impl Failure {
         matches!(self, Self::Crashed(why) if why.starts_with(HUNG))
     }
 
+    /// MIR that lacks its last end marker, from a compiler that exited with 0.
+    pub(crate) fn cut_off() -> Self {
+        Self::Crashed("llc reported success, but its output is cut off".to_owned())
+    }
+
     /// An error in text that a compiler printed.
     pub(crate) fn unreadable(text: &str, error: &ParseError) -> Self {
         let line = text.lines().nth((error.line as usize).wrapping_sub(1));

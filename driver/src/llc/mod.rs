@@ -31,6 +31,7 @@ pub(crate) use process::{End, Finished, Spooled};
 use process::{Fault, Limits};
 pub use process::{exit_like, exit_with_children};
 pub(crate) use run_line::RunLines;
+pub use run_line::without_run_lines;
 
 /// What a process is asked to do, and on how many bytes. Its limits follow from that.
 #[derive(Clone, Copy, Debug)]

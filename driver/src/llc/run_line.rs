@@ -95,6 +95,11 @@ impl Config {
     }
 }
 
+/// MIR that can go into a test. lit would run whatever follows the keyword in a name or a string.
+pub fn without_run_lines(mir: &str) -> String {
+    mir.replace("RUN:", "RUN_")
+}
+
 /// The text after each `RUN:`, with lines that end in a backslash joined to the next.
 fn joined_lines(text: &str) -> Vec<String> {
     let (mut lines, mut continued) = (Vec::<String>::new(), false);

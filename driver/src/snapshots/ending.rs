@@ -82,8 +82,7 @@ impl Ending {
     pub(crate) fn header(&self, name: &str) -> Result<&Function, Failure> {
         let header = self.headers.get(name)?;
         if !self.documents.contains_key(name) {
-            let why = "the compiler reported success, but its output is cut off";
-            return Err(Failure::Crashed(why.to_owned()));
+            return Err(Failure::cut_off());
         }
         Ok(header)
     }

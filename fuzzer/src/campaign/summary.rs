@@ -59,9 +59,18 @@ impl Summary {
 
     /// The number of cases that were refuted or crashed.
     pub fn failures(&self) -> u64 {
+        self.count(&["refuted", "crashed"])
+    }
+
+    /// The number of cases in which an output was compared with its input.
+    pub fn decided(&self) -> u64 {
+        self.count(&["proved", "unchanged", "refuted"])
+    }
+
+    fn count(&self, wanted: &[&str]) -> u64 {
         let counts = VERDICTS.iter().zip(self.verdicts);
-        let failing = counts.filter(|(verdict, _)| matches!(**verdict, "refuted" | "crashed"));
-        failing.map(|(_, count)| count).sum()
+        let counts = counts.filter(|(verdict, _)| wanted.contains(verdict));
+        counts.map(|(_, count)| count).sum()
     }
 
     /// The findings that were not known before.

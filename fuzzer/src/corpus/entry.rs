@@ -7,6 +7,7 @@ use std::path::Path;
 use super::Error;
 use crate::campaign::VERDICTS;
 use laneproof_driver::check::{Config, Input};
+use laneproof_driver::llc::without_run_lines;
 
 const FORMAT: u32 = 1;
 const FORMAT_KEY: &str = "# laneproof-corpus:";
@@ -38,7 +39,7 @@ impl Entry {
         Self {
             causes: BTreeSet::new(),
             verdicts: BTreeMap::new(),
-            rest: rest + mir,
+            rest: rest + &without_run_lines(mir),
         }
     }
 

@@ -10,6 +10,7 @@ use tempfile::NamedTempFile;
 
 use super::{Entry, Error};
 use laneproof_driver::check::find_inputs;
+use laneproof_driver::files::{draft_beside, replace};
 
 /// A part of a corpus.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,25 +47,15 @@ fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
 
 /// The entry in a hidden file beside `path`.
 fn draft(path: &Path, entry: &Entry) -> io::Result<NamedTempFile> {
-    let folder = path
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
-    std::fs::create_dir_all(folder)?;
-    let open = |path: &Path| std::fs::File::create_new(path);
-    let mut file = tempfile::Builder::new()
-        .prefix(".draft")
-        .make_in(folder, open)?;
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    let mut file = draft_beside(path)?;
     file.write_all(entry.to_string().as_bytes())?;
     Ok(file)
 }
 
 /// Replaces a file by an entry.
 pub(super) fn overwrite(path: &Path, entry: &Entry) -> Result<(), Error> {
-    draft(path, entry)
-        .and_then(|file| Ok(file.persist(path)?))
-        .map(drop)
-        .map_err(failed(path))
+    replace(path, &entry.to_string()).map_err(failed(path))
 }
 
 /// Writes a new file, and says whether the name was free.
@@ -73,6 +64,15 @@ fn create(path: &Path, entry: &Entry) -> Result<bool, Error> {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.is_file() => Ok(false),
         written => written.map(|_| true).map_err(failed(path)),
     }
+}
+
+/// The name that an entry with this title gets.
+pub(super) fn file_stem(title: &str) -> String {
+    let words = title.split(|c: char| !c.is_ascii_alphanumeric());
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    let mut name = words.join("-").to_lowercase();
+    name.truncate(100);
+    name
 }
 
 fn digest(entry: &Entry) -> u32 {
@@ -109,11 +109,7 @@ impl Folder {
     /// Adds an entry under a name made from `title`, and gives its path. If that name holds an entry
     /// with the same causes and failing compilers, that one stays.
     pub fn add(&self, shelf: Shelf, title: &str, entry: &Entry) -> Result<PathBuf, Error> {
-        let words = title
-            .split(|c: char| !c.is_ascii_alphanumeric())
-            .filter(|word| !word.is_empty());
-        let mut name = words.collect::<Vec<_>>().join("-").to_lowercase();
-        name.truncate(100);
+        let name = file_stem(title);
         let path = self.0.join(shelf.name()).join(format!("{name}.mir"));
         let covers = |old: Entry| {
             old.causes == entry.causes

@@ -6,7 +6,7 @@ use std::path::{Path as FilePath, PathBuf};
 use laneproof_engine::{Path, Stats};
 use laneproof_mir::Function;
 
-use super::folder::overwrite;
+use super::folder::{file_stem, overwrite};
 use super::{Entry, Error, Folder, Shelf};
 use crate::campaign::{Oracle, has_passes};
 use crate::reduce::reduce;
@@ -98,7 +98,7 @@ fn shrink(file: &FilePath, entry: &Entry, paths: &BTreeSet<Path>) -> Result<(), 
 impl Folder {
     /// Removes the entries that add no finding and no path, and shrinks the path cases.
     ///
-    /// Only files that record a verdict are removed, and a finding only if it also names its cause.
+    /// Only files that record a verdict are removed, and a finding only if it still has the name of its cause.
     pub fn minimize(&self) -> Result<Minimized, Error> {
         let mut done = Minimized::default();
         let findings = self.entries(Shelf::Findings)?;
@@ -116,9 +116,16 @@ impl Folder {
             .iter()
             .map(|(_, entry)| (shown(entry), entry.size()))
             .collect();
-        for (((file, _), needed), (shown, _)) in findings.into_iter().zip(cover(&items)).zip(&items)
+        for (((file, entry), needed), (shown, _)) in
+            findings.into_iter().zip(cover(&items)).zip(&items)
         {
-            done.settle(file, needed || shown.is_empty())?;
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            let is_renamed = !entry
+                .causes
+                .iter()
+                .any(|cause| name.starts_with(&file_stem(cause)));
+            let keep = needed || shown.is_empty() || is_renamed || !self.holds(&file);
+            done.settle(file, keep)?;
         }
 
         let cases = self.entries(Shelf::Paths)?;
@@ -128,13 +135,24 @@ impl Folder {
         let items = items.collect::<Result<Vec<_>, Error>>()?;
         for (((file, entry), needed), (paths, _)) in cases.into_iter().zip(cover(&items)).zip(items)
         {
-            if needed && !entry.verdicts.is_empty() {
+            let is_ours = !entry.verdicts.is_empty() && self.holds(&file);
+            if needed && is_ours {
                 shrink(&file, &entry, &paths)?;
             }
-            done.settle(file, needed || entry.verdicts.is_empty())?;
+            done.settle(file, needed || !is_ours)?;
             done.paths.extend(paths);
         }
         Ok(done)
+    }
+
+    /// Whether a file is in this folder itself, and not behind a link that leads out of it.
+    fn holds(&self, file: &FilePath) -> bool {
+        let real = self
+            .path()
+            .canonicalize()
+            .ok()
+            .zip(file.canonicalize().ok());
+        real.is_some_and(|(folder, file)| file.starts_with(folder))
     }
 }
 
