@@ -7,7 +7,7 @@ use super::Pass;
 use super::config::{BOUNDS, Config, split_option};
 
 /// Options besides `-amdgpu-*` that only steer code generation.
-const HARMLESS: [&str; 17] = [
+const HARMLESS: [&str; 24] = [
     "O0",
     "O1",
     "O2",
@@ -17,6 +17,13 @@ const HARMLESS: [&str; 17] = [
     "global-isel-abort",
     "new-reg-bank-select",
     "stress-regalloc",
+    "sgpr-regalloc",
+    "wwm-regalloc",
+    "vgpr-regalloc",
+    "optimize-regalloc",
+    "split-spill-mode",
+    "enable-misched",
+    "enable-post-misched",
     "frame-pointer",
     "relocation-model",
     "denormal-fp-math",

@@ -139,9 +139,18 @@ pub(crate) fn steps(function: &FunctionLog, skipped: &[Pass]) -> Vec<Step> {
             first_logged = steps.len() - usize::from(is_open);
         }
     }
-    let mut stage = Stage::Ssa;
+    let (mut stage, mut reached_by_fast) = (Stage::Ssa, None);
     for step in &mut steps {
+        let first = step.members[0].pass.known();
+        // Under `-sgpr-regalloc=fast` a rewriter still follows, with nothing left to do.
+        if first.is_some_and(|pass| pass.span() == Span::Closes) && reached_by_fast == Some(stage) {
+            (step.from, step.to) = (stage, stage);
+            continue;
+        }
         step.place(stage);
+        if first.is_some_and(|pass| pass.name() == "regallocfast") {
+            reached_by_fast = Some(step.to);
+        }
         stage = step.to;
     }
     steps.split_off(first_logged.min(steps.len()))

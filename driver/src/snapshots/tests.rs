@@ -210,3 +210,33 @@ fn a_header_is_the_one_that_llc_writes_when_it_stops_there() {
         assert!(compared >= 16, "{compared}");
     }
 }
+
+#[test]
+fn each_allocator_leads_through_the_stages_in_order() {
+    for (llc, flags, rounds) in [
+        ("llc-22", "-O2", 3),
+        (
+            "llc-22",
+            "-O2 -sgpr-regalloc=fast -wwm-regalloc=fast -vgpr-regalloc=basic",
+            3,
+        ),
+        ("llc-19", "-O2", 2),
+        ("llc-19", "-O0", 2),
+    ] {
+        let config = config(&format!("-mcpu=gfx900 {flags}"));
+        let steps = snapshots(&Llc::open(llc).unwrap(), &config, SPILLS).swap_remove(0);
+        let allocators = ["greedy", "regallocbasic", "regallocfast"];
+        let allocations = steps
+            .iter()
+            .filter(|(step, _)| allocators.contains(&step.members[0].pass.name()));
+        let reached: Vec<_> = allocations.map(|(step, _)| step.to).collect();
+        let mut expected = vec![
+            Stage::SgprsAllocated,
+            Stage::WholeWaveAllocated,
+            Stage::VgprsAllocated,
+        ];
+        expected.retain(|&stage| rounds == 3 || stage != Stage::WholeWaveAllocated);
+        assert_eq!(reached, expected, "{llc} {flags}");
+        assert!(steps.is_sorted_by_key(|(step, _)| step.to));
+    }
+}

@@ -120,7 +120,7 @@ pub struct Campaign {
 
 enum Work {
     Batch(u64),
-    Reduce(Errand),
+    Reduce(Box<Errand>),
 }
 
 impl Campaign {
@@ -186,6 +186,7 @@ impl Campaign {
                     guard.0.enter_harvest(number, harvest.unwrap_or_default())?;
                 }
                 Some(Work::Reduce(errand)) => {
+                    let errand = *errand;
                     let oracle = &self.oracles[errand.oracle];
                     let reduced = oracle.reduce(&errand.trials, &errand.config)?;
                     let findings = reduced
@@ -203,7 +204,7 @@ impl Campaign {
 
     fn next(ledger: &mut Ledger, is_over: impl Fn(&Ledger) -> bool) -> Option<Work> {
         if let Some(errand) = ledger.errands.pop_front() {
-            return Some(Work::Reduce(errand));
+            return Some(Work::Reduce(Box::new(errand)));
         }
         (!is_over(ledger)).then(|| {
             ledger.batches_begun += 1;
