@@ -13,6 +13,9 @@ use super::reading::{Parsed, invalid, parse_options, read};
 use super::{Checker, Config, Error, Failure, Outcome, Pair, Severity, judge, numbering};
 use crate::llc::{Batch, Documents, Llc};
 
+/// The most functions for one process, where the others can be left out. llc holds 200 kB for each, stubs included.
+const INDEPENDENT_BATCH: usize = 400;
+
 /// A function's name, with its two versions or the reason why there are none.
 /// The second version is `None` if it is known to equal the first.
 pub(super) type Candidate = (String, Result<(Function, Option<Function>), Failure>);
@@ -79,7 +82,11 @@ impl Job<'_> {
             wanted: (0..names.len())
                 .filter(|&index| self.checker.wants(names[index]))
                 .collect(),
-            size: names.len(),
+            size: if documents.has_globals() {
+                names.len()
+            } else {
+                INDEPENDENT_BATCH
+            },
             names,
             render: &|part| documents.keeping(part),
         };

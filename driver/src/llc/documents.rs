@@ -62,20 +62,30 @@ impl<'a> Documents<'a> {
             .position(|document| document.lines.contains(&line))
     }
 
-    /// The text with a stub for each function that is not in `kept`, which must be sorted.
+    /// Whether there is IR that defines functions, or one function may name another.
+    pub(crate) fn has_globals(&self) -> bool {
+        self.text.contains('@')
+    }
+
+    /// The text without the functions that are not in `kept`, which must be sorted.
     ///
-    /// A stub rather than nothing, because llc would run the pass on an empty function for an IR
+    /// Among globals each leaves a stub, because llc would run the pass on an empty function for an IR
     /// definition without a document. Lines keep their numbers unless a document has under three.
     pub(crate) fn keeping(&self, kept: &[usize]) -> String {
         let (mut text, mut copied) = (String::with_capacity(self.text.len()), 0);
+        let needs_stubs = self.has_globals();
         for (index, document) in self.functions.iter().enumerate() {
             if kept.binary_search(&index).is_err() {
                 text += &self.text[copied..document.bytes.start];
+                copied = document.bytes.end;
+                if !needs_stubs {
+                    text += &"\n".repeat(document.lines.len());
+                    continue;
+                }
                 // A string of JSON is one of YAML too.
                 text += &format!("---\nname: {}", serde_json::Value::from(&*document.name));
                 text += "\ntracksRegLiveness: true\nbody: \"bb.0:\\n  S_ENDPGM 0\"\n";
                 text += &"\n".repeat(document.lines.len().saturating_sub(4));
-                copied = document.bytes.end;
             }
         }
         text + &self.text[copied..]
