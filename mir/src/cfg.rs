@@ -20,20 +20,20 @@ pub struct Cfg {
     parent: Vec<Option<BlockId>>,
 }
 
-fn reverse_post_order(function: &Function) -> Vec<BlockId> {
+fn reverse_post_order(graph: &[impl AsRef<[BlockId]>]) -> Vec<BlockId> {
     let mut order = Vec::new();
-    let mut seen = vec![false; function.blocks.len()];
+    let mut seen = vec![false; graph.len()];
     let mut stack = Vec::new();
     if let Some(entry) = seen.first_mut() {
         *entry = true;
-        stack.push((BlockId::ENTRY, function[BlockId::ENTRY].successors.iter()));
+        stack.push((BlockId::ENTRY, graph[0].as_ref().iter()));
     }
     while let Some((block, successors)) = stack.last_mut() {
         // Taking the last successor first keeps the order close to the layout.
         match successors.rfind(|successor| seen.get(successor.index()) == Some(&false)) {
             Some(&next) => {
                 seen[next.index()] = true;
-                stack.push((next, function[next].successors.iter()));
+                stack.push((next, graph[next.index()].as_ref().iter()));
             }
             None => {
                 order.push(*block);
@@ -48,10 +48,21 @@ fn reverse_post_order(function: &Function) -> Vec<BlockId> {
 impl Cfg {
     /// Analyzes a function.
     pub fn new(function: &Function) -> Self {
-        let count = function.blocks.len();
+        Self::of(
+            &function
+                .blocks
+                .iter()
+                .map(|block| &block.successors)
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    /// Analyzes any graph, given as the successors of each node. The first is the entry.
+    pub fn of(graph: &[impl AsRef<[BlockId]>]) -> Self {
+        let count = graph.len();
         let mut predecessors = vec![Vec::new(); count];
-        for block in function.block_ids() {
-            for successor in &function[block].successors {
+        for (block, successors) in (0..).map(BlockId).zip(graph) {
+            for successor in successors.as_ref() {
                 if let Some(list) = predecessors
                     .get_mut(successor.index())
                     .filter(|list| list.last() != Some(&block))
@@ -60,7 +71,7 @@ impl Cfg {
                 }
             }
         }
-        let order = reverse_post_order(function);
+        let order = reverse_post_order(graph);
         let mut rank = vec![UNREACHABLE; count];
         (0..)
             .zip(&order)

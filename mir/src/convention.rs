@@ -129,7 +129,7 @@ impl Function {
     }
 
     /// The register that keeps the entry SP of a realigned frame.
-    fn base_pointer(&self) -> Option<PhysReg> {
+    pub fn base_pointer(&self) -> Option<PhysReg> {
         self.needs_realignment().then_some(PhysReg::sgpr(34))
     }
 

@@ -2,14 +2,15 @@
 
 use laneproof_mir::Function;
 
-use crate::interpreter::{self, Effort, Finding, Side};
-use crate::program::Pair;
-use crate::stage::{self, Obstacle, Precision};
+use crate::interpreter::{self, Finding};
+use crate::program::{Pair, Side};
+use crate::search::Product;
+use crate::stage::{self, Obstacle};
 use crate::{Counterexample, Doubt, Options, Run, RunOptions, Unknown, WaveState};
 
 fn pair(before: &Function, after: &Function, options: &Options) -> Result<Pair, Unknown> {
-    match stage::build(before, after, options, Precision::Exact) {
-        Ok(built) => Ok(built.pair),
+    match stage::build(before, after, options) {
+        Ok(pair) => Ok(pair),
         Err(Obstacle::Unknown(unknown)) => Err(unknown),
         Err(Obstacle::Illegal(fault)) => Err(Unknown {
             at: fault.at,
@@ -21,7 +22,7 @@ fn pair(before: &Function, after: &Function, options: &Options) -> Result<Pair, 
 /// Runs a function on one wave.
 pub fn run(function: &Function, state: &WaveState, how: RunOptions) -> Result<Run, Unknown> {
     let pair = pair(function, function, &Options::default())?;
-    Ok(interpreter::run(&pair, Side::Before, function, state, how))
+    Ok(interpreter::run(&pair, Side::Input, function, state, how))
 }
 
 /// Runs `before` and `after` from one state, under the contract that [`verify`](crate::verify) uses.
@@ -34,7 +35,7 @@ pub fn run_both(
     how: RunOptions,
 ) -> Result<[Run; 2], Unknown> {
     let pair = pair(before, after, options)?;
-    Ok([(Side::Before, before), (Side::After, after)]
+    Ok([(Side::Input, before), (Side::Output, after)]
         .map(|(side, function)| interpreter::run(&pair, side, function, state, how)))
 }
 
@@ -46,19 +47,13 @@ pub fn find_difference(
     options: &Options,
     states: &[WaveState],
 ) -> Result<Option<Counterexample>, Unknown> {
-    let effort = Effort {
-        states: options.states,
-        seed: options.seed,
-        shrink: options.shrink,
-        deadline: std::time::Instant::now().checked_add(options.timeout),
-    };
-    match interpreter::search(
-        &pair(before, after, options)?,
-        before,
-        after,
-        states,
-        effort,
-    ) {
+    let (pair, deadline) = (
+        pair(before, after, options)?,
+        std::time::Instant::now().checked_add(options.timeout),
+    );
+    let product = Product::of(&pair);
+    let search = interpreter::Search::new(&pair, product.as_ref(), [before, after], options);
+    match search.run(states, options.states, deadline) {
         Finding::Difference(found) => Ok(Some(*found)),
         Finding::Inconclusive(_) | Finding::Nothing => Ok(None),
     }

@@ -5,15 +5,17 @@
 //! It is [`verify`], [`z3_version`] and the types of their signatures. Items marked `#[doc(hidden)]` serve
 //! laneproof's other crates, and may change in any release. So may the wording of messages.
 //!
-//! Z3 runs in forked children of the calling process, which the library starts and reaps itself.
+//! Z3 runs in child processes, which the library starts and reaps itself. Each is the calling executable again, which
+//! serves queries and never reaches its `main`. So the library has to be linked into the executable.
 
 mod checks;
-mod decide;
+mod flow;
 mod interpret;
 mod interpreter;
+mod kernel;
 mod options;
 mod program;
-mod prover;
+mod search;
 mod semantics;
 mod stage;
 mod verdict;
@@ -22,18 +24,18 @@ use laneproof_mir::Function;
 
 use checks::flags;
 pub use interpreter::{Counterexample, Discrepancy, FloatFormat, InitialValue, WaveState, Word};
+pub use kernel::z3_version;
 pub use options::Options;
-pub use prover::z3_version;
-pub use stage::Contract;
+pub use stage::{Callees, Contract};
 pub use verdict::{Doubt, Fault, Refutation, Report, Unknown, Verdict};
 
 // For laneproof's other crates only.
 #[doc(hidden)]
 pub use {
     checks::{faults, screen},
-    decide::prover_accepts,
     interpret::{find_difference, run, run_both},
     interpreter::{Ending, Observation, RegisterValue, Run, RunOptions, TraceStep},
+    search::{kernel_accepts_tampered, prover_accepts},
 };
 
 /// Decides whether `after` refines `before`.
@@ -57,7 +59,7 @@ fn prefer_value(
     if let Verdict::Refuted(Refutation::Annotation(fault)) = &report.verdict
         && let Some(plain) = flags::without_effect(fault, after)
         && let value @ Verdict::Refuted(Refutation::Value(_)) =
-            decide::compare_values(before, &plain, options)
+            search::compare_values(before, &plain, options)
     {
         report.notes.push(format!("in the output, {fault}"));
         report.verdict = value;
@@ -67,11 +69,15 @@ fn prefer_value(
 
 fn compare(before: &Function, after: &Function, options: &Options) -> Verdict {
     let is_same = stage::differ_only_in_numbering(before, after);
-    if is_same && !options.contract.transition(before).does_any() {
-        return Verdict::Unchanged;
-    }
-    match decide::compare_values(before, after, options) {
-        Verdict::Proved | Verdict::Vacuous if is_same => Verdict::Unchanged,
-        verdict => verdict,
+    let verdict = match is_same && !options.contract.transition(before).does_any() {
+        true => Verdict::Proved,
+        false => search::compare_values(before, after, options),
+    };
+    match (verdict, options.contract.unchecked) {
+        (Verdict::Proved | Verdict::Vacuous | Verdict::Refuted(_), Some(job)) => Verdict::Unknown(
+            Unknown::new(Doubt::Unsupported, format!("there is no model of {job}")),
+        ),
+        (Verdict::Proved | Verdict::Vacuous, None) if is_same => Verdict::Unchanged,
+        (verdict, _) => verdict,
     }
 }

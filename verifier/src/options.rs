@@ -1,11 +1,12 @@
 //! What to verify, and how hard to try.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use laneproof_mir::Release;
 
-use crate::Contract;
+use crate::{Callees, Contract};
 
 /// The settings of [`verify`](crate::verify).
 #[derive(Clone, Debug)]
@@ -15,6 +16,11 @@ pub struct Options {
     pub contract: Contract,
     /// The release of LLVM whose calling convention applies.
     pub release: Release,
+    /// The functions of the module whose final code is known.
+    pub callees: Arc<Callees>,
+    /// Every call of this function has its mask checked against [`Options::callees`], so the function need not
+    /// save the callee-saved registers.
+    pub has_only_known_callers: bool,
     /// The wall time allowed for one pair.
     pub timeout: Duration,
     /// Turns off every simplification rule, leaving all reasoning to Z3.
@@ -34,6 +40,8 @@ impl Default for Options {
         Self {
             contract: Contract::default(),
             release: Release::default(),
+            callees: Arc::default(),
+            has_only_known_callers: false,
             timeout: Duration::from_secs(30),
             solver_only: false,
             emit_smt: None,

@@ -65,6 +65,7 @@ pub fn screen(
             .map_err(|fault| Verdict::Refuted(Refutation::Illegal(fault)))?;
         after
     };
+    crate::stage::check_claims(before, after, options).map_err(Verdict::from)?;
     let (legal, flags) = (
         legality::compare(before, after, options.contract.transition(before)),
         flags::compare(before, after, options.release),

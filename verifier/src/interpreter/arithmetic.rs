@@ -99,7 +99,7 @@ pub(super) fn evaluate(step: &Compute, args: &[Bits], side: Side, holes: Symbol)
     }
     if let Some(format) = step
         .free_zero
-        .filter(|format| side == Side::Before && format.is_zero(results[0].bits))
+        .filter(|format| side == Side::Input && format.is_zero(results[0].bits))
     {
         results[0] = Bits::new(
             results[0].width,
@@ -115,17 +115,8 @@ fn has_equal_arms(select: &Compute) -> bool {
 }
 
 fn apply_taint(step: &Compute, args: &[Bits], side: Side, holes: Symbol, results: &mut Results) {
-    let joined = match step.taint {
-        Taint::Bitwise | Taint::Absorbing if results[0].undefined == 0 => return,
-        Taint::Absorbing if side == Side::Before && args.iter().any(|arg| arg.is_void()) => {
-            return results[0] = results[0].without_value();
-        }
-        Taint::Bitwise | Taint::Absorbing => {
-            return results[1..]
-                .iter_mut()
-                .for_each(|flag| *flag = flag.without_value());
-        }
-        Taint::Select if side == Side::After => return,
+    match step.taint {
+        Taint::Select if side == Side::Output => return,
         // Two values that agree in this run need not be one.
         Taint::Select if args[0].undefined != 0 && !has_equal_arms(step) => {
             return results[0] = results[0].without_value();
@@ -136,38 +127,31 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, holes: Symbol, results
             let undefined = result.undefined | chosen.undefined;
             return results[0] = Bits::new(result.width, result.bits, undefined);
         }
-        Taint::Strict => 1,
-        Taint::Pieces(count) => count.into(),
-    };
-    let (pieces, others) = args.split_at(joined);
-    let count: u32 = args.iter().map(|arg| arg.undefined.count_ones()).sum();
-    let is_void = pieces.iter().all(|arg| arg.is_void()) || others.iter().any(|arg| arg.is_void());
-    match (side, is_void) {
-        (Side::Before, true) => {
-            return results
+        _ if side == Side::Input || results.iter().all(|result| result.undefined == 0) => return,
+        Taint::Bitwise | Taint::Absorbing if results.len() == 1 || results[0].undefined != 0 => {
+            return results[1..]
                 .iter_mut()
-                .for_each(|result| *result = result.without_value());
+                .for_each(|flag| *flag = flag.without_value());
         }
-        (Side::After, false) => {
-            let filled: SmallVec<[Bits; 4]> = args.iter().map(|arg| arg.filled(holes)).collect();
-            return *results = step.op.eval(&mut KnownBits, &filled);
-        }
-        (Side::Before, false) | (Side::After, true) => {}
+        _ => {}
+    }
+    let count: u32 = args.iter().map(|arg| arg.undefined.count_ones()).sum();
+    if !args.iter().any(|arg| arg.is_void()) {
+        let filled: SmallVec<[Bits; 4]> = args.iter().map(|arg| arg.filled(holes)).collect();
+        return *results = step.op.eval(&mut KnownBits, &filled);
     }
     // An output may park an undefined SCC in the low bit of a sum, or do on the vector unit an OR that
     // settled some bits on the scalar one.
-    let is_all_or_nothing = is_void && count > FEW_BITS && results[0].is_void();
-    let fillings = match side {
-        _ if results.iter().all(|result| result.undefined == 0) => return,
-        _ if count <= FEW_BITS => 1 << count,
-        Side::After => FILLINGS,
-        Side::Before => return,
+    let is_all_or_nothing = count > FEW_BITS && results[0].is_void();
+    let fillings = if count <= FEW_BITS {
+        1 << count
+    } else {
+        FILLINGS
     };
     for filling in 0..fillings {
-        let filled = step.op.eval(
-            &mut KnownBits,
-            &fill(args, filling, count <= FEW_BITS, side),
-        );
+        let filled = step
+            .op
+            .eval(&mut KnownBits, &fill(args, filling, count <= FEW_BITS));
         for (result, new) in results.iter_mut().zip(filled) {
             *result = if filling == 0 {
                 new
@@ -186,13 +170,13 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, holes: Symbol, results
 /// The `number`th way of giving the undefined bits values: counting, or else zeros, ones, another argument's
 /// bits (for an equality) and noise.
 ///
-/// On the output's side, arguments that look alike may be one value, and are filled alike.
-fn fill(args: &[Bits], mut number: u64, counting: bool, side: Side) -> SmallVec<[Bits; 4]> {
+/// Arguments that look alike may be one value, and are filled alike.
+fn fill(args: &[Bits], mut number: u64, counting: bool) -> SmallVec<[Bits; 4]> {
     let mut filled: SmallVec<[Bits; 4]> = SmallVec::new();
     for (index, arg) in args.iter().enumerate() {
-        let twin = args[..index].iter().position(|other| other == arg);
-        if let (Side::After, Some(twin)) = (side, twin) {
-            filled.push(filled[twin]);
+        let same = args[..index].iter().position(|other| other == arg);
+        if let Some(same) = same {
+            filled.push(filled[same]);
             continue;
         }
         let filling = match number {
@@ -244,7 +228,6 @@ impl Domain for KnownBits {
             BinaryOp::And => any & (a.bits | a.undefined) & (b.bits | b.undefined),
             BinaryOp::Or => any & !(a.bits | b.bits),
             BinaryOp::Xor => any,
-            BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr if a.bits | a.undefined == 0 => 0,
             BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul => u64::MAX << any.trailing_zeros(),
             BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr if b.undefined == 0 => {
                 op.eval(a.width, a.undefined, b.bits)

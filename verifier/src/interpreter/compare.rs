@@ -7,7 +7,8 @@ use super::log::Log;
 use super::machine::{Machine, Reading, Seen, Stop};
 use super::state::WaveState;
 use super::value::{Dword, Word};
-use crate::program::{EventKind, Label, Origin, Pair, Program, Role, Source, Step};
+use crate::program::{EventKind, Origin, Pair, Role, Source, Step};
+use crate::search::Product;
 use crate::semantics::Symbol;
 
 pub(super) enum Outcome {
@@ -64,17 +65,26 @@ impl WrongValue {
 pub(super) struct Lockstep<'a> {
     pub(super) input: Machine<'a>,
     pub(super) output: Machine<'a>,
+    /// Without it, branches do not correspond and only events are compared.
+    product: Option<&'a Product>,
 }
 
 impl<'a> Lockstep<'a> {
     /// The input may take `fuel` steps.
-    pub(super) fn new(pair: &'a Pair, state: &'a WaveState, fuel: u64, with_log: bool) -> Self {
+    pub(super) fn new(
+        pair: &'a Pair,
+        product: Option<&'a Product>,
+        state: &'a WaveState,
+        fuel: u64,
+        with_log: bool,
+    ) -> Self {
         let machine =
             |side, fuel| Machine::new(pair, side, state, fuel, with_log.then(Log::default));
         // Spill code takes many steps for one of the input's.
         Self {
-            input: machine(Side::Before, fuel),
-            output: machine(Side::After, fuel.saturating_mul(64)),
+            product,
+            input: machine(Side::Input, fuel),
+            output: machine(Side::Output, fuel.saturating_mul(64)),
         }
     }
 
@@ -87,7 +97,16 @@ impl<'a> Lockstep<'a> {
                 Stop::Branch { value, .. } if value.undefined != 0 => return Outcome::NotCovered,
                 _ => {}
             }
-            let subject = match (expected, self.output.advance()) {
+            if matches!(expected, Stop::Branch { .. }) && self.product.is_none() {
+                continue;
+            }
+            let mut actual = self.output.advance();
+            while self.product.is_none()
+                && matches!(actual, Stop::Branch { value, .. } if value.undefined == 0)
+            {
+                actual = self.output.advance();
+            }
+            let subject = match (expected, actual) {
                 (_, Stop::OutOfFuel) => return Outcome::OutOfFuel,
                 (_, Stop::Uncovered(_)) => return Outcome::NotCovered,
                 (Stop::End, Stop::End) => return Outcome::Same,
@@ -114,13 +133,12 @@ impl<'a> Lockstep<'a> {
                         target: taken,
                     },
                 ) => {
-                    if theirs.undefined == 0 && target == taken {
-                        continue;
-                    }
                     if theirs.undefined == 0
-                        && !same_shape(&self.input.pair.input, &self.input.pair.output)
+                        && self
+                            .product
+                            .is_some_and(|product| product.has_cut_at([target, taken]))
                     {
-                        return Outcome::Inconclusive("the pass changed the control flow");
+                        continue;
                     }
                     let low = if (ours.bits ^ theirs.bits | theirs.undefined) as u32 == 0 {
                         32
@@ -143,10 +161,12 @@ impl<'a> Lockstep<'a> {
                         Err(doubt) => return Outcome::Inconclusive(doubt),
                     }
                 }
-                (ours, theirs) => match doubt_about_order(self.input.pair, [&ours, &theirs]) {
-                    Some(doubt) => return Outcome::Inconclusive(doubt),
-                    None => Subject::Order,
-                },
+                (ours, theirs) => {
+                    match doubt_about_order(self.input.pair, self.product, [&ours, &theirs]) {
+                        Some(doubt) => return Outcome::Inconclusive(doubt),
+                        None => Subject::Order,
+                    }
+                }
             };
             let origins = [self.input.origin, self.output.origin];
             return Outcome::Differs(Box::new(Difference {
@@ -225,18 +245,12 @@ impl<'a> Lockstep<'a> {
     }
 }
 
-/// Whether a label means the same block in both programs.
-fn same_shape(input: &Program, output: &Program) -> bool {
-    let targets = |program: &Program| -> Vec<[Option<Label>; 2]> {
-        let of = program.blocks.iter().map(|block| block.exit.targets());
-        of.map(|targets| [targets.iter().copied().min(), targets.iter().copied().max()])
-            .collect()
-    };
-    targets(input) == targets(output)
-}
-
 /// Why two observations that do not pair off need not show a fault.
-fn doubt_about_order(pair: &Pair, stops: [&Stop; 2]) -> Option<&'static str> {
+fn doubt_about_order(
+    pair: &Pair,
+    product: Option<&Product>,
+    stops: [&Stop; 2],
+) -> Option<&'static str> {
     if stops.iter().any(|stop| {
         matches!(
             stop,
@@ -248,7 +262,7 @@ fn doubt_about_order(pair: &Pair, stops: [&Stop; 2]) -> Option<&'static str> {
     }) {
         return Some("the pass changed, moved or removed an operation across lanes");
     }
-    if !same_shape(&pair.input, &pair.output) {
+    if product.is_none() {
         return Some("the pass changed the control flow");
     }
     let mut surplus = FxHashMap::<Symbol, i64>::default();

@@ -79,7 +79,7 @@ impl<'a> Machine<'a> {
         fuel: u64,
         log: Option<Log>,
     ) -> Self {
-        let program = side.program(pair);
+        let program = pair.program(side);
         Self {
             pair,
             state,
@@ -190,12 +190,8 @@ impl<'a> Machine<'a> {
             }
             Step::Scratch(ref access) => return self.access_scratch(access),
             Step::Event(ref event) => return Some(Stop::Event(self.event(event))),
-            Step::Forget(ref locs) | Step::Reset(ref locs) => {
-                let lanes = if matches!(step, Step::Reset(_)) {
-                    registers.all
-                } else {
-                    exec
-                };
+            Step::Forget(ref locs, lanes) => {
+                let lanes = registers.mask(lanes, exec);
                 locs.iter()
                     .for_each(|&loc| registers.write_cell(loc, &Dword::UNDEFINED, u32::MAX, lanes));
             }
@@ -326,8 +322,8 @@ impl<'a> Machine<'a> {
         let (state, key) = (self.state, symbol.with(self.state.seed()));
         let value = |lane, dword| {
             let mut args = args.iter().map(|arg| match self.side {
-                Side::Before => arg.lane(lane),
-                Side::After => arg.lane(lane).plugged(self.holes),
+                Side::Input => arg.lane(lane),
+                Side::Output => arg.lane(lane).plugged(self.holes),
             });
             let hash = args.try_fold(key.with(self.effects), |hash, arg| {
                 (arg.undefined == 0).then(|| hash.with(arg.bits))
@@ -389,20 +385,32 @@ impl<'a> Machine<'a> {
         };
         self.events += 1;
         self.effects += u64::from(event.kind != EventKind::CrossLane);
-        for (&(place, lanes), position) in event.results.iter().zip(0..) {
+        for (position, &(place, lanes)) in event.results.iter().enumerate() {
             let lanes = self.registers.mask(lanes, self.exec);
-            let key = self.state.key("event").with(self.events).with(position);
-            let fresh = |(piece, index): (Place, u64)| match self
+            let name = |index| u64::from(event.result_name(position, index));
+            let key = |index| {
+                self.state
+                    .key("event")
+                    .with(self.events)
+                    .with(name(index) >> 8)
+            };
+            let fresh = |(index, piece): (usize, Place)| match self
                 .program
                 .locations
                 .is_vector(piece.loc())
             {
-                true => self
-                    .state
-                    .draw_lanes(Purpose::Other, key.with(index), lanes),
-                false => Dword::defined(self.state.draw(Purpose::Other, key, key.with(index))),
+                true => self.state.draw_lanes(
+                    Purpose::Other,
+                    key(index).with(name(index) & 0xff),
+                    lanes,
+                ),
+                false => Dword::defined(self.state.draw(
+                    Purpose::Other,
+                    key(index),
+                    key(index).with(name(index) & 0xff),
+                )),
             };
-            let values: Dwords = place.dwords().zip(0..).map(fresh).collect();
+            let values: Dwords = place.dwords().enumerate().map(fresh).collect();
             self.registers.write(place, &values, lanes);
         }
         seen

@@ -10,6 +10,7 @@ mod blame;
 mod compare;
 mod counterexample;
 mod doubt;
+mod leniency;
 mod log;
 mod machine;
 mod registers;
@@ -22,28 +23,10 @@ mod trace;
 mod value;
 
 pub use counterexample::{Counterexample, Discrepancy, FloatFormat, InitialValue};
-pub(crate) use search::{Effort, Finding, search};
+pub(crate) use search::{Finding, Search};
 pub use state::WaveState;
 pub(crate) use trace::run;
 pub use trace::{Ending, Observation, RegisterValue, Run, RunOptions, TraceStep};
 pub use value::Word;
 
-use crate::program::{Pair, Program};
-
-/// One of the two functions of a pair.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Side {
-    /// The pass's input.
-    Before,
-    /// The pass's output.
-    After,
-}
-
-impl Side {
-    fn program(self, pair: &Pair) -> &Program {
-        match self {
-            Self::Before => &pair.input,
-            Self::After => &pair.output,
-        }
-    }
-}
+use crate::program::Side;

@@ -115,15 +115,15 @@ impl Machine<'_> {
         let is_private = addresses.lanes == self.exec
             && each_lane(self.exec).all(|lane| private_bytes(lane) == u64::from(access.bytes));
         let is_store = matches!(access.access, Access::Store(_));
-        if self.side == Side::Before
+        if self.side == Side::Input
             && each_lane(addresses.lanes).any(|lane| private_bytes(lane) != 0)
         {
             return Some(Stop::Uncovered("a pointer reaches a spill slot"));
         }
-        if self.side == Side::Before && is_store && addresses.lanes != self.exec {
+        if self.side == Side::Input && is_store && addresses.lanes != self.exec {
             return Some(Stop::Uncovered("the address of a store is undefined"));
         }
-        if self.side == Side::Before && self.has_undefined_descriptor(access) {
+        if self.side == Side::Input && self.has_undefined_descriptor(access) {
             return Some(Stop::Uncovered("the scratch descriptor is undefined"));
         }
         let foreign = self.foreign_descriptor(access);
@@ -152,7 +152,7 @@ impl Machine<'_> {
                     values[0] = values[0].map(|bits| bits & ones(8 * access.bytes as u8) as u32);
                 }
                 self.registers.note(|record| record.nature = Nature::Stash);
-                if is_private || self.side == Side::Before {
+                if is_private || self.side == Side::Input {
                     self.store_bytes(&addresses, access.bytes, &values);
                 } else {
                     // The prover takes the program's own memory to hold some value in every bit.
@@ -207,11 +207,11 @@ impl Machine<'_> {
     fn foreign_descriptor(&mut self, access: &Scratch) -> Option<Stop> {
         let (used, own) = access
             .descriptor
-            .zip(self.pair.descriptor)
+            .zip(self.pair.descriptor.map(|own| own[self.side]))
             .filter(|(a, b)| a.units() == b.units())?;
         used.dwords().zip(own.dwords()).find_map(|(place, own)| {
-            let [actual, expected] = [Source::Reg(place), Source::Entry(own)]
-                .map(|at| self.registers.read(at)[0].lane(0));
+            let [actual, expected] =
+                [Source::Reg(place), Source::Reg(own)].map(|at| self.registers.read(at)[0].lane(0));
             (actual != expected).then_some(Stop::Broken {
                 place,
                 expected: Some(expected),

@@ -1,5 +1,6 @@
 //! Looks for a state on which two programs differ, and makes it small.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::time::Instant;
 
@@ -8,9 +9,12 @@ use laneproof_mir::Function;
 use super::compare::{Difference, Lockstep, Outcome, Subject};
 use super::counterexample::Counterexample;
 use super::doubt::doubt;
+use super::leniency;
 use super::state::WaveState;
 use super::value::each_lane;
-use crate::program::{Anchor, Loc, Pair, Program, Source, Step};
+use crate::Options;
+use crate::program::{Anchor, Loc, Pair, Program, Role, Source, Step};
+use crate::search::Product;
 use crate::semantics::Symbol;
 
 /// The most constants that a state draws from.
@@ -20,17 +24,6 @@ const SHRINK_STEPS: u64 = 400_000;
 /// The most registers that a counterexample lists when shrinking ran out of steps.
 const MAX_UNTESTED: usize = 8;
 
-/// How hard to look.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Effort {
-    /// The number of random states.
-    pub(crate) states: u32,
-    pub(crate) seed: u64,
-    pub(crate) shrink: bool,
-    /// No state is begun after this.
-    pub(crate) deadline: Option<Instant>,
-}
-
 pub(crate) enum Finding {
     Difference(Box<Counterexample>),
     /// Some state showed a difference, but none that can be trusted, for this reason.
@@ -38,66 +31,142 @@ pub(crate) enum Finding {
     Nothing,
 }
 
-/// Tries `hints`, then random states.
-pub(crate) fn search(
-    pair: &Pair,
-    before: &Function,
-    after: &Function,
-    hints: &[WaveState],
-    effort: Effort,
-) -> Finding {
-    let constants = if effort.states > 0 {
-        constants(pair)
-    } else {
-        Vec::new()
-    };
-    let first = Symbol(effort.seed).with(0).0 & !3;
-    let random = (0..effort.states.into())
-        .map(|index| WaveState::new(first.wrapping_add(index)).with_constants(&constants));
-    let (fuel, mut finding) = (fuel(&pair.input), Finding::Nothing);
-    for state in hints.iter().cloned().chain(random).take_while(|_| {
-        effort
-            .deadline
-            .is_none_or(|deadline| Instant::now() < deadline)
-    }) {
-        let mut runs = Lockstep::new(pair, &state, fuel, false);
-        let mut outcome = runs.run();
-        if matches!(outcome, Outcome::Differs(_)) {
-            runs = Lockstep::new(pair, &state, fuel, true);
-            outcome = confirm(&mut runs);
-        }
-        match outcome {
-            Outcome::Differs(difference) => {
-                let found = Counterexample::new(&runs, &difference, [before, after], &[]);
-                if !effort.shrink {
-                    return Finding::Difference(Box::new(found));
-                }
-                let mut shrinker = Shrinker {
-                    pair,
-                    state: state.clone(),
-                    fuel,
-                    steps: SHRINK_STEPS,
-                    difference,
-                };
-                let matter = shrinker.shrink();
-                let mut runs = Lockstep::new(pair, &shrinker.state, fuel, true);
-                let Outcome::Differs(difference) = confirm(&mut runs) else {
-                    return Finding::Difference(Box::new(found));
-                };
-                let small = Counterexample::new(&runs, &difference, [before, after], &matter);
-                // Among the zeros of a small state, values agree by chance and mislead the search for the culprit.
-                let culprit = if small.register == found.register {
-                    found.culprit
-                } else {
-                    small.culprit
-                };
-                return Finding::Difference(Box::new(Counterexample { culprit, ..small }));
-            }
-            Outcome::Inconclusive(why) => finding = Finding::Inconclusive(why),
-            Outcome::Same | Outcome::NotCovered | Outcome::OutOfFuel => {}
+/// A pair to look for differences in.
+pub(crate) struct Search<'a> {
+    pair: &'a Pair,
+    product: Option<&'a Product>,
+    functions: [&'a Function; 2],
+    options: &'a Options,
+    lenient: OnceCell<Option<Pair>>,
+}
+
+impl<'a> Search<'a> {
+    pub(crate) fn new(
+        pair: &'a Pair,
+        product: Option<&'a Product>,
+        functions: [&'a Function; 2],
+        options: &'a Options,
+    ) -> Self {
+        Self {
+            pair,
+            product,
+            functions,
+            options,
+            lenient: OnceCell::new(),
         }
     }
-    finding
+
+    /// Tries `hints`, then so many random states. No state is begun after `deadline`.
+    pub(crate) fn run(
+        &self,
+        hints: &[WaveState],
+        states: u32,
+        deadline: Option<Instant>,
+    ) -> Finding {
+        let found = self.try_states(self.pair, hints, states, deadline);
+        let Finding::Difference(difference) = &found else {
+            return found;
+        };
+        let differs = |pair| match Lockstep::new(
+            pair,
+            self.product,
+            &difference.state,
+            fuel(&self.pair.input),
+            false,
+        )
+        .run()
+        {
+            Outcome::Differs(difference) => Some(difference.subject),
+            _ => None,
+        };
+        // No liveness frees the lanes that belong to the caller.
+        let callers = !difference.state.exec(self.pair.input.locations.wave_size());
+        if let Some(Subject::Value(wrong)) = differs(self.pair)
+            && matches!(wrong.role, Some(Role::Inactive(_)))
+            && wrong.lanes.is_some_and(|lanes| lanes & callers != 0)
+        {
+            return found;
+        }
+        let lenient = self
+            .lenient
+            .get_or_init(|| leniency::relax(self.pair, self.functions));
+        let Some(lenient) = lenient
+            .as_ref()
+            .filter(|lenient| differs(lenient).is_none())
+        else {
+            return found;
+        };
+        match self.try_states(lenient, hints, states, deadline) {
+            Finding::Nothing => Finding::Inconclusive(
+                "the input depends on lanes or registers that LLVM takes for free",
+            ),
+            found => found,
+        }
+    }
+
+    fn try_states(
+        &self,
+        pair: &Pair,
+        hints: &[WaveState],
+        states: u32,
+        deadline: Option<Instant>,
+    ) -> Finding {
+        let (product, [before, after]) = (self.product, self.functions);
+        let constants = if states > 0 {
+            constants(pair)
+        } else {
+            Vec::new()
+        };
+        let first = Symbol(self.options.seed).with(0).0 & !3;
+        let random = (0..states.into())
+            .map(|index| WaveState::new(first.wrapping_add(index)).with_constants(&constants));
+        let (fuel, mut finding) = (fuel(&pair.input), Finding::Nothing);
+        for state in hints
+            .iter()
+            .cloned()
+            .chain(random)
+            .take_while(|_| deadline.is_none_or(|deadline| Instant::now() < deadline))
+        {
+            let mut runs = Lockstep::new(pair, product, &state, fuel, false);
+            let mut outcome = runs.run();
+            if matches!(outcome, Outcome::Differs(_)) {
+                runs = Lockstep::new(pair, product, &state, fuel, true);
+                outcome = confirm(&mut runs);
+            }
+            match outcome {
+                Outcome::Differs(difference) => {
+                    let found = Counterexample::new(&runs, &difference, [before, after], &[]);
+                    if !self.options.shrink {
+                        return Finding::Difference(Box::new(found));
+                    }
+                    let mut shrinker = Shrinker {
+                        pair,
+                        product,
+                        state: state.clone(),
+                        fuel,
+                        steps: SHRINK_STEPS,
+                        difference,
+                    };
+                    let matter = shrinker.shrink();
+                    let mut runs = Lockstep::new(pair, product, &shrinker.state, fuel, true);
+                    let Outcome::Differs(difference) = confirm(&mut runs) else {
+                        return Finding::Difference(Box::new(found));
+                    };
+                    let small = Counterexample::new(&runs, &difference, [before, after], &matter);
+                    // Among the zeros of a small state, values agree by chance and mislead the search for the culprit.
+                    let culprit = if small.register == found.register {
+                        found.culprit
+                    } else {
+                        small.culprit
+                    };
+                    return Finding::Difference(Box::new(Counterexample { culprit, ..small }));
+                }
+                Outcome::Inconclusive(why) => finding = Finding::Inconclusive(why),
+                Outcome::Same | Outcome::NotCovered | Outcome::OutOfFuel => {}
+            }
+        }
+        finding
+    }
 }
 
 /// Enough to go round a program's loops several times.
@@ -159,6 +228,7 @@ fn constants(pair: &Pair) -> Vec<u32> {
 
 struct Shrinker<'a> {
     pair: &'a Pair,
+    product: Option<&'a Product>,
     state: WaveState,
     fuel: u64,
     steps: u64,
@@ -191,7 +261,7 @@ impl Shrinker<'_> {
                 break;
             }
         }
-        let mut runs = Lockstep::new(self.pair, &self.state, self.fuel, false);
+        let mut runs = Lockstep::new(self.pair, self.product, &self.state, self.fuel, false);
         runs.run();
         let fixed = [locations.exec(), locations.mode()]
             .into_iter()
@@ -242,7 +312,7 @@ impl Shrinker<'_> {
     fn keep_if_same(&mut self, change: impl FnOnce(&mut WaveState)) -> bool {
         let mut state = self.state.clone();
         change(&mut state);
-        let mut runs = Lockstep::new(self.pair, &state, self.fuel, false);
+        let mut runs = Lockstep::new(self.pair, self.product, &state, self.fuel, false);
         let outcome = runs.run();
         self.steps = self
             .steps

@@ -13,14 +13,14 @@
 //! undefined bit to EXEC, or breaks a [`Step::Assume`]. The output's must not do the first two
 //! before that.
 
-mod flow;
 mod places;
+mod touch;
 
 use laneproof_mir::{FrameIndex, InstrRef};
 use smallvec::SmallVec;
 
-pub(crate) use flow::Touch;
 pub(crate) use places::{Loc, Locations, Meaning, Place};
+pub(crate) use touch::Touch;
 
 use crate::semantics::{Format, LaneOp, Symbol, Width};
 
@@ -202,12 +202,8 @@ pub(crate) enum Step {
     },
     Scratch(Box<Scratch>),
     Event(Box<Event>),
-    /// These vector dwords are dead here, so their active lanes become undefined. Ignoring this
-    /// only makes the input promise more.
-    Forget(Vec<Loc>),
-    /// These virtual dwords start each iteration of a loop undefined in all lanes: nothing outside
-    /// the loop mentions them, and they are dead at its header.
-    Reset(Vec<Loc>),
+    /// These dwords become undefined.
+    Forget(Vec<Loc>, Lanes),
     /// The two uniform sources (at most 64 bits) are equal in every run that the contract covers.
     Assume(Source, Source),
 }
@@ -287,8 +283,19 @@ pub(crate) struct Event {
     pub(crate) symbol: Symbol,
     /// Each of the input's is compared with the output's of the same role, which must exist and be as wide.
     pub(crate) reads: Vec<Observed>,
-    /// Fresh, defined values, the same in both functions by position.
+    /// Fresh, defined values, the same in both functions where they have one name.
     pub(crate) results: Vec<(Place, Lanes)>,
+}
+
+impl Event {
+    /// Names a dword of a result: by its position, or by its register where a callee leaves it.
+    pub(crate) fn result_name(&self, position: usize, dword: usize) -> u32 {
+        let piece = self.results[position].0.dword(dword as u16);
+        match piece.loc().physical() {
+            Some(_) if self.kind == EventKind::Call => 1 << 31 | piece.first_unit(),
+            _ => (position << 8 | dword) as u32,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -323,6 +330,8 @@ pub(crate) enum Role {
     Kept(Loc),
     /// The inactive lanes of a vector dword at a return.
     Inactive(Loc),
+    /// A dword of the address that a return jumps to.
+    ReturnAddress(u16),
     Exec,
     Mode,
 }
@@ -338,12 +347,47 @@ pub(crate) struct Pair {
     /// Where the stack pointer is on entry, unless in a kernel: a scalar dword, and the factor by
     /// which its entry value exceeds `Anchor::Stack` (the wave size under MUBUF, else 1).
     pub(crate) stack_pointer: Option<(Loc, u32)>,
-    /// The entry value that [`Scratch::descriptor`] must hold, where it is as wide. An output that
+    /// For each side, a place that holds what [`Scratch::descriptor`] must, where it is as wide. An output that
     /// accesses private memory through anything else is wrong; any other access that does so also
     /// observes, or depends on, its descriptor.
-    pub(crate) descriptor: Option<Place>,
+    pub(crate) descriptor: Option<[Place; 2]>,
     /// MODE on entry.
     pub(crate) mode: u32,
+}
+
+impl Pair {
+    pub(crate) fn program(&self, side: Side) -> &Program {
+        [&self.input, &self.output][side]
+    }
+
+    pub(crate) fn steps(&self) -> usize {
+        let blocks = self.input.blocks.iter().chain(&self.output.blocks);
+        blocks.map(|block| block.steps.len()).sum()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Side {
+    Input,
+    Output,
+}
+
+impl Side {
+    pub(crate) const BOTH: [Self; 2] = [Self::Input, Self::Output];
+}
+
+impl<T> std::ops::Index<Side> for [T; 2] {
+    type Output = T;
+
+    fn index(&self, side: Side) -> &T {
+        &self[side as usize]
+    }
+}
+
+impl<T> std::ops::IndexMut<Side> for [T; 2] {
+    fn index_mut(&mut self, side: Side) -> &mut T {
+        &mut self[side as usize]
+    }
 }
 
 /// A range of each lane's scratch memory.

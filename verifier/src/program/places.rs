@@ -86,6 +86,13 @@ impl Place {
         (0..self.units.div_ceil(2)).map(move |index| self.dword(index))
     }
 
+    /// Its units within one dword, as two bits.
+    pub(crate) fn units_of(self, loc: Loc) -> u64 {
+        let has =
+            |unit| u64::from((self.first..self.first + u32::from(self.units)).contains(&unit));
+        has(2 * loc.0) | has(2 * loc.0 + 1) << 1
+    }
+
     pub(crate) fn overlaps(self, other: Self) -> bool {
         self.first < other.first + u32::from(other.units)
             && other.first < self.first + u32::from(self.units)

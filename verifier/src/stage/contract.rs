@@ -44,9 +44,9 @@ impl Transition {
         (self.input - self.output).intersects(work)
     }
 
-    /// Whether a function can fail against itself.
+    /// Whether a function can fail the proof against itself.
     pub(crate) fn does_any(self) -> bool {
-        self.does(Pending::all())
+        self.does(Pending::SGPR_SAVES | Pending::WHOLE_WAVE_LIST | Pending::FRAME)
     }
 
     /// Work stays pending unless one of `passes` does it, since a list of passes may skip stages.

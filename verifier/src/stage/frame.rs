@@ -1,13 +1,13 @@
 //! Where stack objects are, and whether the output's frame can hold them.
 
 use laneproof_mir::{
-    FrameIndex, Function, Instr, InstrFlags, ObjectKind, Operand, PhysReg, StackId, StackObject, op,
+    FrameIndex, Function, Instr, InstrFlags, ObjectKind, OpFlags, Operand, PhysReg, StackId,
+    StackObject, op,
 };
 use rustc_hash::FxHashSet;
 
 use super::Obstacle;
-use super::{Pending, Transition as Contract};
-use crate::Fault;
+use super::{Pending, Transition};
 use crate::program::{
     Anchor, Extent, Loc, Place, Program, SCRATCH_LIMIT, STACK_ALIGN, Source, Step,
 };
@@ -15,11 +15,11 @@ use crate::program::{
 pub(super) struct Layout<'a> {
     before: &'a Function,
     after: &'a Function,
-    pub(super) contract: Contract,
+    pub(super) transition: Transition,
     /// What the output's offsets count from.
     pub(super) base: Anchor,
-    /// Where the output's prologue puts SP, in bytes per lane from its entry value, or from 0 at the
-    /// bottom of the stack. This is a guess from the text, which calls and returns then check.
+    /// Where the output's prologue claims to put SP, in bytes per lane from its entry value, or from 0 at the
+    /// bottom of the stack. The input starts with this SP, so calls and returns check the claim.
     pub(super) stack_top: Option<u32>,
     /// The output's prologue points FP at the base.
     pub(super) sets_frame_pointer: bool,
@@ -41,11 +41,36 @@ fn is_in_memory(object: &StackObject) -> bool {
         && object.size > 0
 }
 
+fn end(object: &StackObject) -> i64 {
+    object.offset.saturating_add_unsigned(object.size)
+}
+
+/// The slot that a spill pseudo names.
+pub(super) fn spill_slot(instr: &Instr) -> Option<FrameIndex> {
+    let mut slots = instr.operands.iter().filter(|_| instr.is(OpFlags::SPILL));
+    slots.find_map(Operand::as_frame_index)
+}
+
+/// The instructions that write a register in the entry block, before any call.
+fn first_writes(function: &Function, reg: PhysReg) -> impl Iterator<Item = &Instr> {
+    let instrs = function
+        .blocks
+        .iter()
+        .take(1)
+        .flat_map(|block| &block.instrs);
+    instrs
+        .take_while(|instr| !instr.is(OpFlags::CALL))
+        .filter(move |instr| {
+            let first = instr.operands.first().and_then(Operand::as_reg);
+            first.is_some_and(|def| def.is_def() && def.reg == reg.into())
+        })
+}
+
 impl<'a> Layout<'a> {
     pub(super) fn new(
         before: &'a Function,
         after: &'a Function,
-        contract: Contract,
+        transition: Transition,
     ) -> Result<Self, Obstacle> {
         let align = after
             .frame
@@ -59,12 +84,12 @@ impl<'a> Layout<'a> {
         let mut layout = Self {
             before,
             after,
-            contract,
+            transition,
             base,
             stack_top: None,
             sets_frame_pointer: false,
         };
-        if !contract.does(Pending::FRAME) {
+        if !transition.does(Pending::FRAME) {
             return Ok(layout);
         }
         if before.info.is_whole_wave_function {
@@ -78,47 +103,68 @@ impl<'a> Layout<'a> {
         {
             return Err(Obstacle::unsupported("scratch reserved for dynamic VGPRs"));
         }
-        let setup = |reg| layout.prologue_writes(reg);
-        let bump = setup(after.info.stack_ptr_offset_reg)
-            .find_map(|instr| instr.operands.iter().find_map(Operand::as_imm));
-        let sets_frame_pointer = setup(after.info.frame_offset_reg).next().is_some();
-        (layout.stack_top, layout.sets_frame_pointer) = (
-            bump.map(|bytes| bytes as u32 / layout.scale()),
-            sets_frame_pointer,
-        );
-        layout
-            .check()
-            .map_or(Ok(layout), |fault| Err(Obstacle::Illegal(fault)))
+        let is_flagged = |instr: &&Instr| instr.flags.contains(InstrFlags::FRAME_SETUP);
+        let frame_pointer = after.info.frame_offset_reg;
+        layout.sets_frame_pointer = first_writes(after, frame_pointer)
+            .any(|instr| is_flagged(&instr))
+            || first_writes(after, frame_pointer).count()
+                > first_writes(before, frame_pointer).count()
+                && is_bottom_of_stack(after);
+        // A callee needs some SP, and only a kernel has none to begin with.
+        let top = layout
+            .stack_adjustment()
+            .or((is_bottom_of_stack(after) && layout.makes_calls()).then_some(0));
+        if let Some(bytes) =
+            top.filter(|bytes| *bytes < 0 || bytes % i64::from(layout.scale()) != 0)
+        {
+            return Err(Obstacle::illegal(
+                "stack-pointer-misplaced",
+                format!("the prologue moves SP by {bytes}"),
+            ));
+        }
+        layout.stack_top = top.map(|bytes| (bytes / i64::from(layout.scale())) as u32);
+        layout.check_objects(|index| {
+            matches!(index, FrameIndex::Fixed(_)) && before.frame.object(index).is_some()
+        })?;
+        layout.check_stack_pointer()?;
+        Ok(layout)
     }
 
-    /// The instructions of the output's prologue that write a register.
-    fn prologue_writes(&self, reg: PhysReg) -> impl Iterator<Item = &'a Instr> + use<'a> {
-        let writes = move |instr: &&Instr| {
-            instr
-                .operands
-                .first()
-                .and_then(Operand::as_reg)
-                .is_some_and(|def| def.is_def() && def.reg == reg.into())
+    fn makes_calls(&self) -> bool {
+        let mut instrs = self.before.instrs();
+        self.before.frame.has_calls
+            && instrs.any(|(_, instr)| instr.is(OpFlags::CALL) && !instr.is(OpFlags::RETURN))
+    }
+
+    /// The sum of the constants that the prologue gives to SP: in its flagged instructions, or else in those that the
+    /// output has more than the input before its first call.
+    fn stack_adjustment(&self) -> Option<i64> {
+        let writes = |function| first_writes(function, self.after.info.stack_ptr_offset_reg);
+        let mut added: Vec<&Instr> = writes(self.after)
+            .filter(|instr| instr.flags.contains(InstrFlags::FRAME_SETUP))
+            .collect();
+        if added.is_empty() && (is_bottom_of_stack(self.after) || self.makes_calls()) {
+            let surplus = writes(self.after)
+                .count()
+                .saturating_sub(writes(self.before).count());
+            added.extend(
+                writes(self.after)
+                    .take(surplus)
+                    .filter(|instr| !instr.flags.contains(InstrFlags::FRAME_DESTROY)),
+            );
+        }
+        let amount = |instr: &Instr| {
+            let constant = i64::from(instr.operands.iter().find_map(Operand::as_imm)? as i32);
+            match instr.opcode {
+                op::S_MOV_B32 | op::S_ADD_I32 | op::S_ADD_U32 => Some(constant),
+                op::S_SUB_I32 | op::S_SUB_U32 => Some(-constant),
+                _ => None,
+            }
         };
-        let entry = |function: &'a Function| {
-            function
-                .blocks
-                .iter()
-                .take(1)
-                .flat_map(|block| &block.instrs)
-                .filter(writes)
-        };
-        // Without a caller, the prologue just loads a constant and does not flag it.
-        let loads_constant = is_bottom_of_stack(self.after)
-            && entry(self.after).count() > entry(self.before).count();
-        let is_prologue = move |&(index, instr): &(usize, &Instr)| {
-            instr.flags.contains(InstrFlags::FRAME_SETUP)
-                || (loads_constant && index == 0 && instr.opcode == op::S_MOV_B32)
-        };
-        entry(self.after)
-            .enumerate()
-            .filter(is_prologue)
-            .map(|(_, instr)| instr)
+        added
+            .into_iter()
+            .filter_map(amount)
+            .reduce(|sum, amount| sum + amount)
     }
 
     /// SP and FP count bytes for the whole wave under MUBUF, and per lane under flat scratch.
@@ -158,7 +204,7 @@ impl<'a> Layout<'a> {
             .after
             .frame
             .object(index)
-            .filter(|_| self.contract.does(Pending::FRAME))
+            .filter(|_| self.transition.does(Pending::FRAME))
         {
             Some(object) => Source::Frame {
                 anchor: self.anchor(index),
@@ -181,59 +227,60 @@ impl<'a> Layout<'a> {
     }
 
     /// The output's memory that the input has no address for.
-    pub(super) fn private(&self, input: &Program, output: &Program) -> Vec<Extent> {
+    pub(super) fn private(
+        &self,
+        input: &Program,
+        output: &Program,
+    ) -> Result<Vec<Extent>, Obstacle> {
+        let (before, after) = (self.before, self.after);
+        let accesses = |program: &Program| {
+            let steps = program.blocks.iter().flat_map(|block| &block.steps);
+            steps
+                .filter(|(_, step)| matches!(step, Step::Scratch(_)))
+                .count()
+        };
+        let mut private: FxHashSet<FrameIndex> = FxHashSet::default();
+        if self.transition.does(Pending::FRAME) {
+            let instrs = before
+                .instrs()
+                .filter(|(_, instr)| !instr.opcode.is_debug() && spill_slot(instr).is_none());
+            let addressed: FxHashSet<_> = instrs
+                .flat_map(|(_, instr)| &instr.operands)
+                .filter_map(Operand::as_frame_index)
+                .collect();
+            let is_slot = |index| {
+                before
+                    .frame
+                    .object(index)
+                    .is_none_or(|object| object.kind == ObjectKind::SpillSlot)
+            };
+            private.extend(after.frame.objects.keys().filter(|&&index| is_slot(index)));
+            private.extend(before.instrs().filter_map(|(_, instr)| spill_slot(instr)));
+            private.retain(|index| !addressed.contains(index));
+        } else if self.transition.does(Pending::BRANCH_RANGE) && accesses(output) > accesses(input)
+        {
+            // The emergency slot is the input's, or a new object.
+            let is_free = |&slot: &FrameIndex| {
+                before.info.scavenge_fi == Some(slot) || before.frame.object(slot).is_none()
+            };
+            private.extend(after.info.scavenge_fi.filter(is_free));
+            self.check_objects(|index| !private.contains(&index))?;
+        }
+        let objects = after
+            .frame
+            .objects
+            .iter()
+            .filter(|(index, object)| is_in_memory(object) && private.contains(index));
         let extent = |(&index, object): (&FrameIndex, &StackObject)| Extent {
             anchor: self.anchor(index),
             offset: object.offset as i32,
             bytes: object.size.min(SCRATCH_LIMIT.into()) as u32,
         };
-        let objects = self
-            .after
-            .frame
-            .objects
-            .iter()
-            .filter(|(_, object)| is_in_memory(object));
-        if !self.contract.does(Pending::FRAME) {
-            let accesses = |program: &Program| {
-                program
-                    .blocks
-                    .iter()
-                    .flat_map(|block| &block.steps)
-                    .filter(|(_, step)| matches!(step, Step::Scratch(_)))
-                    .count()
-            };
-            let spills =
-                self.contract.does(Pending::BRANCH_RANGE) && accesses(output) > accesses(input);
-            return objects
-                .filter(|(index, _)| spills && Some(**index) == self.after.info.scavenge_fi)
-                .map(extent)
-                .collect();
-        }
-        let (mut spilled, mut addressed) = (FxHashSet::default(), FxHashSet::default());
-        for (_, instr) in self
-            .before
-            .instrs()
-            .filter(|(_, instr)| !instr.opcode.is_debug())
-        {
-            for index in instr.operands.iter().filter_map(Operand::as_frame_index) {
-                if instr.opcode.name().starts_with("SI_") && instr.opcode.name().contains("SPILL") { &mut spilled } else { &mut addressed }.insert(index);
-            }
-        }
-        let is_private = |index: &FrameIndex| match self.before.frame.object(*index) {
-            Some(object) => {
-                spilled.contains(index)
-                    || (object.kind == ObjectKind::SpillSlot && !addressed.contains(index))
-            }
-            None => true,
-        };
-        objects
-            .filter(|(index, _)| is_private(index))
-            .map(extent)
-            .collect()
+        Ok(objects.map(extent).collect())
     }
 
-    fn check(&self) -> Option<Fault> {
-        let fault = |rule, message| Some(Fault::new(rule, None, message));
+    /// Each object that is not `given` is aligned, apart from all others, and within the frame.
+    fn check_objects(&self, is_given: impl Fn(FrameIndex) -> bool) -> Result<(), Obstacle> {
         let mut objects: Vec<_> = self
             .after
             .frame
@@ -242,97 +289,68 @@ impl<'a> Layout<'a> {
             .filter(|(_, object)| is_in_memory(object))
             .collect();
         objects.sort_by_key(|(_, object)| object.offset);
-        let end = |object: &StackObject| object.offset.saturating_add_unsigned(object.size);
         // The object that reaches furthest so far, among all and among those that the pass placed.
-        let (mut furthest, mut furthest_placed) =
-            (None::<(FrameIndex, i64)>, None::<(FrameIndex, i64)>);
+        let mut furthest = [None::<(i64, FrameIndex)>; 2];
         for (&index, object) in objects {
-            // A slot that went to lanes has vanished, and its number may have been given out again.
-            let original = self.before.frame.object(index).filter(|original| {
-                matches!(index, FrameIndex::Fixed(_))
-                    || (original.kind != ObjectKind::SpillSlot
-                        && original.stack_id == StackId::Default)
-            });
-            let is_given = matches!(index, FrameIndex::Fixed(_)) && original.is_some();
-            if let Some(original) = original.filter(|original| {
-                original.size > object.size || (is_given && original.offset != object.offset)
-            }) {
-                return fault(
-                    "object-changed",
-                    format!(
-                        "{index} had {} bytes at {}, and has {} at {}",
-                        original.size, original.offset, object.size, object.offset
-                    ),
-                );
-            }
-            if !is_given
-                && (object.offset < 0 || !(object.offset as u64).is_multiple_of(object.alignment))
+            let (is_given, offset, size) =
+                (is_given(index), object.offset, self.after.frame.stack_size);
+            if let Some((_, other)) =
+                furthest[usize::from(is_given)].filter(|&(reach, _)| reach > offset)
             {
-                return fault(
-                    "object-misplaced",
-                    format!(
-                        "{index} is at offset {}, but needs {}-byte alignment inside the frame",
-                        object.offset, object.alignment
-                    ),
+                return Err(Obstacle::illegal(
+                    "objects-overlap",
+                    format!("{index} overlaps {other}"),
+                ));
+            }
+            let end = end(object);
+            for known in &mut furthest[..2 - usize::from(is_given)] {
+                *known = (*known).max(Some((end, index)));
+            }
+            if !is_given && (offset < 0 || !(offset as u64).is_multiple_of(object.alignment)) {
+                let message = format!(
+                    "{index} is at offset {offset}, but needs {}-byte alignment inside the frame",
+                    object.alignment
                 );
+                return Err(Obstacle::illegal("object-misplaced", message));
+            } else if !is_given && end as u64 > size {
+                let message =
+                    format!("{index} ends {end} bytes into the frame, but its stackSize is {size}");
+                return Err(Obstacle::illegal("object-outside-frame", message));
             }
-            if let Some((other, _)) = if is_given { furthest_placed } else { furthest }
-                .filter(|&(_, end)| end > object.offset)
-            {
-                return fault("objects-overlap", format!("{index} overlaps {other}"));
-            }
-            let reach = |known: Option<(FrameIndex, i64)>| {
-                known
-                    .filter(|known| known.1 >= end(object))
-                    .or(Some((index, end(object))))
-            };
-            furthest = reach(furthest);
-            furthest_placed = if is_given {
-                furthest_placed
-            } else {
-                reach(furthest_placed)
-            };
         }
-        // Text that people write often leaves the size out.
-        let size = self.after.frame.stack_size;
-        if let Some((index, end)) =
-            furthest_placed.filter(|&(_, end)| size > 0 && end as u64 > size)
-        {
-            return fault(
-                "object-outside-frame",
-                format!("{index} ends {end} bytes into the frame, but its stackSize is {size}"),
-            );
-        }
-        let frame = &self.before.frame;
-        let makes_calls = frame.has_calls
-            && self.before.instrs().any(|(_, instr)| {
-                instr.is(laneproof_mir::OpFlags::CALL) && !instr.is(laneproof_mir::OpFlags::RETURN)
-            });
-        let (index, end) =
-            furthest_placed.filter(|_| makes_calls || frame.has_variable_sized_objects())?;
+        Ok(())
+    }
+
+    /// A callee's frame and a dynamic allocation begin at SP.
+    fn check_stack_pointer(&self) -> Result<(), Obstacle> {
+        let (top, makes_calls) = (self.stack_top.unwrap_or(0), self.makes_calls());
         let slack = if let Anchor::Stack { align } = self.base {
             align - STACK_ALIGN
         } else {
             0
         };
-        let (top, needed) = (
-            self.stack_top.unwrap_or(0),
-            end.saturating_add(slack.into()),
-        );
-        if i64::from(top) < needed {
-            return fault(
-                "object-above-stack-pointer",
-                format!(
-                    "{index} ends up to {needed} bytes into the frame, but SP is raised by {top}"
-                ),
+        let placed = self.after.frame.objects.iter().filter(|&(&index, object)| {
+            is_in_memory(object)
+                && (matches!(index, FrameIndex::Stack(_))
+                    || self.before.frame.object(index).is_none())
+        });
+        let last = placed
+            .map(|(&index, object)| (end(object).saturating_add(slack.into()), index))
+            .max();
+        if let Some((needed, index)) = last.filter(|&(needed, _)| needed > top.into())
+            && (makes_calls || self.before.frame.has_variable_sized_objects())
+        {
+            let message = format!(
+                "{index} ends up to {needed} bytes into the frame, but SP is raised by {top}"
             );
+            return Err(Obstacle::illegal("object-above-stack-pointer", message));
         }
-        (makes_calls && !top.is_multiple_of(STACK_ALIGN)).then(|| {
-            Fault::new(
+        match makes_calls && !top.is_multiple_of(STACK_ALIGN) {
+            true => Err(Obstacle::illegal(
                 "stack-pointer-misaligned",
-                None,
                 format!("SP is raised by {top} bytes before a call"),
-            )
-        })
+            )),
+            false => Ok(()),
+        }
     }
 }

@@ -1,48 +1,38 @@
-//! Turns two functions into a [`Pair`] whose steps spell out what the output owes.
+//! Turns two functions into a [`Pair`] whose steps spell out what each means at its stage of the pipeline.
 //!
-//! The decoder knows instructions. Everything that depends on the pair, the frame or the calling
-//! convention is added here as ordinary steps, so the interpreter and the prover judge by one contract.
+//! A function means what it will once the work that is [`Pending`] at its stage is done: a register that awaits its
+//! save counts as restored, and a frame index as an address. That meaning does not depend on which side of a pair the
+//! function is, so verdicts compose. The decoder knows instructions; the frame, the calling convention and the flags
+//! are added here as ordinary steps, so the interpreter and the kernel judge by one contract.
+//!
+//! What the output's header and register masks say is a claim. It is checked against the input ([`check_claims`]) or
+//! against the code, or it adds to what is pending, and so binds the pass that does that work.
 
-mod align;
+mod calls;
 mod contract;
-mod convention;
-mod dead;
+mod flags;
 mod frame;
-mod liveness;
-mod loops;
+mod header;
 mod numbering;
+mod returns;
 mod setup;
 
-use laneproof_mir::Function;
+use laneproof_mir::{Function, UnitSet};
 
+pub use calls::Callees;
 pub use contract::Contract;
 pub(crate) use contract::{Pending, Transition};
 use frame::Layout;
 pub(crate) use numbering::differ_only_in_numbering;
 
-use crate::program::{Label, Origin, Pair, Program, Step};
+use crate::program::{Block, Event, Exit, Label, Origin, Pair, Program, Side, Step};
 use crate::semantics::{self, Unsupported};
-use crate::{Doubt, Fault, Options, Unknown};
-
-/// How closely the input's undefined values are followed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Precision {
-    /// Most dead registers keep their values. That is cheaper and asks more of the output, so a
-    /// proof stands but a difference means nothing.
-    Quick,
-    Exact,
-}
-
-pub(crate) struct Built {
-    pub(crate) pair: Pair,
-    /// Both programs have the same edges, with labels in reverse post-order.
-    pub(crate) is_aligned: bool,
-}
+use crate::{Doubt, Fault, Options, Refutation, Unknown, Verdict};
 
 /// Why two functions make no pair.
 #[derive(Debug)]
 pub(crate) enum Obstacle {
-    /// The output's frame breaks the contract.
+    /// A claim of the output is false.
     Illegal(Fault),
     Unknown(Unknown),
 }
@@ -51,76 +41,132 @@ impl Obstacle {
     fn unsupported(detail: impl Into<String>) -> Self {
         Self::Unknown(Unknown::new(Doubt::Unsupported, detail))
     }
+
+    fn illegal(rule: &'static str, message: String) -> Self {
+        Self::Illegal(Fault::new(rule, None, message))
+    }
+}
+
+impl From<Obstacle> for Verdict {
+    fn from(obstacle: Obstacle) -> Self {
+        match obstacle {
+            Obstacle::Illegal(fault) => Self::Refuted(Refutation::Illegal(fault)),
+            Obstacle::Unknown(unknown) => Self::Unknown(unknown),
+        }
+    }
 }
 
 /// A function with its program.
 struct Decoded<'a> {
     function: &'a Function,
+    pending: Pending,
     program: Program,
 }
 
-impl Decoded<'_> {
+impl<'a> Decoded<'a> {
+    /// The program starts with an empty block, to which no edge leads.
+    fn new(function: &'a Function, pending: Pending, layout: &Layout) -> Result<Self, Unsupported> {
+        let mut program = semantics::decode(function, &|index| layout.address(index))?;
+        for block in &mut program.blocks {
+            block.exit.retarget(|label| Label(label.0 + 1));
+        }
+        program.blocks.insert(
+            0,
+            Block {
+                steps: Vec::new(),
+                exit: Exit::Jump(Label(1)),
+            },
+        );
+        Ok(Self {
+            function,
+            pending,
+            program,
+        })
+    }
+
     /// Adds steps to the block that runs once, before the function's first.
     fn on_entry(&mut self, steps: impl IntoIterator<Item = Step>) {
+        let steps = steps.into_iter().map(|step| (Origin::None, step));
         self.program.blocks[Label::ENTRY.index()]
             .steps
-            .extend(steps.into_iter().map(|step| (Origin::None, step)));
+            .extend(steps);
     }
+
+    fn events(&mut self) -> impl Iterator<Item = &mut Event> {
+        let steps = self
+            .program
+            .blocks
+            .iter_mut()
+            .flat_map(|block| &mut block.steps);
+        steps.filter_map(|(_, step)| match step {
+            Step::Event(event) => Some(&mut **event),
+            _ => None,
+        })
+    }
+}
+
+/// Checks what the output says of itself against the input. That needs no proof.
+pub(crate) fn check_claims(
+    before: &Function,
+    after: &Function,
+    options: &Options,
+) -> Result<(), Obstacle> {
+    if before.subtarget != after.subtarget {
+        let (ours, theirs) = (before.subtarget, after.subtarget);
+        return Err(Obstacle::unsupported(format!(
+            "the input is for {ours} and the output for {theirs}"
+        )));
+    }
+    header::check(before, after, options.contract.transition(before))?;
+    calls::check_masks(before, after, options)
 }
 
 pub(crate) fn build(
     before: &Function,
     after: &Function,
     options: &Options,
-    precision: Precision,
-) -> Result<Built, Obstacle> {
-    if before.subtarget != after.subtarget {
-        return Err(Obstacle::unsupported(format!(
-            "the input is for {} and the output for {}",
-            before.subtarget, after.subtarget
-        )));
-    }
-    let mode = semantics::mode_register(before);
-    if mode != semantics::mode_register(after) {
-        return Err(Obstacle::unsupported(
-            "the two functions start in different floating-point modes",
-        ));
-    }
-    let layout = Layout::new(before, after, options.contract.transition(before))?;
-    let decode = |function, is_output: bool| match semantics::decode(function, &|index| {
-        layout.address(index)
-    }) {
-        Ok(program) => Ok(Decoded {
-            function,
-            program: align::with_entry(program),
-        }),
-        Err(unsupported @ Unsupported { at, .. }) => {
-            let at = Some(at).filter(|_| is_output);
-            Err(Obstacle::Unknown(Unknown {
+) -> Result<Pair, Obstacle> {
+    check_claims(before, after, options)?;
+    let transition = options.contract.transition(before);
+    let layout = Layout::new(before, after, transition)?;
+    let decode = |side: Side| {
+        Decoded::new(
+            [before, after][side],
+            [transition.input, transition.output][side],
+            &layout,
+        )
+        .map_err(|unsupported| {
+            let at = Some(unsupported.at).filter(|_| side == Side::Output);
+            Obstacle::Unknown(Unknown {
                 at,
                 ..Unknown::new(Doubt::Unsupported, unsupported.to_string())
-            }))
-        }
+            })
+        })
     };
-    let (mut input, mut output) = (decode(before, false)?, decode(after, true)?);
-    let is_aligned = align::align(&mut input.program, &mut output.program);
-    if precision == Precision::Exact {
-        dead::trust_flags(&mut input, options.release);
+    let mut sides = [decode(Side::Input)?, decode(Side::Output)?];
+    let private = layout.private(&sides[Side::Input].program, &sides[Side::Output].program)?;
+
+    let instrs = before.instrs().chain(after.instrs());
+    let mentioned: UnitSet = instrs
+        .flat_map(|(_, instr)| instr.regs())
+        .filter_map(|operand| operand.reg.phys())
+        .collect();
+    let mut reserved = before.reserved();
+    reserved.union_with(&after.reserved());
+    for side in &mut sides {
+        flags::apply(side, &mentioned, &reserved, options.release);
+        calls::apply(side, &mentioned, options)?;
     }
-    dead::trust_dead_vectors(&input, &mut output, options.release);
-    let descriptor = setup::bind(&mut input, &mut output, &layout)?;
-    convention::apply(&mut input, &mut output, &layout, options)?;
-    dead::forget(&mut input, &output, precision, options.release);
-    loops::reset_in_loops(&mut input.program, false);
-    loops::reset_in_loops(&mut output.program, precision == Precision::Exact);
-    let private = layout.private(&input.program, &output.program);
-    let pair = Pair {
-        input: input.program,
-        output: output.program,
+    let descriptor = setup::bind(&mut sides, &layout);
+    returns::apply(&mut sides, &layout, options);
+
+    let [input, output] = sides.map(|side| side.program);
+    Ok(Pair {
+        input,
+        output,
         private,
         stack_pointer: layout.stack_pointer(),
         descriptor,
-        mode,
-    };
-    Ok(Built { pair, is_aligned })
+        mode: semantics::mode_register(before),
+    })
 }

@@ -17,15 +17,16 @@ pub(crate) fn differ_only_in_numbering(before: &Function, after: &Function) -> b
         .iter()
         .map(|block| block.instrs.len())
         .eq(after.blocks.iter().map(|block| block.instrs.len()));
-    let same_setting = (
-        before.subtarget,
-        before.info.mode,
-        before.info.scratch_rsrc_reg,
-    ) == (
-        after.subtarget,
-        after.info.mode,
-        after.info.scratch_rsrc_reg,
-    );
+    // These say which registers await their save.
+    let [ours, theirs] = [&before.info, &after.info].map(|info| {
+        (
+            &info.wwm_reserved_regs,
+            &info.spill_phys_vgprs,
+            info.sgpr_for_exec_copy,
+            info.scratch_rsrc_reg,
+        )
+    });
+    let same_setting = ours == theirs && before.liveins.len() <= after.liveins.len();
     let mut map = Renumbering {
         before,
         after,

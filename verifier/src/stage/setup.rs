@@ -1,24 +1,21 @@
-//! Starts the input's body in the state that the output's prologue makes.
+//! Starts the input's body in the state that a prologue has to make.
 //!
-//! Before `prologepilog` a function has no prologue, yet its body may read SP, FP and the scratch
-//! descriptor. A kernel builds its descriptor and FLAT_SCR from what the hardware preloads. That is
-//! checked against `argumentInfo` where it names the inputs, and from there on both sides hold one token.
+//! Before `prologepilog` a function has no prologue, yet its body may read SP, FP and the scratch descriptor. A kernel
+//! builds its descriptor and FLAT_SCR from what the hardware preloads. Where `argumentInfo` names those inputs, the
+//! input starts with what the ABI makes of them, and the output has to get there by itself. Elsewhere they come from
+//! tables or symbols, and what the output's prologue builds is assumed to be right.
 
-use laneproof_mir::{Features, Function, Generation, Instr, Operand, Os, PhysReg, op};
+use laneproof_mir::{Features, Function, Generation, Instr, OpFlags, Operand, Os, PhysReg, op};
 use smallvec::smallvec;
 
-use super::dead::undefine;
+use super::flags::undefine;
 use super::frame::Layout;
-use super::{Decoded, Obstacle, Pending};
-use crate::Fault;
-use crate::program::{
-    Compute, Dest, Event, EventKind, Lanes, Meaning, Observed, Origin, Place, Role, Source, Step,
-    Taint,
-};
-use crate::semantics::{BinaryOp, LaneOp, Symbol};
+use super::{Decoded, Pending};
+use crate::program::{Compute, Dest, Lanes, Meaning, Origin, Place, Side, Source, Step, Taint};
+use crate::semantics::{BinaryOp, LaneOp};
 
-/// The numbers by which `S_SETREG` names the halves of FLAT_SCR.
-const HW_FLAT_SCR: [(i64, PhysReg); 2] = [(20, PhysReg::FLAT_SCR_LO), (21, PhysReg::FLAT_SCR_HI)];
+/// The operands by which `S_SETREG` names the halves of FLAT_SCR.
+const HW_FLAT_SCR: [u16; 2] = [31 << 11 | 20, 31 << 11 | 21];
 
 /// The bit of MODE that lets gfx1250 replay several groups of memory accesses.
 const REPLAY_MODE: u32 = 25;
@@ -50,23 +47,33 @@ fn dword(bits: u32) -> Source {
     }
 }
 
-/// Gives the place whose entry value the output's spills must use as their descriptor.
-pub(super) fn bind(
-    input: &mut Decoded,
-    output: &mut Decoded,
-    layout: &Layout,
-) -> Result<Option<Place>, Obstacle> {
-    let (before, after) = (&input.function.info, &output.function.info);
-    let subtarget = output.function.subtarget;
-    let own = match subtarget.uses_flat_scratch() {
-        true => (!subtarget.has(Features::ARCHITECTED_FLAT_SCRATCH)).then_some(PhysReg::FLAT_SCR),
-        false => Some(after.scratch_rsrc_reg),
+/// Gives, for each side, a place that always holds the function's own scratch descriptor.
+pub(super) fn bind(sides: &mut [Decoded; 2], layout: &Layout) -> Option<[Place; 2]> {
+    let [input, output] = sides;
+    let (before, after, subtarget) = (input.function, output.function, output.function.subtarget);
+    let flat_scratch =
+        (!subtarget.has(Features::ARCHITECTED_FLAT_SCRATCH)).then_some([PhysReg::FLAT_SCR; 2]);
+    let descriptor = Some([before.info.scratch_rsrc_reg, after.info.scratch_rsrc_reg]);
+    let own = if subtarget.uses_flat_scratch() {
+        flat_scratch
+    } else {
+        descriptor
     };
-    if !layout.contract.does(Pending::FRAME) {
-        return Ok(own.map(Place::from));
+    let holders = own.map(|regs| {
+        [&mut *input, &mut *output].map(|side| {
+            let holder = side.program.locations.add(
+                Meaning::Temporary,
+                regs[Side::Input].size() as u16,
+                false,
+            );
+            side.on_entry([copy(holder, Source::Entry(regs[Side::Input].into()))]);
+            holder
+        })
+    });
+    if !layout.transition.does(Pending::FRAME) {
+        return holders;
     }
-    keep_frame_registers(input, layout);
-    keep_frame_registers(output, layout);
+
     let scaled = |to: PhysReg, anchor, offset| {
         compute(
             BinaryOp::Mul,
@@ -75,71 +82,68 @@ pub(super) fn bind(
             dword(layout.scale()),
         )
     };
-    input.on_entry(
-        layout
-            .stack_top
-            .map(|top| scaled(before.stack_ptr_offset_reg, layout.bottom(), top as i32)),
-    );
+    input.on_entry(layout.stack_top.map(|top| {
+        scaled(
+            before.info.stack_ptr_offset_reg,
+            layout.bottom(),
+            top as i32,
+        )
+    }));
     input.on_entry(
         layout
             .sets_frame_pointer
-            .then(|| scaled(before.frame_offset_reg, layout.base, 0)),
+            .then(|| scaled(before.info.frame_offset_reg, layout.base, 0)),
     );
-    let renamed = renamed_registers(input.function, output.function);
     input.on_entry(
-        renamed
+        renamed_registers(before, after)
             .into_iter()
             .map(|(old, new)| copy(old.into(), Source::Entry(new.into()))),
     );
-    if !after.is_entry_function {
-        return Ok(own.map(Place::from));
+    if !after.info.is_entry_function {
+        return holders;
     }
     if subtarget.has(Features::GFX1250_INSTS)
-        && replay_mode_writes(output.function) > replay_mode_writes(input.function)
+        && replay_mode_writes(after) > replay_mode_writes(before)
     {
         let mode = input.program.locations.mode();
-        let set = compute(
+        input.on_entry([compute(
             BinaryOp::Or,
             mode,
             Source::Reg(mode),
             dword(1 << REPLAY_MODE),
-        );
-        input.on_entry([set]);
+        )]);
     }
-    let flat_is_set = bind_token(input, output, Token::FlatScratch);
-    let descriptor_is_set = bind_token(input, output, Token::Descriptor);
-    let is_set = if subtarget.uses_flat_scratch() {
-        flat_is_set
-    } else {
-        descriptor_is_set
-    };
-    let inputs = [
-        "privateSegmentWaveByteOffset",
-        if subtarget.uses_flat_scratch() {
-            "flatScratchInit"
-        } else {
-            "privateSegmentBuffer"
-        },
-    ];
-    let mut steps = output.program.blocks.iter().flat_map(|block| &block.steps);
-    if let Some(own) =
-        own.filter(|_| !is_set && inputs.iter().all(|key| after.argument_reg(key).is_some()))
-        && let Some((at, _)) = steps.find(|(_, step)| matches!(step, Step::Scratch(_)))
+    for regs in [
+        flat_scratch,
+        descriptor.filter(|_| !subtarget.uses_flat_scratch()),
+    ]
+    .into_iter()
+    .flatten()
     {
-        return Err(Obstacle::Illegal(Fault::new(
-            "scratch-not-set-up",
-            *at,
-            format!("the kernel uses scratch memory without setting up {own}"),
-        )));
-    }
-    Ok(own.map(|own| {
-        if descriptor_is_set && own != PhysReg::FLAT_SCR {
-            PhysReg::PRIVATE_RSRC_REG
+        let [old, new] = regs;
+        let name = if old == PhysReg::FLAT_SCR {
+            old
         } else {
-            own
+            PhysReg::PRIVATE_RSRC_REG
+        };
+        if old.size() != name.size() || new.size() != name.size() {
+            continue;
         }
-        .into()
-    }))
+        let holders = holders.filter(|_| own == Some(regs));
+        let value = |to: Place| {
+            recipe(after, name, to).unwrap_or_else(|| vec![copy(to, Source::Entry(name.into()))])
+        };
+        if recipe(after, name, old.into()).is_some() || assume_set_up(before, output, regs, name) {
+            input.on_entry(value(old.into()));
+            for (side, holder) in [&mut *input, &mut *output]
+                .into_iter()
+                .zip(holders.into_iter().flatten())
+            {
+                side.on_entry(value(holder));
+            }
+        }
+    }
+    holders
 }
 
 /// How often the entry block turns [`REPLAY_MODE`] on, as a kernel's prologue may.
@@ -162,36 +166,6 @@ fn replay_mode_writes(function: &Function) -> usize {
         .count()
 }
 
-/// Tests exhaust the SGPRs with an `S_NOP` that defines them all. It cannot mean those that locate the frame.
-fn keep_frame_registers(side: &mut Decoded, layout: &Layout) {
-    let info = &side.function.info;
-    let frame_pointer = layout.sets_frame_pointer.then_some(info.frame_offset_reg);
-    let descriptor =
-        (!side.function.subtarget.uses_flat_scratch()).then_some(info.scratch_rsrc_reg);
-    let pinned: Vec<Place> = [Some(info.stack_ptr_offset_reg), frame_pointer, descriptor]
-        .into_iter()
-        .flatten()
-        .map(Place::from)
-        .collect();
-    let is_pinned = |place: &Place| pinned.iter().any(|pinned| pinned.overlaps(*place));
-    for (_, step) in side
-        .program
-        .blocks
-        .iter_mut()
-        .flat_map(|block| &mut block.steps)
-    {
-        if let Step::Event(event) = step
-            && event.results.iter().any(|(place, _)| is_pinned(place))
-        {
-            let dwords = event
-                .results
-                .iter()
-                .flat_map(|&(place, lanes)| place.dwords().map(move |dword| (dword, lanes)));
-            event.results = dwords.filter(|(dword, _)| !is_pinned(dword)).collect();
-        }
-    }
-}
-
 /// The whole-wave registers that moved: the highest goes to the lowest free one.
 pub(super) fn renamed_registers(before: &Function, after: &Function) -> Vec<(PhysReg, PhysReg)> {
     let only_in = |ours: &Function, theirs: &Function| {
@@ -207,75 +181,48 @@ pub(super) fn renamed_registers(before: &Function, after: &Function) -> Vec<(Phy
         .collect()
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Token {
-    Descriptor,
-    FlatScratch,
+/// Whether an instruction writes part of a register, by name or as a hardware register.
+fn writes(instr: &Instr, reg: PhysReg) -> bool {
+    match instr.operands[..] {
+        [Operand::Reg(def), ..] if def.is_def() => {
+            def.reg.phys().is_some_and(|def| def.overlaps(reg))
+        }
+        [_, Operand::Imm(field), ..] => {
+            instr.opcode == op::S_SETREG_B32
+                && reg == PhysReg::FLAT_SCR
+                && HW_FLAT_SCR.contains(&(field as u16))
+        }
+        _ => false,
+    }
 }
 
-/// The half of FLAT_SCR that an `S_SETREG` writes, and the register it comes from.
-fn sets_flat_scratch(instr: &Instr) -> Option<(PhysReg, PhysReg)> {
-    let [source, Operand::Imm(field), ..] = &instr.operands[..] else {
-        return None;
+/// If the output's prologue builds the register, lets it hold the entry value of `name` from there on.
+fn assume_set_up(
+    before: &Function,
+    output: &mut Decoded,
+    [old, new]: [PhysReg; 2],
+    name: PhysReg,
+) -> bool {
+    let after = output.function;
+    let positions = |function: &'_ Function, reg| -> Vec<usize> {
+        let instrs = function
+            .blocks
+            .iter()
+            .take(1)
+            .flat_map(|block| &block.instrs);
+        instrs
+            .enumerate()
+            .filter(|(_, instr)| writes(instr, reg))
+            .map(|(index, _)| index)
+            .collect()
     };
-    let &(_, half) = HW_FLAT_SCR.iter().find(|(number, _)| {
-        instr.opcode == op::S_SETREG_B32 && *field as u16 == (31 << 11 | number) as u16
-    })?;
-    Some((half, source.as_phys()?))
-}
-
-/// The number of instructions that the output has before the last one of its prologue that writes `reg`.
-fn end_of_setup(before: &Function, after: &Function, old: PhysReg, new: PhysReg) -> Option<usize> {
-    let writes = |instr: &Instr, reg: PhysReg| {
-        let first = instr
-            .operands
-            .first()
-            .and_then(Operand::as_reg)
-            .filter(|def| def.is_def())
-            .and_then(|def| def.reg.phys());
-        first
-            .or(sets_flat_scratch(instr).map(|(half, _)| half))
-            .is_some_and(|def| def.overlaps(reg))
+    let is_scalar = |instr: &Instr| {
+        instr.is(OpFlags::SALU | OpFlags::SMRD | OpFlags::META) || instr.opcode == op::COPY
     };
-    let own_writes = before
-        .blocks
-        .first()?
-        .instrs
-        .iter()
-        .filter(|instr| writes(instr, old))
-        .count();
-    let mut positions = after
-        .blocks
-        .first()?
-        .instrs
-        .iter()
-        .enumerate()
-        .filter(|(_, instr)| writes(instr, new))
-        .map(|(index, _)| index);
-    let is_plain = |instr: &Instr| {
-        instr.opcode == op::COPY
-            || instr.opcode.name().starts_with("S_")
-            || instr.opcode.name().starts_with("CFI")
-    };
-    positions
-        .nth_back(own_writes)
-        .filter(|&end| after.blocks[0].instrs[..end].iter().all(is_plain))
-}
-
-/// If the output's prologue builds the token, checks it and gives it to both sides.
-fn bind_token(input: &mut Decoded, output: &mut Decoded, token: Token) -> bool {
-    let (before, after) = (input.function, output.function);
-    let (old, new, name) = match token {
-        Token::Descriptor => (
-            before.info.scratch_rsrc_reg,
-            after.info.scratch_rsrc_reg,
-            PhysReg::PRIVATE_RSRC_REG,
-        ),
-        Token::FlatScratch => (PhysReg::FLAT_SCR, PhysReg::FLAT_SCR, PhysReg::FLAT_SCR),
-    };
-    let Some(end) = end_of_setup(before, after, old, new)
-        .filter(|_| old.size() == name.size() && new.size() == name.size())
-    else {
+    let end = positions(after, new)
+        .into_iter()
+        .nth_back(positions(before, old).len());
+    let Some(end) = end.filter(|&end| after.blocks[0].instrs[..end].iter().all(is_scalar)) else {
         return false;
     };
     let in_prologue = |origin: &Origin| origin.is_some_and(|at| at.block.0 == 0 && at.index <= end);
@@ -283,83 +230,21 @@ fn bind_token(input: &mut Decoded, output: &mut Decoded, token: Token) -> bool {
     let Some(last) = steps.iter().rposition(|(origin, _)| in_prologue(origin)) else {
         return false;
     };
-    let origin = steps[last].0;
-    let mut prologue = Vec::new();
-    for (origin, step) in steps.drain(..=last) {
-        match (origin.and_then(|at| sets_flat_scratch(&after[at])), step) {
-            (Some((half, source)), Step::Event(event)) if event.kind == EventKind::Effect => {
-                prologue.push((origin, copy(half.into(), Source::Reg(source.into()))))
-            }
-            // Reading the program counter, to find a table.
-            (_, Step::Event(event))
-                if !event.results.is_empty()
-                    && origin.is_some_and(|at| after[at].opcode.name().starts_with("S_GETPC")) =>
-            {
-                prologue.extend(
-                    event
-                        .results
-                        .iter()
-                        .map(|&(place, _)| (origin, undefine(place))),
-                );
-            }
-            (_, step) => prologue.push((origin, step)),
+    // The tables that it reads are no memory of the program's.
+    for (_, step) in &mut steps[..=last] {
+        if let Step::Load { to, .. } = *step {
+            *step = undefine(to);
         }
     }
-    steps.splice(..0, prologue.iter().cloned());
-    let (mut position, expected) = (
-        prologue.len(),
-        input
-            .program
-            .locations
-            .add(Meaning::Temporary, name.size() as u16, false),
-    );
-    if let Some(recipe) = recipe(after, token, expected) {
-        let check = |place| {
-            let reads = vec![Observed {
-                role: Role::Operand(0),
-                source: Source::Reg(place),
-                lanes: Lanes::All,
-            }];
-            Step::Event(Box::new(Event {
-                kind: EventKind::CrossLane,
-                symbol: Symbol::named("scratch set-up").with(token as u64),
-                reads,
-                results: Vec::new(),
-            }))
-        };
-        // Both must be events of one block, in the order in which the output has them.
-        let earlier = steps[..position]
-            .iter()
-            .filter(|(_, step)| matches!(step, Step::Event(_)))
-            .count();
-        steps.insert(position, (origin, check(new.into())));
-        position += 1;
-        let body = &mut input.program.blocks[1].steps;
-        let after_earlier = body
-            .iter()
-            .enumerate()
-            .filter(|(_, (_, step))| matches!(step, Step::Event(_)))
-            .take(earlier)
-            .last();
-        let at = after_earlier.map_or(0, |(index, _)| index + 1);
-        body.splice(
-            at..at,
-            recipe
-                .into_iter()
-                .chain([check(expected)])
-                .map(|step| (None, step)),
-        );
-    }
     steps.insert(
-        position,
-        (origin, copy(new.into(), Source::Entry(name.into()))),
+        last + 1,
+        (steps[last].0, copy(new.into(), Source::Entry(name.into()))),
     );
-    input.on_entry([copy(old.into(), Source::Entry(name.into()))]);
     true
 }
 
-/// Steps that leave in `result` what the token must be, if the function's arguments settle it.
-fn recipe(function: &Function, token: Token, result: Place) -> Option<Vec<Step>> {
+/// Steps that leave in `result` what FLAT_SCR or the descriptor must be, if the function's arguments settle it.
+fn recipe(function: &Function, name: PhysReg, result: Place) -> Option<Vec<Step>> {
     let argument = |key, units| {
         function
             .info
@@ -394,8 +279,8 @@ fn recipe(function: &Function, token: Token, result: Place) -> Option<Vec<Step>>
             ),
         ]
     };
-    match token {
-        Token::Descriptor => {
+    match name {
+        PhysReg::PRIVATE_RSRC_REG => {
             let preloaded = argument("privateSegmentBuffer", 8)
                 .filter(|_| function.subtarget.os() == Os::Hsa)?;
             Some(
@@ -409,7 +294,7 @@ fn recipe(function: &Function, token: Token, result: Place) -> Option<Vec<Step>>
                 .concat(),
             )
         }
-        Token::FlatScratch => {
+        _ => {
             let init =
                 argument("flatScratchInit", 4).filter(|_| function.subtarget.os() != Os::Pal)?;
             if function.subtarget.generation() >= Generation::Gfx9 {

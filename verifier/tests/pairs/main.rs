@@ -17,6 +17,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 /// One side, with the other's lines left blank so that line numbers stay.
 fn side(text: &str, own: char, other: char, options: &ParseOptions) -> Result<Function, Failed> {
     let line = |line: &str| match line.strip_prefix(own) {
+        _ if line.starts_with("---") => format!("{line}\n"),
         Some(rest) => format!(" {rest}\n"),
         None if line.starts_with(other) => "\n".to_owned(),
         None => format!("{line}\n"),

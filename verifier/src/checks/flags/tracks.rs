@@ -1,6 +1,4 @@
-//! Backward liveness, one track at a time, and the claims that it contradicts.
-//!
-//! Liveness spreads only through the blocks where a track is live, so the cost is the total size of the live ranges.
+//! The claims that backward liveness contradicts, one track at a time.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -11,25 +9,14 @@ use rustc_hash::FxHashMap;
 use super::Subject;
 use super::events::{Action, Event, Events};
 use super::finding::{Finding, Rule};
-
-/// What one track does in one block.
-#[derive(Clone, Default)]
-struct Summary {
-    /// Its events there.
-    events: Range<usize>,
-    written: u64,
-    live_in: u64,
-    live_out: u64,
-}
+use crate::flow::Liveness;
 
 struct Track<'a> {
     subject: &'a Subject<'a>,
     events: &'a [Event],
     /// The physical registers, if only a block's listed live-ins can be live into it.
     listed: Option<PhysReg>,
-    blocks: Vec<Summary>,
-    /// The blocks whose summaries are not blank.
-    touched: Vec<BlockId>,
+    liveness: Liveness<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,13 +26,11 @@ enum Seek {
 }
 
 pub(super) fn check(subject: &Subject<'_>, all: &Events, findings: &mut Vec<Finding>) {
-    let blocks = vec![Summary::default(); subject.function.blocks.len()];
     let mut track = Track {
         subject,
         events: &[],
         listed: None,
-        blocks,
-        touched: Vec::new(),
+        liveness: Liveness::new(&subject.cfg, subject.function.blocks.len()),
     };
     for events in all.events.chunk_by(|a, b| a.track == b.track) {
         let index = events[0].track as usize;
@@ -56,54 +41,35 @@ pub(super) fn check(subject: &Subject<'_>, all: &Events, findings: &mut Vec<Find
             .filter(|_| index < all.first_lane_track && subject.function.tracks_reg_liveness);
         track.solve();
         track.judge(reg, findings);
-        for block in track.touched.drain(..) {
-            track.blocks[block.index()] = Summary::default();
-        }
     }
 }
 
+/// The cells that may be live into a block.
+fn admitted(subject: &Subject<'_>, listed: Option<PhysReg>, block: BlockId) -> u64 {
+    listed.map_or(u64::MAX, |regs| {
+        subject.liveins[block.index()].mask_of(regs)
+    })
+}
+
 impl Track<'_> {
-    /// The cells that may be live into a block.
-    fn admitted(&self, block: BlockId) -> u64 {
-        self.listed.map_or(u64::MAX, |regs| {
-            self.subject.liveins[block.index()].mask_of(regs)
-        })
+    fn solve(&mut self) {
+        self.liveness.clear();
+        for event in self.events {
+            match event.action {
+                Action::Read => self.liveness.note(event.block, event.cells, 0),
+                Action::Write | Action::Erase => self.liveness.note(event.block, 0, event.cells),
+                Action::Claim(_) => {}
+            }
+        }
+        let (subject, listed) = (self.subject, self.listed);
+        self.liveness
+            .solve(|block| admitted(subject, listed, block));
     }
 
-    fn solve(&mut self) {
-        let mut start = 0;
-        for events in self.events.chunk_by(|a, b| a.block == b.block) {
-            let mut summary = Summary {
-                events: start..start + events.len(),
-                ..Summary::default()
-            };
-            for event in events {
-                match event.action {
-                    Action::Read => summary.live_in |= event.cells & !summary.written,
-                    Action::Write | Action::Erase => summary.written |= event.cells,
-                    Action::Claim(_) => {}
-                }
-            }
-            start = summary.events.end;
-            self.blocks[events[0].block.index()] = summary;
-            self.touched.push(events[0].block);
-        }
-        let mut work = self.touched.clone();
-        while let Some(block) = work.pop() {
-            let live = self.blocks[block.index()].live_in & self.admitted(block);
-            for &from in self.subject.cfg.predecessors(block) {
-                let summary = &mut self.blocks[from.index()];
-                if live & !summary.live_out == 0 {
-                    continue;
-                }
-                summary.live_out |= live;
-                self.touched.push(from);
-                if live & !summary.written & !summary.live_in != 0 {
-                    summary.live_in |= live & !summary.written;
-                    work.push(from);
-                }
-            }
-        }
+    /// The positions of a block's events.
+    fn events_in(&self, block: BlockId) -> Range<usize> {
+        self.events.partition_point(|event| event.block < block)
+            ..self.events.partition_point(|event| event.block <= block)
     }
 
     fn judge(&self, reg: Reg, findings: &mut Vec<Finding>) {
@@ -114,7 +80,7 @@ impl Track<'_> {
         let (mut block, mut live) = (None, 0);
         for (position, event) in self.events.iter().enumerate().rev() {
             if block.replace(event.block) != Some(event.block) {
-                live = self.blocks[event.block.index()].live_out;
+                live = self.liveness.live_out(event.block);
             }
             let (rule, mut cells) = match event.action {
                 Action::Read => {
@@ -156,7 +122,7 @@ impl Track<'_> {
     /// Follows the cells from the claim at `position` to the nearest event of the kind sought.
     fn seek(&self, seek: Seek, position: usize, cells: u64) -> Option<Event> {
         let (claim, forward) = (self.events[position], seek == Seek::NextRead);
-        let all = self.blocks[claim.block.index()].events.clone();
+        let all = self.events_in(claim.block);
         let own = self.events[all.start..position]
             .iter()
             .rev()
@@ -198,17 +164,17 @@ impl Track<'_> {
             } else {
                 self.subject.cfg.predecessors(block)
             } {
-                let (summary, seen) = (&self.blocks[next.index()], seen.entry(next).or_default());
+                let seen = seen.entry(next).or_default();
                 let fresh = cells
                     & !*seen
                     & if forward {
-                        summary.live_in & self.admitted(next)
+                        self.liveness.live_in(next) & admitted(self.subject, self.listed, next)
                     } else {
                         u64::MAX
                     };
                 if fresh != 0 {
                     *seen |= fresh;
-                    queue.push_back((next, summary.events.clone(), fresh));
+                    queue.push_back((next, self.events_in(next), fresh));
                 }
             }
         }

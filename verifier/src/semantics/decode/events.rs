@@ -18,6 +18,9 @@ use crate::program::{
 use crate::semantics::domain::{Symbol, Width};
 use crate::semantics::integer::{Basic, IntOp};
 
+/// Where a call leaves the return address, and a return finds it.
+const RETURN_ADDRESS: PhysReg = PhysReg::tuple(Bank::Sgpr, 30, 2);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Eventful {
     Effect,
@@ -343,6 +346,20 @@ impl Decoder<'_> {
         Ok(u64::from(is_agpr) + u64::from(self.function.is_vector(operand.reg)))
     }
 
+    /// What a return jumps through. llc marks that register `undef`, since no pass knows of its value.
+    fn return_address(&self) -> Decoded<Vec<Observed>> {
+        let place = match self.instr().opcode {
+            op::S_SETPC_B64 | op::S_SETPC_B64_return => self.place(self.register(0)?)?,
+            _ => RETURN_ADDRESS.into(),
+        };
+        let read = |(dword, index)| Observed {
+            role: Role::ReturnAddress(index),
+            source: Source::Reg(dword),
+            lanes: Lanes::All,
+        };
+        Ok(place.dwords().zip(0..).map(read).collect())
+    }
+
     /// The symbol and the values of a call or a tail call.
     fn callee(&mut self, plan: &Plan, skipped: Option<usize>) -> Decoded<(Symbol, Vec<Source>)> {
         let instr = self.instr();
@@ -443,6 +460,9 @@ impl Decoder<'_> {
         }
         let mut reads = self.observe(values, Lanes::Active, false);
         reads.append(&mut passed);
+        if is_plain_return && instr.opcode != op::SI_RETURN_TO_EPILOG {
+            reads.extend(self.return_address()?);
+        }
         self.emit_event(
             kind,
             symbol,

@@ -1,0 +1,171 @@
+//! Writes what is known of a scalar's new variable into its term, so that logic can use it later.
+
+use super::{Join, Part, Row};
+use crate::kernel::{Half, Node, Term, Terms, Value, Var};
+use crate::program::Side;
+use crate::semantics::{BinaryOp, Domain, UnaryOp};
+
+/// How deep in a term's logic a sign of a lane mask is looked for.
+const MASK_DEPTH: u32 = 6;
+
+/// The lanes that a term's bits stand for, if it is logic on EXEC or on a comparison's result.
+fn mask_half(terms: &Terms, term: Term, depth: u32) -> Option<Half> {
+    let inner = |arg| mask_half(terms, arg, depth.checked_sub(1)?);
+    match terms.node(term) {
+        Node::Ballot(_) => Some(Half::Both),
+        Node::Var(_) => (terms.as_var(term) == Some(Var::EntryExec)).then_some(Half::Both),
+        Node::Extract(whole, 0 | 32) if terms.width(term) == 32 => {
+            inner(whole).map(|_| terms.half_of(term))
+        }
+        Node::Concat(_, low) if terms.width(low) == 32 => inner(low).map(|_| Half::Both),
+        Node::Unary(UnaryOp::Not, a) => inner(a),
+        Node::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor, a, b)
+        | Node::Select(_, a, b) => inner(a).or_else(|| inner(b)),
+        _ => None,
+    }
+}
+
+impl Join<'_, '_> {
+    /// A lane mask that stays within the lanes that were active on leaving the dominator is written so. One that holds
+    /// just those that have left since is written as that, so EXEC is the old term again once they come back.
+    pub(super) fn bound_masks(&mut self, inputs: &mut [Row], outputs: &mut [Row]) {
+        for (side, rows) in [(Side::Input, inputs), (Side::Output, outputs)] {
+            let mut masks = Vec::new();
+            for (position, row) in rows.iter_mut().enumerate() {
+                let terms = &self.goals.terms;
+                let is_new = !terms.predates(row.own.bits, self.cut)
+                    && !terms.is_varying(row.own.bits)
+                    && terms.width(row.own.bits) == 32;
+                let known = self.memo.halves.get(&(side, row.site)).copied();
+                let known = known.or_else(|| {
+                    row.values
+                        .iter()
+                        .filter(|_| is_new)
+                        .find_map(|value| mask_half(terms, value.bits, MASK_DEPTH))
+                });
+                let Some(half) =
+                    known.filter(|_| is_new && !self.memo.unbounded.contains(&(side, row.site)))
+                else {
+                    continue;
+                };
+                let bound = self.half(self.outer, half);
+                if self.relates(row, half, |_, _| bound, false) {
+                    row.joined.bits = self.terms().and(row.own.bits, bound);
+                    masks.push((position, half));
+                    self.memo.halves.insert((side, row.site), half);
+                } else {
+                    self.memo.unbounded.insert((side, row.site));
+                }
+            }
+            if side == Side::Output {
+                self.find_complements(rows, &masks);
+            }
+        }
+    }
+
+    fn find_complements(&mut self, rows: &mut [Row], masks: &[(usize, Half)]) {
+        let exec = self.setting.pair.output.locations.exec();
+        for &(position, half) in masks {
+            let loc = exec.dword((half == Half::High).into()).loc();
+            let Some(own) = rows
+                .iter()
+                .position(|row| row.site.loc == loc && row.site.part == Part::Inside)
+            else {
+                continue;
+            };
+            let bound = self.half(self.outer, half);
+            let left = |join: &mut Self, active| {
+                let inactive = join.terms().not(active);
+                join.terms().and(bound, inactive)
+            };
+            let (row, exec) = (&rows[position], &rows[own]);
+            if !self.memo.not_complements.contains(&row.site)
+                && self.relates(
+                    row,
+                    half,
+                    |join, edge| left(join, exec.values[edge].bits),
+                    true,
+                )
+            {
+                rows[position].joined.bits = left(self, exec.joined.bits);
+            } else {
+                self.memo.not_complements.insert(row.site);
+            }
+        }
+    }
+
+    fn half(&mut self, mask: Term, half: Half) -> Term {
+        self.terms()
+            .extract(mask, if half == Half::High { 32 } else { 0 }, 32)
+    }
+
+    /// Whether on each edge the row's lanes are among those of `other`, or with `is_exact` the same.
+    fn relates(
+        &mut self,
+        row: &Row,
+        half: Half,
+        mut other: impl FnMut(&mut Self, usize) -> Term,
+        is_exact: bool,
+    ) -> bool {
+        let edges = row.bits().into_iter().enumerate();
+        edges
+            .filter(|&(_, bits)| bits != Term::NONE)
+            .all(|(edge, bits)| {
+                let other = other(self, edge);
+                let terms = self.terms();
+                let lanes = terms.in_half(half);
+                let [ours, theirs] = [bits, other].map(|mask| {
+                    let bit = terms.lane_bit(mask, half);
+                    terms.and(lanes, bit)
+                });
+                terms.implies(ours, theirs) && (!is_exact || terms.implies(theirs, ours))
+            })
+    }
+
+    /// A lane that only carried a scalar while it was active still has its old value if it was not.
+    pub(super) fn keep_outside_lanes(&mut self, rows: &mut [Row]) {
+        let inside = self.lanes_of(self.outer);
+        for row in rows.iter_mut().filter(|row| !row.is_untouched()) {
+            let Part::Lane(lane) = row.site.part else {
+                continue;
+            };
+            let lane = self.terms().constant(32, lane.into());
+            let inside = self.terms().at(inside, lane);
+            let (outside, first) = (self.terms().not(inside), row.values[0]);
+            let is_kept = |&value: &Value| self.goals.refines(outside, first, value, false);
+            if !first.is_undefined()
+                && !self.memo.not_kept.contains(&row.site)
+                && row.values.iter().all(is_kept)
+            {
+                let terms = self.terms();
+                row.joined = Value {
+                    bits: terms.select(inside, row.joined.bits, first.bits),
+                    defined: terms.choose_defined(inside, row.joined.defined, first.defined, 32),
+                };
+            } else if !first.is_undefined() {
+                self.memo.not_kept.insert(row.site);
+            }
+        }
+    }
+
+    /// SCC is 0 or 1, and so is a copy of it in an SGPR.
+    pub(super) fn bound_scc(&mut self, rows: &mut [Row]) {
+        let (terms, scc) = (
+            &mut self.goals.terms,
+            self.setting.pair.output.locations.scc().loc(),
+        );
+        let found = rows
+            .iter()
+            .find(|row| row.site.loc == scc && row.site.part == Part::Inside);
+        let Some(old) = found
+            .map(|row| row.own.bits)
+            .filter(|&bits| !terms.predates(bits, self.cut))
+        else {
+            return;
+        };
+        let new = terms.lowest_bit(Value::defined(old)).bits;
+        for row in rows.iter_mut().filter(|row| row.own.bits == old) {
+            row.joined.bits = new;
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Which locations a cut point should describe.
+
+use laneproof_mir::BlockId;
+
+use super::product::Product;
+use crate::flow::Flow;
+use crate::kernel::CutId;
+use crate::program::{Loc, Meaning, Program, Side, Touch};
+
+/// For each location, the cut points after which some lane of it may still be read.
+///
+/// A masked write does not end the life of a vector, so this is coarser than a compiler's liveness: a location lives
+/// until its last read in the order of nodes, and through any loop around that read, unless it is local to the loop.
+#[derive(Default)]
+pub(super) struct Lifetimes {
+    /// The first cut point and the one after the last.
+    spans: Vec<(u32, u32)>,
+    /// For each cut point, the locations that LLVM calls live, other than physical vectors.
+    pub(super) live_ins: Vec<Vec<Loc>>,
+}
+
+impl Lifetimes {
+    /// Without `ends_loop_locals`, a loop's own registers live through it too.
+    pub(super) fn new(
+        program: &Program,
+        product: &Product,
+        side: Side,
+        ends_loop_locals: bool,
+    ) -> Self {
+        let nodes = product
+            .nodes
+            .iter()
+            .map(|node| &node.paths[side][..])
+            .collect();
+        let flow = Flow {
+            program,
+            cfg: &product.cfg,
+            nodes,
+        };
+        let live_ins = flow.live_ins(|loc| loc.physical().is_none_or(|reg| !reg.is_vector()));
+        let mut spans = vec![(0, 0); program.locations.count()];
+        for node in flow.ids() {
+            flow.touches(node, |touch, place| {
+                let read = place.locs().filter(|_| touch == Touch::Read);
+                read.for_each(|loc| spans[loc.index()].1 = node.0 + 1);
+            });
+        }
+        // For each node, the loops in whose span of nodes it lies.
+        let mut loops = vec![Vec::new(); product.nodes.len()];
+        for (header, latch) in product
+            .ids()
+            .filter_map(|node| Some((node, product.latch(node)?)))
+        {
+            loops[header.index()..=latch.index()]
+                .iter_mut()
+                .for_each(|list| list.push((header.0, latch.0)));
+        }
+        if ends_loop_locals && loops.iter().any(|list| !list.is_empty()) {
+            for (header, locals) in (0..).map(BlockId).zip(flow.loop_locals(&live_ins)) {
+                locals
+                    .iter()
+                    .for_each(|loc| spans[loc.index()].0 = header.0 + 1);
+            }
+            for (_, step) in program.blocks.iter().flat_map(|block| &block.steps) {
+                step.reads_across_lanes(|place| {
+                    let vectors = place.locs().filter(|&loc| program.locations.is_vector(loc));
+                    vectors.for_each(|loc| spans[loc.index()].0 = 0)
+                });
+            }
+        }
+        for (loc, (first, end)) in (0..).map(Loc).zip(&mut spans) {
+            if program.locations.meaning(loc) == Meaning::Temporary {
+                *end = 0;
+            }
+            while let Some(last) = end.checked_sub(1)
+                && let Some(latch) = loops[last as usize]
+                    .iter()
+                    .filter(|span| span.0 >= *first)
+                    .map(|span| span.1)
+                    .max()
+                && latch > last
+            {
+                *end = latch + 1;
+            }
+        }
+        Self { spans, live_ins }
+    }
+
+    /// EXEC, physical vectors and private cells always may be. For another scalar, LLVM's liveness is exact.
+    pub(super) fn may_be_read(&self, program: &Program, loc: Loc, cut: CutId) -> bool {
+        match self.spans.get(loc.index()) {
+            Some(_) if !program.locations.is_vector(loc) => {
+                self.is_live(loc, cut) || program.locations.exec().overlaps(loc.into())
+            }
+            Some(&(first, end)) if loc.physical().is_none() => (first..end).contains(&cut.0),
+            _ => true,
+        }
+    }
+
+    pub(super) fn is_live(&self, loc: Loc, cut: CutId) -> bool {
+        self.live_ins[cut.index()].binary_search(&loc).is_ok()
+    }
+}

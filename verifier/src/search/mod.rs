@@ -1,0 +1,209 @@
+//! Looks for a certificate that the kernel accepts, or for a counterexample that the interpreter confirms.
+//!
+//! Nothing here is trusted: a mistake costs a proof, and cannot make a wrong one. Attempts go from the cheapest to
+//! the dearest, with a few random states in between.
+
+mod attempt;
+mod blame;
+mod join;
+mod lifetimes;
+mod product;
+mod tamper;
+mod walk;
+
+use std::time::{Duration, Instant};
+
+use laneproof_mir::{Function, InstrRef};
+
+use attempt::{Effort, Proof, Prover};
+pub(crate) use product::Product;
+pub use tamper::kernel_accepts_tampered;
+
+use crate::interpreter::{self, Finding};
+use crate::program::{Pair, Touch};
+use crate::stage;
+use crate::{Counterexample, Doubt, Options, Refutation, Unknown, Verdict, WaveState};
+
+/// The random states tried once a proof has failed: before trying harder, and before giving up.
+const FIRST_STATES: u32 = 8;
+const LAST_STATES: u32 = 400;
+
+/// A function with more instructions than this gets fewer of the last states.
+const SMALL_FUNCTION: u32 = 50;
+
+/// In a function with more instructions than this, the prover names the one at fault.
+const LONG_FUNCTION: usize = 500;
+
+/// Even after a time-out, this long is spent on finding the instruction to look at.
+const TIME_TO_POINT: Duration = Duration::from_secs(1);
+
+struct Search<'a> {
+    pair: &'a Pair,
+    product: Option<&'a Product>,
+    /// Without it nothing is refuted, so every kind of proof is tried.
+    interpreter: Option<interpreter::Search<'a>>,
+    instrs: usize,
+    options: &'a Options,
+    deadline: Instant,
+}
+
+/// Compares the values of two functions whose flags and instructions are in order.
+pub(crate) fn compare_values(before: &Function, after: &Function, options: &Options) -> Verdict {
+    decide(before, after, options, true)
+}
+
+/// Whether search and the kernel alone, with no flag check and no interpreter before them, accept the values.
+/// This is for testing them; [`verify`](crate::verify) gives verdicts.
+#[doc(hidden)]
+pub fn prover_accepts(before: &Function, after: &Function, options: &Options) -> bool {
+    matches!(
+        decide(before, after, options, false),
+        Verdict::Proved | Verdict::Vacuous
+    )
+}
+
+fn deadline(options: &Options) -> Instant {
+    let now = Instant::now();
+    now.checked_add(options.timeout)
+        .unwrap_or(now + Duration::from_secs(u32::MAX.into()))
+}
+
+fn decide(before: &Function, after: &Function, options: &Options, interprets: bool) -> Verdict {
+    let deadline = deadline(options);
+    let pair = match stage::build(before, after, options) {
+        Ok(pair) => pair,
+        Err(obstacle) => return obstacle.into(),
+    };
+    let product = Product::of(&pair);
+    let (pair, product) = (&pair, product.as_ref());
+    let interpreter =
+        interprets.then(|| interpreter::Search::new(pair, product, [before, after], options));
+    Search {
+        pair,
+        product,
+        interpreter,
+        instrs: before.instrs().count(),
+        options,
+        deadline,
+    }
+    .run()
+}
+
+impl Search<'_> {
+    fn prover(&self, deadline: Instant) -> Option<Prover<'_>> {
+        Some(Prover {
+            pair: self.pair,
+            product: self.product?,
+            options: self.options,
+            deadline,
+        })
+    }
+
+    fn interpret(&self, hints: &[WaveState], states: u32) -> Finding {
+        // A run of a real kernel is long, and other attempts may follow.
+        let deadline = Instant::now() + self.deadline.saturating_duration_since(Instant::now()) / 4;
+        let interpreter = self.interpreter.as_ref();
+        interpreter.map_or(Finding::Nothing, |interpreter| {
+            interpreter.run(hints, states, Some(deadline))
+        })
+    }
+
+    fn first_divergence(&self) -> Option<InstrRef> {
+        self.prover(self.deadline.max(Instant::now() + TIME_TO_POINT))?
+            .first_divergence()
+    }
+
+    /// The interpreter blames an instruction by the values of one run, which agree by chance too often in a long function.
+    fn refuted(&self, mut found: Box<Counterexample>) -> Verdict {
+        if self.instrs > LONG_FUNCTION {
+            found.culprit = self.first_divergence().or(found.culprit);
+        }
+        Verdict::Refuted(Refutation::Value(found))
+    }
+
+    fn run(&self) -> Verdict {
+        if self.options.states > 0
+            && let Finding::Difference(found) = self.interpret(&[], self.options.states)
+        {
+            return self.refuted(found);
+        }
+        let Some(prover) = self.prover(self.deadline) else {
+            return self.give_up(
+                Unknown::new(
+                    Doubt::Unsupported,
+                    "the two functions have different control flow",
+                ),
+                &[],
+            );
+        };
+        let (mut hints, mut doubt, mut has_undefined_branch) = (Vec::new(), None, false);
+        for effort in [
+            Effort::Quick,
+            Effort::Copies,
+            Effort::Thorough,
+            Effort::ByUnits,
+            Effort::DefinedPaths,
+        ] {
+            let is_pointless = match effort {
+                Effort::Copies => !prover.product.has_joins(),
+                Effort::ByUnits => !prover.product.has_joins() || !writes_halves(self.pair),
+                Effort::DefinedPaths => !has_undefined_branch,
+                _ => false,
+            };
+            if is_pointless {
+                continue;
+            }
+            match prover.prove(effort) {
+                Proof::Found {
+                    compares_values: true,
+                } => return Verdict::Proved,
+                Proof::Found {
+                    compares_values: false,
+                } => return Verdict::Vacuous,
+                Proof::Missing {
+                    why,
+                    hints: more,
+                    has_undefined_branch: is_undefined,
+                } => {
+                    let states = if effort == Effort::Quick {
+                        FIRST_STATES
+                    } else {
+                        0
+                    };
+                    if let Finding::Difference(found) = self.interpret(&more, states) {
+                        return self.refuted(found);
+                    }
+                    hints.extend(more);
+                    has_undefined_branch |= is_undefined;
+                    doubt = doubt.filter(|_| effort > Effort::Thorough).or(Some(why));
+                }
+            }
+        }
+        self.give_up(doubt.expect("the first attempt is never skipped"), &hints)
+    }
+
+    /// Looks long for a counterexample.
+    fn give_up(&self, mut doubt: Unknown, hints: &[WaveState]) -> Verdict {
+        let states = LAST_STATES * SMALL_FUNCTION / (self.instrs as u32).max(SMALL_FUNCTION);
+        let why = match self.interpret(hints, states.max(2 * FIRST_STATES)) {
+            Finding::Difference(found) => return self.refuted(found),
+            Finding::Inconclusive(why) => Some(why),
+            Finding::Nothing => None,
+        };
+        if doubt.doubt != Doubt::Unsupported && self.interpreter.is_some() {
+            doubt.at = self.first_divergence().or(doubt.at);
+        }
+        if let Some(why) = why {
+            (doubt.doubt, doubt.detail) = (Doubt::Unsupported, format!("{why} ({})", doubt.detail));
+        }
+        Verdict::Unknown(doubt)
+    }
+}
+
+fn writes_halves(pair: &Pair) -> bool {
+    let mut found = false;
+    for block in pair.input.blocks.iter().chain(&pair.output.blocks) {
+        block.touches(|touch, place| found |= touch != Touch::Read && place.units() % 2 == 1);
+    }
+    found
+}

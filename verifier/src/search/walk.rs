@@ -1,0 +1,334 @@
+//! Runs both programs over the product's control flow until every loop is stable, and writes down the certificate.
+//!
+//! Nodes are swept in order. On passing a loop's last back edge its header is joined again, with
+//! all edges, and if that changes its description the sweep goes back to it. A node runs only when
+//! its description has changed.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::attempt::{Setting, unknown};
+use super::blame::Watch;
+use super::join::{Arrival, Join, Memo};
+use crate::kernel::{
+    Certificate, CutId, CutPoint, Description, Edge, Half, Kernel, PathPair, Run, Term,
+};
+use crate::program::Side;
+use crate::{Doubt, Unknown};
+
+/// A loop header is joined at most this often. Each time but the last drops a relation.
+const MAX_JOINS: u32 = 2000;
+
+pub(super) struct Proposal {
+    pub(super) certificate: Certificate,
+    /// Some branch of the input is never defined.
+    pub(super) has_undefined_branch: bool,
+}
+
+#[derive(Default)]
+struct Progress {
+    description: Option<Description>,
+    /// The lanes of which the description's facts say that one is active, outermost first.
+    occupied: Vec<Term>,
+    run: Option<Rc<Run>>,
+    /// The edges that some run may take, with what then holds.
+    edges: SmallVec<[(Term, Edge); 2]>,
+    forward_edge_changed: bool,
+    /// The description has not been checked against the back edges as they are now.
+    unchecked: bool,
+    must_run: bool,
+    memo: Memo,
+    joins: u32,
+    has_undefined_branch: bool,
+}
+
+struct Walk<'a, 'k> {
+    kernel: &'a mut Kernel<'k>,
+    setting: &'a Setting<'a>,
+    nodes: Vec<Progress>,
+    /// For a term that the output held, the lanes in which it was defined.
+    produced: FxHashMap<Term, Term>,
+    watch: Option<&'a mut Watch>,
+}
+
+pub(super) fn walk(
+    kernel: &mut Kernel,
+    setting: &Setting,
+    watch: Option<&mut Watch>,
+) -> Result<Proposal, Unknown> {
+    let product = setting.product;
+    let mut nodes: Vec<Progress> = product.ids().map(|_| Progress::default()).collect();
+    (nodes[0].description, nodes[0].must_run) = (Some(Description::default()), true);
+    // For each node, the loop headers whose last back edge leaves it, innermost first.
+    let mut closes = vec![Vec::new(); nodes.len()];
+    for header in product.ids().rev() {
+        product
+            .latch(header)
+            .into_iter()
+            .for_each(|latch| closes[latch.index()].push(header));
+    }
+    let mut walk = Walk {
+        kernel,
+        setting,
+        nodes,
+        produced: FxHashMap::default(),
+        watch,
+    };
+
+    let mut next = 0;
+    while next < walk.nodes.len() {
+        let cut = CutId(next as u32);
+        if std::mem::take(&mut walk.nodes[next].forward_edge_changed) {
+            walk.enter(cut, false)?;
+        }
+        if std::mem::take(&mut walk.nodes[next].must_run) {
+            walk.run(cut)?;
+        }
+        next += 1;
+        for &header in &closes[cut.index()] {
+            if walk.nodes[header.index()].unchecked && walk.enter(header, true)? {
+                next = header.index();
+                break;
+            }
+        }
+    }
+
+    let has_undefined_branch = walk.nodes.iter().any(|node| node.has_undefined_branch);
+    let cuts = walk
+        .nodes
+        .into_iter()
+        .zip(&product.nodes)
+        .map(|(progress, node)| {
+            let path = |next| PathPair {
+                guard: Term::TRUE,
+                blocks: node.paths.clone(),
+                next,
+            };
+            let mut paths: Vec<PathPair> = progress
+                .edges
+                .into_iter()
+                .map(|(_, edge)| path(Some(edge)))
+                .collect();
+            paths.extend(paths.is_empty().then(|| path(None)));
+            CutPoint {
+                at: node.at,
+                description: progress.description.unwrap_or_default(),
+                paths,
+            }
+        });
+    Ok(Proposal {
+        certificate: Certificate {
+            cuts: cuts.collect(),
+        },
+        has_undefined_branch,
+    })
+}
+
+impl Walk<'_, '_> {
+    /// Works out the description of `cut`, and tells whether it changed.
+    fn enter(&mut self, cut: CutId, with_back_edges: bool) -> Result<bool, Unknown> {
+        let product = self.setting.product;
+        let (mut memo, is_header) = (
+            std::mem::take(&mut self.nodes[cut.index()].memo),
+            product.latch(cut).is_some(),
+        );
+        let mut arrivals = SmallVec::<[Arrival; 2]>::new();
+        for from in product
+            .predecessors(cut)
+            .filter(|&from| with_back_edges || from < cut)
+        {
+            let node = &self.nodes[from.index()];
+            if let (Some(run), Some(&(given, _))) = (
+                &node.run,
+                node.edges.iter().find(|(_, edge)| edge.to == cut),
+            ) {
+                arrivals.push(Arrival {
+                    from,
+                    run: run.clone(),
+                    given,
+                    witness: Vec::new(),
+                });
+            }
+        }
+        let dominator = product.idom(cut).map(|idom| &self.nodes[idom.index()]);
+        let Some((dominator, Some(before))) = dominator
+            .map(|dominator| (dominator, &dominator.run))
+            .filter(|_| arrivals.first().is_some_and(|first| first.from < cut))
+        else {
+            return Err(unknown(
+                Doubt::Unsupported,
+                None,
+                "a loop is entered only in its middle",
+            ));
+        };
+        let (goals, context) = self.kernel.parts();
+        let outer = context
+            .exec(&mut goals.terms, &before.ends()[Side::Output])
+            .bits;
+        let states = match &arrivals[..] {
+            [only] if !is_header => only.run.ends().clone(),
+            _ => Join {
+                goals,
+                context,
+                setting: self.setting,
+                cut,
+                outer,
+                arrivals: &mut arrivals,
+                is_complete: with_back_edges || !is_header,
+                memo: &mut memo,
+                produced: &self.produced,
+            }
+            .run(),
+        };
+
+        let mut description = Description {
+            states,
+            facts: Term::TRUE,
+        };
+        let mut occupied = dominator.occupied.clone();
+        if self.setting.reads_first_lane {
+            self.find_facts(&mut description, &mut occupied, &arrivals, &mut memo);
+        }
+        for Arrival { from, witness, .. } in arrivals {
+            let edges = self.nodes[from.index()].edges.iter_mut();
+            edges
+                .filter(|(_, edge)| edge.to == cut)
+                .for_each(|(_, edge)| edge.witness.clone_from(&witness));
+        }
+
+        let progress = &mut self.nodes[cut.index()];
+        let changed = progress.description.as_ref() != Some(&description);
+        if is_header {
+            progress.memo = memo;
+            progress.unchecked = changed || !with_back_edges;
+            progress.joins += 1;
+            if progress.joins > MAX_JOINS {
+                return Err(unknown(
+                    Doubt::Timeout,
+                    None,
+                    "no stable description of a loop was found",
+                ));
+            }
+        }
+        if changed {
+            (progress.description, progress.occupied, progress.must_run) =
+                (Some(description), occupied, true);
+        }
+        Ok(changed)
+    }
+
+    /// Says that some lane is active, if each edge shows that, and keeps what is known so of the regions around.
+    fn find_facts(
+        &mut self,
+        description: &mut Description,
+        occupied: &mut Vec<Term>,
+        arrivals: &[Arrival],
+        memo: &mut Memo,
+    ) {
+        let (goals, context) = self.kernel.parts();
+        let mut active = |state| {
+            let exec = context.exec(&mut goals.terms, state).bits;
+            let bit = goals.terms.lane_bit(exec, Half::Both);
+            goals.terms.canonical(bit)
+        };
+        let here = active(&description.states[Side::Input]);
+        let edges: SmallVec<[_; 2]> = arrivals
+            .iter()
+            .map(|edge| (edge.given, active(&edge.run.ends()[Side::Input])))
+            .collect();
+        let mut holds = |given, lanes| {
+            let some = goals.terms.any_lane(lanes);
+            goals.follows(given, some)
+        };
+        occupied.retain(|&lanes| edges.iter().all(|&(given, _)| holds(given, lanes)));
+        memo.may_be_empty |= !edges.iter().all(|&(given, lanes)| holds(given, lanes));
+        occupied.retain(|&lanes| lanes != here && goals.terms.implies(here, lanes));
+        occupied.extend((!memo.may_be_empty).then_some(here));
+        for &lanes in &*occupied {
+            let some = goals.terms.any_lane(lanes);
+            description.facts = goals.terms.and(description.facts, some);
+        }
+    }
+
+    fn run(&mut self, cut: CutId) -> Result<(), Unknown> {
+        if self.kernel.goals.out_of_time() {
+            return Err(unknown(
+                Doubt::Timeout,
+                None,
+                "the time ran out before all blocks were described",
+            ));
+        }
+        let (node, progress) = (
+            &self.setting.product.nodes[cut.index()],
+            &mut self.nodes[cut.index()],
+        );
+        let start = progress
+            .description
+            .as_ref()
+            .expect("a node is entered before it runs");
+        let run = self.kernel.run(cut, start, &node.paths);
+        if let Some(watch) = &mut self.watch {
+            watch.run(self.kernel, self.setting.pair, cut, start, &node.paths);
+        }
+        if self.setting.effort.follows_copies() {
+            let end = &run.ends()[Side::Output];
+            end.differences(&start.states[Side::Output], |loc| {
+                end.written(loc)
+                    .into_iter()
+                    .for_each(|value| _ = self.produced.entry(value.bits).or_insert(value.defined));
+            });
+        }
+
+        let (terms, condition) = (&mut self.kernel.goals.terms, run.condition());
+        progress.has_undefined_branch =
+            run.assumed() == Term::FALSE || condition.is_some_and(|nonzero| nonzero.is_undefined());
+        let is_branch = matches!(node.successors[..], [nonzero, zero] if nonzero != zero);
+        let mut changed = SmallVec::<[CutId; 2]>::new();
+        for (position, &to) in node.successors.iter().enumerate() {
+            let mut given = run.assumed();
+            if let Some(nonzero) = condition.filter(|_| is_branch) {
+                let decision = if position == 0 {
+                    nonzero.bits
+                } else {
+                    terms.not(nonzero.bits)
+                };
+                let decision = terms.and(decision, nonzero.defined);
+                given = terms.and(given, decision);
+            }
+            // Tests are full of undefined branches, and a proof that covers what follows them says more.
+            let is_dropped = match progress.has_undefined_branch {
+                true => self.setting.effort.ends_at_undefined_branch(),
+                false => given == Term::FALSE,
+            };
+            let given = if progress.has_undefined_branch {
+                Term::TRUE
+            } else {
+                given
+            };
+            match progress.edges.iter_mut().find(|(_, edge)| edge.to == to) {
+                Some((known, _)) => *known = given,
+                None if is_dropped => continue,
+                None => progress.edges.push((
+                    given,
+                    Edge {
+                        to,
+                        witness: Vec::new(),
+                    },
+                )),
+            }
+            changed.push(to);
+        }
+        progress.run = Some(run);
+        for to in changed {
+            let successor = &mut self.nodes[to.index()];
+            *(if to > cut {
+                &mut successor.forward_edge_changed
+            } else {
+                &mut successor.unchecked
+            }) = true;
+        }
+        Ok(())
+    }
+}

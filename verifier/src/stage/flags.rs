@@ -1,0 +1,214 @@
+//! Makes undefined what a function's own flags say holds nothing: a register that is no live-in, a `dead` def, a
+//! `killed` vector register, and a def that the opcode does not perform of a register that is not live. That is in the
+//! active lanes only.
+//!
+//! Later passes take the flags at their word, so this is done to the output as to the side. A register that
+//! is merely not read again keeps its value in every lane.
+
+use laneproof_mir::{
+    BlockId, Function, Instr, InstrRef, PhysReg, RegOperand, Release, UnitSet, op,
+};
+use rustc_hash::FxHashMap;
+
+use super::Decoded;
+use crate::program::{Lanes, Origin, Place, Program, Source, Step};
+
+pub(super) fn undefine(to: Place) -> Step {
+    Step::Move {
+        to,
+        from: Source::Undef { units: to.units() },
+        lanes: Lanes::Active,
+    }
+}
+
+/// Steps by instruction, and by whether they go after it.
+type Insertions = FxHashMap<(Origin, bool), Vec<Step>>;
+
+fn insert(program: &mut Program, mut extra: Insertions) {
+    if extra.is_empty() {
+        return;
+    }
+    for block in &mut program.blocks {
+        let mut steps = std::mem::take(&mut block.steps).into_iter().peekable();
+        while let Some((origin, step)) = steps.next() {
+            let mut around = |after| {
+                extra
+                    .remove(&(origin, after))
+                    .into_iter()
+                    .flatten()
+                    .map(move |step| (origin, step))
+            };
+            block.steps.extend(around(false));
+            block.steps.push((origin, step));
+            // A terminator's defs may still feed its own branch.
+            let is_last = steps.peek().is_some_and(|(next, _)| *next != origin);
+            block
+                .steps
+                .extend(is_last.then(|| around(true)).into_iter().flatten());
+        }
+    }
+}
+
+/// The `dead` defs that the opcode performs, unless a def without the flag covers the same register.
+fn dead_defs(instr: &Instr) -> impl Iterator<Item = &RegOperand> {
+    let is_revived = |def: &RegOperand| {
+        let live = instr.defs().filter(|other| !other.is_dead());
+        let mut live = live.filter_map(|other| other.reg.phys());
+        def.reg
+            .phys()
+            .is_some_and(|reg| live.any(|other| other.overlaps(reg)))
+    };
+    let operands = instr.operands.iter().enumerate();
+    operands.filter_map(move |(index, operand)| {
+        let def = operand
+            .as_reg()
+            .filter(|def| def.is_def() && def.is_dead())?;
+        (instr.opcode != op::BUNDLE && !instr.is_marker(index) && !is_revived(def)).then_some(def)
+    })
+}
+
+/// A kill shows only in lanes that the next def leaves out. One that a read contradicts is the flag check's to report,
+/// and the value stays.
+fn apply_kills(function: &Function, block: BlockId, exempt: &UnitSet, extra: &mut Insertions) {
+    let liveins = function[block]
+        .successors
+        .iter()
+        .flat_map(|&next| &function[next].liveins);
+    // What is read next, and what is written next under the same EXEC.
+    let (mut read, mut overwritten): (UnitSet, _) = (
+        liveins.flat_map(|livein| livein.pieces()).collect(),
+        UnitSet::new(),
+    );
+    let instrs = function[block].instrs.iter().enumerate().rev();
+    for (index, instr) in
+        instrs.filter(|(_, instr)| instr.opcode != op::BUNDLE && !instr.opcode.is_debug())
+    {
+        for reg in instr.defs().filter_map(|def| def.reg.phys()) {
+            read.remove(reg);
+            overwritten.insert(reg);
+        }
+        let is_under_one_exec = !overwritten.overlaps(PhysReg::EXEC);
+        let killed = instr
+            .uses()
+            .filter(|operand| operand.is_kill() && is_under_one_exec)
+            .filter_map(|operand| operand.reg.phys());
+        for reg in killed.filter(|reg| reg.is_vector() && function.tracks_reg_liveness) {
+            let pieces = if reg.size() == 1 {
+                vec![reg]
+            } else {
+                reg.dwords().collect()
+            };
+            let ended = pieces.into_iter().filter(|&piece| {
+                ![&read, &overwritten, exempt]
+                    .iter()
+                    .any(|set| set.overlaps(piece))
+            });
+            extra
+                .entry((Some(InstrRef { block, index }), true))
+                .or_default()
+                .extend(ended.map(|piece| undefine(piece.into())));
+        }
+        if !is_under_one_exec {
+            overwritten = UnitSet::new();
+        }
+        read.extend(
+            instr
+                .uses()
+                .filter(|operand| !operand.is_undef())
+                .filter_map(|operand| operand.reg.phys()),
+        );
+    }
+}
+
+/// The flags of `reserved` registers mean nothing.
+pub(super) fn apply(side: &mut Decoded, mentioned: &UnitSet, reserved: &UnitSet, release: Release) {
+    let function = side.function;
+    let mut extra = Insertions::default();
+    let mut live = UnitSet::new();
+    for (at, instr) in function.instrs() {
+        if at.index == 0 {
+            live = function[at.block]
+                .liveins
+                .iter()
+                .flat_map(|livein| livein.pieces())
+                .collect();
+        }
+        let is_free = |reg: PhysReg| !reserved.overlaps(reg);
+        for (index, def) in instr
+            .operands
+            .iter()
+            .enumerate()
+            .filter_map(|(index, operand)| Some((index, operand.as_reg()?)))
+        {
+            if !def.is_def() || instr.opcode == op::BUNDLE {
+                continue;
+            }
+            if let Some(reg) = def
+                .reg
+                .phys()
+                .filter(|_| instr.is_marker(index) && function.tracks_reg_liveness)
+            {
+                let is_read = |dword: PhysReg| {
+                    instr
+                        .uses()
+                        .any(|read| read.reg.phys().is_some_and(|reg| reg.overlaps(dword)))
+                };
+                let unset = reg
+                    .dwords()
+                    .filter(|&dword| is_free(dword) && !live.overlaps(dword) && !is_read(dword));
+                extra
+                    .entry((Some(at), false))
+                    .or_default()
+                    .extend(unset.map(|dword| undefine(dword.into())));
+            }
+        }
+        for def in dead_defs(instr) {
+            if def
+                .reg
+                .phys()
+                .is_none_or(|reg| is_free(reg) || reg == PhysReg::SCC)
+            {
+                let steps = extra.entry((Some(at), true)).or_default();
+                steps.extend(side.program.locations.operand(def).map(undefine));
+            }
+        }
+        instr
+            .uses()
+            .filter(|read| read.is_kill())
+            .filter_map(|read| read.reg.phys())
+            .for_each(|reg| live.remove(reg));
+        live.extend(
+            instr
+                .defs()
+                .filter(|def| !def.is_dead())
+                .filter_map(|def| def.reg.phys()),
+        );
+    }
+    // A callee-saved register that is never written lives on for the caller, whatever its flags say.
+    let mut exempt = function.callee_saved(release);
+    exempt.union_with(reserved);
+    function
+        .block_ids()
+        .for_each(|block| apply_kills(function, block, &exempt, &mut extra));
+    insert(&mut side.program, extra);
+    if function.tracks_reg_liveness {
+        let mut unset = mentioned.clone();
+        function
+            .blocks
+            .iter()
+            .take(1)
+            .flat_map(|block| &block.liveins)
+            .flat_map(|livein| livein.pieces())
+            .for_each(|reg| unset.remove(reg));
+        function
+            .liveins
+            .iter()
+            .for_each(|&(reg, _)| unset.remove(reg));
+        unset.subtract(reserved);
+        unset.subtract(&function.callee_saved(release));
+        let dwords = unset
+            .iter()
+            .filter(|unit| !unit.is_high() && unset.covers(unit.dword()));
+        side.on_entry(dwords.map(|unit| undefine(unit.dword().into())));
+    }
+}

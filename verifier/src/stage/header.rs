@@ -1,0 +1,216 @@
+//! Checks the output's header against the input's. Later passes, the assembler and the loader all believe it.
+
+use laneproof_mir::{FrameIndex, Function, ObjectKind, Operand, PhysReg, StackId, UnitSet};
+use rustc_hash::FxHashSet;
+
+use super::frame::spill_slot;
+use super::{Obstacle, Pending, Transition};
+use crate::Fault;
+
+/// The other keys of `machineFunctionInfo` that reach a kernel's descriptor or a later pass's code, with their defaults.
+const FIXED_KEYS: [(&str, &str); 12] = [
+    ("explicitKernArgSize", "0"),
+    ("maxKernArgAlign", "1"),
+    ("ldsSize", "0"),
+    ("gdsSize", "0"),
+    ("dynLDSAlign", "1"),
+    ("noSignedZerosFPMath", "false"),
+    ("bytesInStackArgArea", "0"),
+    ("psInputAddr", "0"),
+    ("psInputEnable", "0"),
+    ("highBitsOf32BitAddress", "0"),
+    ("numKernargPreloadSGPRs", "0"),
+    ("dynamicVGPRBlockSize", "0"),
+];
+
+fn changed(what: impl std::fmt::Display) -> Obstacle {
+    Obstacle::illegal("header-changed", format!("the pass changed {what}"))
+}
+
+pub(super) fn check(
+    before: &Function,
+    after: &Function,
+    transition: Transition,
+) -> Result<(), Obstacle> {
+    let (ours, theirs) = (&before.info, &after.info);
+    let builds_frame = transition.does(Pending::FRAME);
+    // A placeholder stands for a register that has yet to be chosen.
+    let keeps = |old: PhysReg, new, placeholder| old == new || old == placeholder;
+    let saved = |function: &Function| {
+        function
+            .callee_saved_registers
+            .as_ref()
+            .map(|regs| UnitSet::from_iter(regs.iter().copied()))
+    };
+    let unchanged = [
+        (
+            "the calling convention",
+            before.calling_conv == after.calling_conv,
+        ),
+        ("calleeSavedRegisters", saved(before) == saved(after)),
+        (
+            "isEntryFunction",
+            ours.is_entry_function == theirs.is_entry_function,
+        ),
+        (
+            "isChainFunction",
+            ours.is_chain_function == theirs.is_chain_function || before.calling_conv.is_chain(),
+        ),
+        (
+            "isWholeWaveFunction",
+            ours.is_whole_wave_function == theirs.is_whole_wave_function,
+        ),
+        (
+            "hasInitWholeWave",
+            ours.has_init_whole_wave == theirs.has_init_whole_wave,
+        ),
+        ("the floating-point mode", ours.mode == theirs.mode),
+        (
+            "stackPtrOffsetReg",
+            keeps(
+                ours.stack_ptr_offset_reg,
+                theirs.stack_ptr_offset_reg,
+                PhysReg::SP_REG,
+            ),
+        ),
+        (
+            "frameOffsetReg",
+            keeps(
+                ours.frame_offset_reg,
+                theirs.frame_offset_reg,
+                PhysReg::FP_REG,
+            ),
+        ),
+        (
+            "scratchRSrcReg",
+            keeps(
+                ours.scratch_rsrc_reg,
+                theirs.scratch_rsrc_reg,
+                PhysReg::PRIVATE_RSRC_REG,
+            ) || builds_frame && ours.is_entry_function,
+        ),
+        ("hasCalls", after.frame.has_calls || !before.frame.has_calls),
+        (
+            "stackSize",
+            after.frame.stack_size >= before.frame.stack_size
+                || transition.input.contains(Pending::FRAME),
+        ),
+    ];
+    if let Some((what, _)) = unchanged.iter().find(|(_, holds)| !holds) {
+        return Err(changed(what));
+    }
+    // llc's reader fills in what people leave out, from the function's attributes.
+    let mut arguments = ours.arguments.iter();
+    if let Some((key, _)) =
+        arguments.find(|&(key, argument)| theirs.arguments.get(key) != Some(argument))
+    {
+        return Err(changed(format_args!("{key} in argumentInfo")));
+    }
+    for (key, default) in FIXED_KEYS {
+        let [old, new] = [ours, theirs].map(|info| {
+            info.extra
+                .iter()
+                .find(|entry| entry.0 == key)
+                .map(|entry| &*entry.1)
+        });
+        if old.is_some_and(|old| old != new.unwrap_or(default)) {
+            return Err(changed(key));
+        }
+    }
+    check_objects(before, after, transition)?;
+    match transition.output.contains(Pending::FRAME) {
+        true => check_frame_registers(before, after),
+        false => Ok(()),
+    }
+}
+
+/// An object whose address the input takes keeps its kind, size and alignment, and its place once it has one.
+fn check_objects(
+    before: &Function,
+    after: &Function,
+    transition: Transition,
+) -> Result<(), Obstacle> {
+    let addressed = |function: &Function| -> FxHashSet<FrameIndex> {
+        let instrs = function
+            .instrs()
+            .filter(|(_, instr)| !instr.opcode.is_debug() && spill_slot(instr).is_none());
+        instrs
+            .flat_map(|(_, instr)| &instr.operands)
+            .filter_map(Operand::as_frame_index)
+            .collect()
+    };
+    let (is_built, addressed) = (
+        !transition.input.contains(Pending::FRAME),
+        addressed(before),
+    );
+    for (&index, old) in &before.frame.objects {
+        let is_placed = is_built || matches!(index, FrameIndex::Fixed(_));
+        let is_memory =
+            old.stack_id == StackId::Default && (is_placed || old.kind != ObjectKind::SpillSlot);
+        let problem = match after.frame.object(index) {
+            _ if !is_memory && !addressed.contains(&index) => continue,
+            // Before it has a place, the proof shows whether anything still needs it.
+            None if !is_built => continue,
+            None => "is gone".to_owned(),
+            Some(new) if new.size < old.size => {
+                format!("had {} bytes, and has {}", old.size, new.size)
+            }
+            Some(new) if is_placed && new.offset != old.offset => {
+                format!("was at {}, and is at {}", old.offset, new.offset)
+            }
+            Some(new) if !is_placed && new.alignment < old.alignment => {
+                format!(
+                    "was aligned to {} bytes, and is to {}",
+                    old.alignment, new.alignment
+                )
+            }
+            Some(new) if (new.kind, new.stack_id) != (old.kind, old.stack_id) => {
+                "has another type or stack-id".to_owned()
+            }
+            Some(_) => continue,
+        };
+        return Err(Obstacle::illegal(
+            "object-changed",
+            format!("{index} {problem}"),
+        ));
+    }
+    Ok(())
+}
+
+/// Every frame index will be counted from these, so until then no pass may borrow them.
+fn check_frame_registers(before: &Function, after: &Function) -> Result<(), Obstacle> {
+    let info = &after.info;
+    let descriptor = Some(info.scratch_rsrc_reg).filter(|_| !after.subtarget.uses_flat_scratch());
+    let writer = |function: &Function, reg: PhysReg| {
+        let writes =
+            |def: &laneproof_mir::RegOperand| def.reg.phys().is_some_and(|def| def.overlaps(reg));
+        function
+            .instrs()
+            .find(|(_, instr)| instr.defs().any(writes))
+            .map(|(at, _)| at)
+    };
+    let regs = [
+        Some(info.stack_ptr_offset_reg),
+        Some(info.frame_offset_reg),
+        after.base_pointer(),
+        descriptor,
+    ];
+    for reg in regs
+        .into_iter()
+        .flatten()
+        .filter(|_| !std::ptr::eq(before, after))
+    {
+        if let Some(at) = writer(after, reg).filter(|_| writer(before, reg).is_none()) {
+            let message = format!(
+                "{} in bb.{} writes {reg}, which locates the frame",
+                after[at].opcode, after[at.block].number
+            );
+            return Err(Obstacle::Illegal(Fault::new(
+                "frame-register-written",
+                Some(at),
+                message,
+            )));
+        }
+    }
+    Ok(())
+}
