@@ -196,6 +196,15 @@ impl Job<'_> {
         outcome
     }
 
+    /// The same job with other settings.
+    pub(super) fn under<'a>(&'a self, checker: &'a Checker) -> Job<'a> {
+        Job {
+            checker,
+            config: self.config.clone(),
+            ..*self
+        }
+    }
+
     pub(super) fn options(&self, contract: Contract) -> Options {
         let (checker, mut options) = (self.checker, self.checker.options.clone());
         options.contract = contract;

@@ -38,9 +38,13 @@ impl Checker {
         let release = self.release.unwrap_or_default();
         let ending = match final_mir {
             Some(mir) => open(mir)
-                .and_then(|mir| Ending::read(&mir, &self.explicit, release))
+                .and_then(|mir| Ending::read(mir, &self.explicit, release))
                 .map_err(unreadable(mir)),
-            None => Ending::read(&spool, &self.explicit, release).map_err(unreadable(path)),
+            None => spool
+                .0
+                .try_clone()
+                .and_then(|log| Ending::read(Spool(log), &self.explicit, release))
+                .map_err(unreadable(path)),
         }?;
         let has_headers = !ending.names().is_empty();
         if let Some(mir) = final_mir.filter(|_| !has_headers) {
@@ -60,6 +64,9 @@ impl Checker {
             ending,
             skipped: Vec::new(),
             release,
+            // A log that omits idle passes need not show it. The masks of the final MIR do.
+            has_ipra: true,
+            is_cut_short: false,
         };
         let checker = Self {
             all_passes: self.explicit.passes.is_empty(),
@@ -101,13 +108,16 @@ impl Job<'_> {
             Ok(possibilities) => possibilities,
             Err(failure) => return unknown(failure),
         };
-        let mut outcomes = possibilities.into_iter().map(|(convention, mode)| {
+        let mut outcomes = possibilities.into_iter().map(|header| {
             let [before, after] = sides.each_ref().map(|side| {
                 let mut side = Function::clone(side);
-                (side.calling_conv, side.info.mode) = (convention, mode);
+                (side.calling_conv, side.info.mode) = (header.convention, header.mode);
                 side
             });
-            self.judge_pair(&before, &after, step.contract())
+            let mut checker = self.checker.clone();
+            checker.options.has_only_known_callers = header.has_only_known_callers;
+            self.under(&checker)
+                .judge_pair(&before, &after, step.contract())
         });
         let first = outcomes.next().expect("some header is possible");
         if first.severity() == Severity::Unknown {
@@ -117,7 +127,7 @@ impl Job<'_> {
             None => first,
             Some(other) if other.severity() == Severity::Unknown => other,
             Some(_) => unknown(Failure::Unreadable(
-                "the verdict depends on the floating-point mode or the calling convention, which the log lacks; \
+                "the verdict depends on the floating-point mode or on which registers need saving, which the log lacks; \
                  give --final-mir"
                     .to_owned(),
             )),

@@ -31,7 +31,7 @@ pub use checker::{Checked, Checker};
 pub use compiler::Compiler;
 pub use input::{Input, find_inputs, read_text};
 pub use outcome::{Outcome, Pair, Severity};
-pub(crate) use reading::Printed;
+pub(crate) use reading::{Printed, parse_options};
 pub use suppress::Suppressions;
 
 /// Why a whole file, or a whole run, could not be checked.

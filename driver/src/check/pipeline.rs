@@ -1,9 +1,10 @@
 //! Checks each run of a pass in a compiler's real pipeline.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use laneproof_mir::Function;
-use laneproof_verifier::Verdict;
+use laneproof_verifier::{Contract, Verdict};
 use rayon::prelude::*;
 
 use super::input::Content;
@@ -80,13 +81,20 @@ impl Job<'_> {
         capture: &Capture,
         written: &HashMap<String, Function>,
     ) -> Vec<Outcome> {
+        let callees = Arc::new(capture.callees(&self.options(Contract::default())));
         let wanted = capture
             .functions
             .par_iter()
             .filter(|function| self.checker.wants(&function.name));
         let mut placed: Vec<_> = wanted
             .flat_map_iter(|function| {
-                self.check_function(capture, function, written.get(&function.name))
+                let mut checker = self.checker.clone();
+                let header = capture.ending.header(&function.name);
+                checker.options.callees = Arc::clone(&callees);
+                checker.options.has_only_known_callers =
+                    header.is_ok_and(|header| capture.has_only_known_callers(header));
+                self.under(&checker)
+                    .check_function(capture, function, written.get(&function.name))
             })
             .collect();
         placed.sort_by_key(|(position, _)| *position);

@@ -14,7 +14,7 @@ const MOST_PARSED_ALONE: usize = 2000;
 pub(super) type Parsed = Vec<(String, Result<Function, ParseError>)>;
 
 /// Reads the target as llc does, where a function's own `target-cpu` beats `-mcpu`.
-pub(super) fn parse_options(config: &Config, release: Option<Release>) -> ParseOptions {
+pub(crate) fn parse_options(config: &Config, release: Option<Release>) -> ParseOptions {
     let mut options = ParseOptions::default();
     options.triple.clone_from(&config.triple);
     options.default_cpu.clone_from(&config.cpu);

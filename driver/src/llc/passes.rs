@@ -113,6 +113,11 @@ impl Pass {
         matches!(self.name(), "amdgpu-isel" | "instruction-select")
     }
 
+    /// Whether it gives each call the mask of what its callee really keeps.
+    pub(crate) fn narrows_masks(&self) -> bool {
+        self.name() == "reg-usage-propagation"
+    }
+
     /// Whether it runs because another pass requires it, so that `-stop-after` may not count it.
     pub(crate) fn is_scheduled_on_demand(&self) -> bool {
         let names = [

@@ -2,7 +2,8 @@
 
 use std::io;
 
-use laneproof_mir::{LISTED_MASK_REGISTERS, Release};
+use laneproof_mir::{Function, LISTED_MASK_REGISTERS, Release, Span};
+use laneproof_verifier::{Callees, Options};
 
 use super::log::Log;
 use super::{Ending, FunctionLog, Spool, steps};
@@ -49,6 +50,40 @@ pub(crate) struct Capture {
     /// The passes before the point where the configuration starts.
     pub(crate) skipped: Vec<Pass>,
     pub(crate) release: Release,
+    /// Whether the compiler tells callers which registers their callees use.
+    pub(crate) has_ipra: bool,
+    /// Whether a flag or a crash has kept the last passes from running.
+    pub(crate) is_cut_short: bool,
+}
+
+impl Capture {
+    fn has_final_code(&self) -> bool {
+        !self.is_cut_short || self.ending.calls.has_narrowed_mask()
+    }
+
+    /// Whether a function need not save the callee-saved registers, by LLVM's rule. That is right only if no call
+    /// counts on them, which a compilation shows once it has run to its end.
+    pub(crate) fn has_only_known_callers(&self, function: &Function) -> bool {
+        let (calls, name) = (&self.ending.calls, &function.name);
+        self.has_ipra
+            && function.attribute("norecurse").is_some()
+            && calls.is_only_called_directly(name)
+            && !(self.has_final_code() && calls.is_trusted_to_save(name))
+    }
+
+    /// The final code of the functions that are called, as the verifier sees it under `options`.
+    pub(crate) fn callees(&self, options: &Options) -> Callees {
+        let (mut callees, mut options) = (Callees::default(), options.clone());
+        let names = self.ending.names().iter();
+        let called =
+            names.filter(|name| self.has_final_code() && self.ending.calls.is_known_callee(name));
+        // A mask that is narrowed for a callee that cannot be read is `unknown`.
+        for function in called.filter_map(|name| self.ending.function(name)) {
+            options.has_only_known_callers = self.has_only_known_callers(&function);
+            callees.insert(&function, &options);
+        }
+        callees
+    }
 }
 
 /// One process, with its log read.
@@ -120,13 +155,14 @@ pub(crate) fn capture(
         }
     }
     let release = nearest_release(backend.major_version());
-    let mir = Spool(done.output.stdout);
     let capture = Capture {
-        ending: Ending::read(&mir, config, release).map_err(Error::Spool)?,
+        ending: Ending::read(Spool(done.output.stdout), config, release).map_err(Error::Spool)?,
         log: Spool(done.output.stderr),
         functions: done.log.functions,
         skipped: skipped.to_vec(),
         release,
+        has_ipra: probed.events.iter().any(|(pass, _)| pass.narrows_masks()),
+        is_cut_short: config.stops_early() || breakdown.is_some(),
     };
     Ok((Some(capture), breakdown))
 }
@@ -224,7 +260,7 @@ fn printing(
     let in_span = pipeline
         .get(last)
         .and_then(Pass::known)
-        .is_some_and(|pass| pass.span() != laneproof_mir::Span::Alone);
+        .is_some_and(|pass| pass.span() != Span::Alone);
     let beyond = pipeline
         .iter()
         .skip(last)

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
 
-use laneproof_mir::{Function, Release};
+use laneproof_mir::{Function, ParseOptions, PhysReg, Release, parse};
 
 use super::Spool;
-use crate::check::{Config, Failure, Printed};
+use super::calls::Calls;
+use crate::check::{Config, Failure, Printed, parse_options};
 use crate::llc::Documents;
 
 /// The header of each function. The bodies stay in the file.
@@ -16,6 +17,11 @@ pub(crate) struct Ending {
     headers: Printed,
     /// The bytes of each document that has its end marker.
     documents: HashMap<String, Range<u64>>,
+    file: Spool,
+    /// The first document, without the bodies of its functions.
+    ir: String,
+    options: ParseOptions,
+    pub(super) calls: Calls,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,12 +34,18 @@ enum Part {
 }
 
 impl Ending {
-    pub(crate) fn read(spool: &Spool, config: &Config, release: Release) -> io::Result<Self> {
+    pub(crate) fn read(file: Spool, config: &Config, release: Release) -> io::Result<Self> {
         // The module without the bodies of its IR and of its machine functions.
         let mut outline = String::new();
         let mut documents = HashMap::new();
         let (mut part, mut start) = (Part::Outside, (0, 0));
-        spool.scan(|line, bytes| {
+        let mut calls = Calls::default();
+        file.scan(|line, bytes| {
+            match part {
+                Part::Ir | Part::IrBody => calls.read_ir(line),
+                Part::Body => calls.read_body(line),
+                Part::Outside | Part::Header => {}
+            }
             let next = match (part, line) {
                 (Part::Outside, "--- |") => Part::Ir,
                 // Assembly has a YAML document too, but no module before it.
@@ -69,13 +81,29 @@ impl Ending {
         })?;
         Ok(Self {
             headers: Printed::read(&outline, config, release),
+            ir: outline[..outline.find("\n---\n").map_or(0, |end| end + 1)].to_owned(),
+            options: parse_options(config, Some(release)),
             documents,
+            file,
+            calls,
         })
     }
 
     /// In the order of the MIR.
     pub(crate) fn names(&self) -> &[String] {
         &self.headers.names
+    }
+
+    /// The whole function, if it can be read.
+    pub(super) fn function(&self, name: &str) -> Option<Function> {
+        let document = self.file.read(self.documents.get(name)?.clone()).ok()?;
+        parse(
+            &(self.ir.clone() + &with_short_masks(&document)),
+            &self.options,
+        )
+        .ok()?
+        .functions
+        .pop()
     }
 
     /// The function without its blocks.
@@ -86,4 +114,22 @@ impl Ending {
         }
         Ok(header)
     }
+}
+
+/// The text with only single registers in each mask. LLVM lists every tuple too, and names that only its assembler has.
+fn with_short_masks(text: &str) -> String {
+    const START: &str = "CustomRegMask(";
+    let is_kept = |name: &&str| {
+        name.strip_prefix('$')
+            .and_then(PhysReg::from_name)
+            .is_some_and(|reg| reg.size() <= 2)
+    };
+    let mut pieces = text.split(START);
+    let mut short = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (list, rest) = piece.split_at(piece.find(')').unwrap_or_default());
+        let kept: Vec<_> = list.split(',').filter(is_kept).collect();
+        short.extend([START, &kept.join(","), rest]);
+    }
+    short
 }

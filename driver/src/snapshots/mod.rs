@@ -6,12 +6,14 @@
 //!
 //! - [`capture`] runs the compiler, and leaves both outputs in files.
 //! - [`log`] finds each function's listings in the one, and [`ending`] its final header in the other.
+//! - [`calls`] finds out from the final MIR who may call each function.
 //! - [`steps`] groups the runs into the units that are judged, and follows the stage along them.
 //! - [`history`] derives the header that a listing had at its stage.
 //! - [`sketch`] stands in for the final header where a saved log comes without one.
 //!
 //! Only positions in the files stay in memory, so a function costs nothing until its turn comes.
 
+mod calls;
 mod capture;
 mod ending;
 mod history;

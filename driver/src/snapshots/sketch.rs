@@ -22,6 +22,16 @@ const NO_LIMITS: [(&str, &str); 2] = [
 pub(crate) struct Sketch {
     header: Function,
     knows_convention: bool,
+    /// Only a function that is `norecurse` can be excused from saving registers.
+    may_skip_saves: bool,
+}
+
+/// One way to fill in what a sketch leaves open.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Possibility {
+    pub(crate) convention: CallingConv,
+    pub(crate) has_only_known_callers: bool,
+    pub(crate) mode: Mode,
 }
 
 fn lacks(what: &str) -> Failure {
@@ -46,6 +56,7 @@ impl Sketch {
         let mut header = header.ok_or_else(|| {
             Failure::Unreadable("the log does not name the GPU; give --mcpu".to_owned())
         })?;
+        let may_skip_saves = !knows_convention || header.attribute("norecurse").is_some();
         header.attributes = NO_LIMITS
             .map(|(key, value)| (key.to_owned(), value.to_owned()))
             .into();
@@ -102,6 +113,7 @@ impl Sketch {
         Ok(Self {
             header,
             knows_convention,
+            may_skip_saves,
         })
     }
 
@@ -114,7 +126,7 @@ impl Sketch {
         &self,
         step: &Step,
         sides: &Sides,
-    ) -> Result<Vec<(CallingConv, Mode)>, Failure> {
+    ) -> Result<Vec<Possibility>, Failure> {
         let (info, frame) = (&self.header.info, &self.header.frame);
         let has_scratch =
             frame.has_calls || sides.iter().any(|side| !side.frame.objects.is_empty());
@@ -135,10 +147,11 @@ impl Sketch {
         if has_scratch && info.is_entry_function && !self.header.subtarget.uses_flat_scratch() {
             return Err(lacks("the kernel's scratch descriptor"));
         }
-        let mut conventions = vec![self.header.calling_conv];
-        if !self.knows_convention && !info.is_entry_function && step.to >= Stage::SgprSpillsLowered
-        {
-            conventions.push(CallingConv::Gfx);
+        let own = self.header.calling_conv;
+        let mut duties = vec![(own, false)];
+        if !info.is_entry_function && step.to >= Stage::SgprSpillsLowered {
+            duties.extend((!self.knows_convention).then_some((CallingConv::Gfx, false)));
+            duties.extend(self.may_skip_saves.then_some((own, true)));
         }
         // Where both sides have the same operations on floats, the two extremes have each bit both ways.
         let [ours, theirs] = sides.each_ref().map(|side| float_operations(side));
@@ -147,8 +160,14 @@ impl Sketch {
             () if ours.is_empty() => vec![15],
             () => vec![15, 0],
         };
-        let each = |convention| modes.iter().map(move |&bits| (convention, mode(bits)));
-        Ok(conventions.into_iter().flat_map(each).collect())
+        let each = |(convention, has_only_known_callers)| {
+            modes.iter().map(move |&bits| Possibility {
+                convention,
+                has_only_known_callers,
+                mode: mode(bits),
+            })
+        };
+        Ok(duties.into_iter().flat_map(each).collect())
     }
 }
 
