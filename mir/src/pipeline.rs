@@ -147,7 +147,7 @@ static ROWS: &[Row] = &[
     pass("stack-slot-coloring", within![SgprsAllocated, VgprsAllocated]),
     pass("si-lower-sgpr-spills", &[(SgprsAllocated, SgprSpillsLowered)]),
     pass("si-pre-allocate-wwm-regs", within![SgprSpillsLowered]),
-    pass("si-lower-wwm-copies", within![WholeWaveAllocated]).span(Span::Inside),
+    pass("si-lower-wwm-copies", within![SgprSpillsLowered]).span(Span::Inside),
     pass("amdgpu-reserve-wwm-regs", &[(WholeWaveAllocated, WholeWaveReserved)]),
     pass("amdgpu-nsa-reassign", within![WholeWaveReserved]).span(Span::Inside),
     pass("amdgpu-rewrite-agpr-copy-mfma", within![WholeWaveReserved]).span(Span::Inside),

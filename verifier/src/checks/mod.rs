@@ -68,7 +68,7 @@ pub fn screen(
     crate::stage::check_claims(before, after, options).map_err(Verdict::from)?;
     let (legal, flags) = (
         legality::compare(before, after, options.contract.transition(before)),
-        flags::compare(before, after, options.release),
+        flags::compare(before, after, options),
     );
     let notes = [legal.inherited, flags.inherited].concat();
     match legal

@@ -5,12 +5,12 @@ use smallvec::SmallVec;
 use super::holes::Fillings;
 use super::observe::{self, Demand, Load, Observation, Read, Trace};
 use super::scratch::Cells;
-use super::{CutId, Description, Goals, Half, Side, State, Term, Terms, Value, Var};
+use super::{CutId, Description, Goals, Half, Node, Side, State, Term, Terms, Value, Var};
 use crate::program::{
     Anchor, Event, EventKind, Exit, Label, Lanes, Loc, Origin, Pair, Place, SCRATCH_LIMIT,
     STACK_ALIGN, Source, Step,
 };
-use crate::semantics::{BinaryOp, Domain, Symbol, Width};
+use crate::semantics::{BinaryOp, Domain, LaneOp, Symbol, UnaryOp, Width};
 
 /// The dwords of a value of any size. The last may be narrower.
 pub(super) type Dwords = SmallVec<[Value; 4]>;
@@ -104,11 +104,19 @@ impl<'a> Context<'a> {
         match (state.written(loc), state.owner) {
             (Some(value), _) => value,
             _ if !state.is_omitted(loc) => self.entry_value(terms, loc),
-            (_, Some((Side::Input, cut))) => Value::defined(terms.var(
-                Var::Omitted { cut, loc },
-                32,
-                self.is_vector(Side::Input, loc),
-            )),
+            (_, Some((Side::Input, cut))) => {
+                let bits = terms.var(
+                    Var::Omitted { cut, loc },
+                    32,
+                    self.is_vector(Side::Input, loc),
+                );
+                let has_high = !self.pair.input.locations.lacks_high_half(loc);
+                Value {
+                    bits,
+                    defined: terms
+                        .of_units([Term::TRUE, if has_high { Term::TRUE } else { Term::FALSE }]),
+                }
+            }
             _ => Value::UNDEFINED,
         }
     }
@@ -430,8 +438,8 @@ impl<'a, 'g> Machine<'a, 'g> {
             }
             Step::Compute(compute) => self.compute(compute),
             &Step::ReadLane { to, from, lane } => {
-                let is_active = lane.is_none() && self.has_active_lane();
                 let lane = self.lane_number(lane);
+                let is_active = self.is_active(lane.bits);
                 let value = self.read(from, if is_active { self.active } else { Term::TRUE });
                 let terms = self.terms();
                 let value = terms.read_lane(value, lane.bits);
@@ -447,7 +455,12 @@ impl<'a, 'g> Machine<'a, 'g> {
                 let terms = self.terms();
                 let value = terms.write_lane(lane.bits, new, old);
                 let defined = terms.meet(value.defined, lane.defined, 32);
-                self.write(to, &[Value { defined, ..value }], Term::TRUE);
+                let is_active = lane.defined == Term::TRUE && self.is_active(lane.bits);
+                self.write(
+                    to,
+                    &[Value { defined, ..value }],
+                    if is_active { self.active } else { Term::TRUE },
+                );
             }
             Step::Load {
                 to,
@@ -496,9 +509,39 @@ impl<'a, 'g> Machine<'a, 'g> {
         }
     }
 
-    fn has_active_lane(&mut self) -> bool {
-        let some = self.goals.terms.any_lane(self.active);
-        self.goals.follows(self.trace.assumed, some)
+    /// Whether a lane's number is the lowest set bit of a mask that is within EXEC and not zero.
+    fn is_active(&mut self, lane: Term) -> bool {
+        let terms = &mut self.goals.terms;
+        let mut inner = std::iter::successors(Some(lane), |&term| match terms.node(term) {
+            Node::Select(_, a, b) => Some(if terms.as_const(a).is_some() { b } else { a }),
+            node => node
+                .args()
+                .into_iter()
+                .find(|&arg| terms.as_const(arg).is_none()),
+        });
+        let scanned = inner
+            .by_ref()
+            .take(6)
+            .find_map(|term| match terms.node(term) {
+                Node::Unary(UnaryOp::Reverse, mask) if terms.width(mask) == terms.wave() => {
+                    Some(mask)
+                }
+                _ => None,
+            });
+        let mask = match (terms.node(lane), scanned) {
+            (Node::FirstLane(mask), _) => mask,
+            (_, Some(mask)) => {
+                let lowest = LaneOp::find_lowest().eval(terms, &[mask])[0];
+                if terms.with_const(BinaryOp::And, lowest, u64::from(terms.wave() - 1)) != lane {
+                    return false;
+                }
+                mask
+            }
+            _ => return false,
+        };
+        let bit = terms.lane_bit(mask, Half::Both);
+        let some = terms.any_lane(bit);
+        terms.implies(bit, self.active) && self.goals.follows(self.trace.assumed, some)
     }
 
     fn lane_number(&mut self, lane: Option<Source>) -> Value {
@@ -601,14 +644,25 @@ impl<'a, 'g> Machine<'a, 'g> {
     fn is_nonzero(&mut self, condition: Source) -> Value {
         let condition = self.read(condition, Term::TRUE);
         let terms = self.terms();
-        let bits =
-            if terms.width(condition.bits) == terms.wave() && !terms.is_varying(condition.bits) {
-                let bit = terms.lane_bit(condition.bits, Half::Both);
-                terms.any_lane(bit)
-            } else {
-                let is_zero = terms.with_const(BinaryOp::Eq, condition.bits, 0);
-                terms.not(is_zero)
-            };
+        // SCC after logic on masks says what a branch on the mask would.
+        let tested = terms.negated(condition.bits).unwrap_or(condition.bits);
+        let (mask, is_inverted) = match terms.node(tested) {
+            Node::Binary(BinaryOp::Eq, mask, zero)
+                if terms.as_const(zero) == Some(0)
+                    && matches!(terms.node(mask), Node::Binary(BinaryOp::And, _, b) if terms.as_const(b).is_none()) =>
+            {
+                (mask, tested == condition.bits)
+            }
+            _ => (condition.bits, false),
+        };
+        let bits = if terms.width(mask) == terms.wave() && !terms.is_varying(mask) {
+            let bit = terms.lane_bit(mask, Half::Both);
+            let some = terms.any_lane(bit);
+            if is_inverted { terms.not(some) } else { some }
+        } else {
+            let is_zero = terms.with_const(BinaryOp::Eq, condition.bits, 0);
+            terms.not(is_zero)
+        };
         let nonzero = Value {
             bits,
             defined: terms.wholly(condition.defined),

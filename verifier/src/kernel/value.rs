@@ -256,6 +256,11 @@ impl Terms {
         let lanes = match self.width(defined) {
             _ if defined == Term::FALSE => return self.undefined(self.width(value.bits)),
             1 => self.both(lanes, defined),
+            _ if self.by_units(defined).is_some() => {
+                let units = [0, 16].map(|low| self.slice(Value { defined, ..value }, low, 16));
+                let [low, high] = units.map(|unit| self.view(lanes, unit));
+                return self.splice(high, low);
+            }
             _ => lanes,
         };
         Value {

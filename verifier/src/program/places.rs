@@ -182,6 +182,15 @@ impl Locations {
         )
     }
 
+    /// Whether the dword is the end of a register of an odd number of units, so that its high half is never written.
+    pub(crate) fn lacks_high_half(&self, loc: Loc) -> bool {
+        let other = loc
+            .index()
+            .checked_sub(PHYSICAL_DWORDS)
+            .and_then(|index| self.others.get(index));
+        other.is_some_and(|other| other.whole.units_of(loc) == 1)
+    }
+
     pub(crate) fn meaning(&self, loc: Loc) -> Meaning {
         loc.index()
             .checked_sub(PHYSICAL_DWORDS)

@@ -9,7 +9,10 @@ use super::lifetimes::Lifetimes;
 use super::product::Product;
 use super::walk::walk;
 use crate::kernel::{Certificate, Goals, Kernel, Model, Obligation, Rejection, Subject, Var};
-use crate::program::{Anchor, Loc, Pair, Role, SCRATCH_LIMIT, STACK_ALIGN, Side, Source, Step};
+use crate::program::{
+    Anchor, Loc, Pair, Place, Role, SCRATCH_LIMIT, STACK_ALIGN, Side, Source, Step,
+};
+use crate::semantics::LaneOp;
 use crate::{Doubt, Options, Unknown, WaveState};
 
 /// Terms are walked recursively, and each step can deepen them.
@@ -26,8 +29,6 @@ pub(super) enum Effort {
     Copies,
     /// As `Copies`. Z3 helps with joins and addresses, and a loop's own registers are described at its header.
     Thorough,
-    /// As `Thorough`, with the halves of a dword joined apart.
-    ByUnits,
     /// As `Thorough`, without the blocks after a branch that is never defined.
     DefinedPaths,
 }
@@ -63,8 +64,8 @@ pub(super) struct Setting<'a> {
     pub(super) product: &'a Product,
     pub(super) effort: Effort,
     pub(super) lifetimes: [Lifetimes; 2],
-    /// Then it matters whether EXEC can be zero.
-    pub(super) reads_first_lane: bool,
+    /// The input's masks whose first lane is read, so that it matters whether they can be zero. EXEC comes first.
+    pub(super) scanned: Vec<Place>,
 }
 
 impl<'a> Setting<'a> {
@@ -75,18 +76,32 @@ impl<'a> Setting<'a> {
                 Lifetimes::new(pair.program(side), product, side, !effort.is_thorough())
             });
         }
-        let mut steps = [&pair.input, &pair.output]
-            .into_iter()
-            .flat_map(|program| &program.blocks)
-            .flat_map(|block| &block.steps);
-        let reads_first_lane =
-            steps.any(|(_, step)| matches!(step, Step::ReadLane { lane: None, .. }));
+        let exec = pair.input.locations.exec();
+        let mut scanned = Vec::new();
+        for (_, step) in pair.input.blocks.iter().flat_map(|block| &block.steps) {
+            let mask = match step {
+                Step::ReadLane { lane: None, .. } => Some(exec),
+                Step::Compute(compute) if compute.op == LaneOp::find_lowest() => {
+                    compute.args[0].place()
+                }
+                _ => None,
+            };
+            for mask in mask
+                .filter(|mask| {
+                    mask.units() == exec.units() && !pair.input.locations.is_vector(mask.loc())
+                })
+                .into_iter()
+                .flat_map(|mask| [exec, mask])
+            {
+                scanned.extend((!scanned.contains(&mask)).then_some(mask));
+            }
+        }
         Self {
             pair,
             product,
             effort,
             lifetimes,
-            reads_first_lane,
+            scanned,
         }
     }
 }

@@ -20,7 +20,7 @@ pub(crate) use product::Product;
 pub use tamper::kernel_accepts_tampered;
 
 use crate::interpreter::{self, Finding};
-use crate::program::{Pair, Touch};
+use crate::program::Pair;
 use crate::stage;
 use crate::{Counterexample, Doubt, Options, Refutation, Unknown, Verdict, WaveState};
 
@@ -141,16 +141,11 @@ impl Search<'_> {
             Effort::Quick,
             Effort::Copies,
             Effort::Thorough,
-            Effort::ByUnits,
             Effort::DefinedPaths,
         ] {
-            let is_pointless = match effort {
-                Effort::Copies => !prover.product.has_joins(),
-                Effort::ByUnits => !prover.product.has_joins() || !writes_halves(self.pair),
-                Effort::DefinedPaths => !has_undefined_branch,
-                _ => false,
-            };
-            if is_pointless {
+            if effort == Effort::Copies && !prover.product.has_joins()
+                || effort == Effort::DefinedPaths && !has_undefined_branch
+            {
                 continue;
             }
             match prover.prove(effort) {
@@ -198,12 +193,4 @@ impl Search<'_> {
         }
         Verdict::Unknown(doubt)
     }
-}
-
-fn writes_halves(pair: &Pair) -> bool {
-    let mut found = false;
-    for block in pair.input.blocks.iter().chain(&pair.output.blocks) {
-        block.touches(|touch, place| found |= touch != Touch::Read && place.units() % 2 == 1);
-    }
-    found
 }

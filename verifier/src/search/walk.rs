@@ -13,9 +13,11 @@ use super::attempt::{Setting, unknown};
 use super::blame::Watch;
 use super::join::{Arrival, Join, Memo};
 use crate::kernel::{
-    Certificate, CutId, CutPoint, Description, Edge, Half, Kernel, PathPair, Run, Term,
+    Certificate, CutId, CutPoint, Description, Edge, Goals, Half, Kernel, PathPair, Run, State,
+    Term,
 };
-use crate::program::Side;
+use crate::program::{Place, Side};
+use crate::semantics::Domain;
 use crate::{Doubt, Unknown};
 
 /// A loop header is joined at most this often. Each time but the last drops a relation.
@@ -188,7 +190,7 @@ impl Walk<'_, '_> {
             facts: Term::TRUE,
         };
         let mut occupied = dominator.occupied.clone();
-        if self.setting.reads_first_lane {
+        if !self.setting.scanned.is_empty() {
             self.find_facts(&mut description, &mut occupied, &arrivals, &mut memo);
         }
         for Arrival { from, witness, .. } in arrivals {
@@ -219,7 +221,7 @@ impl Walk<'_, '_> {
         Ok(changed)
     }
 
-    /// Says that some lane is active, if each edge shows that, and keeps what is known so of the regions around.
+    /// Says that a mask is not zero, if each edge shows that, and keeps what is known so of the regions around.
     fn find_facts(
         &mut self,
         description: &mut Description,
@@ -228,24 +230,49 @@ impl Walk<'_, '_> {
         memo: &mut Memo,
     ) {
         let (goals, context) = self.kernel.parts();
-        let mut active = |state| {
-            let exec = context.exec(&mut goals.terms, state).bits;
-            let bit = goals.terms.lane_bit(exec, Half::Both);
+        let lanes = |goals: &mut Goals, states: &[State; 2], place: Place| {
+            let dwords = place
+                .locs()
+                .map(|loc| {
+                    context
+                        .value(&mut goals.terms, &states[Side::Input], loc)
+                        .bits
+                })
+                .collect::<SmallVec<[Term; 2]>>();
+            let mask = dwords
+                .into_iter()
+                .reduce(|low, high| goals.terms.concat(high, low))
+                .expect("a mask has a dword");
+            let bit = goals.terms.lane_bit(mask, Half::Both);
             goals.terms.canonical(bit)
         };
-        let here = active(&description.states[Side::Input]);
-        let edges: SmallVec<[_; 2]> = arrivals
-            .iter()
-            .map(|edge| (edge.given, active(&edge.run.ends()[Side::Input])))
-            .collect();
-        let mut holds = |given, lanes| {
+        let holds = |goals: &mut Goals, edge: &Arrival, lanes| {
             let some = goals.terms.any_lane(lanes);
-            goals.follows(given, some)
+            goals.follows(edge.given, some)
         };
-        occupied.retain(|&lanes| edges.iter().all(|&(given, _)| holds(given, lanes)));
-        memo.may_be_empty |= !edges.iter().all(|&(given, lanes)| holds(given, lanes));
-        occupied.retain(|&lanes| lanes != here && goals.terms.implies(here, lanes));
-        occupied.extend((!memo.may_be_empty).then_some(here));
+        let active = lanes(goals, &description.states, self.setting.scanned[0]);
+        occupied.retain(|&outer| {
+            outer != active
+                && goals.terms.implies(active, outer)
+                && arrivals.iter().all(|edge| holds(goals, edge, outer))
+        });
+        let state = &description.states[Side::Input];
+        for &mask in self
+            .setting
+            .scanned
+            .iter()
+            .filter(|mask| !mask.locs().any(|loc| state.is_omitted(loc)))
+        {
+            let on_edge = |edge: &Arrival| {
+                let lanes = lanes(goals, edge.run.ends(), mask);
+                holds(goals, edge, lanes)
+            };
+            if memo.may_be_empty.contains(&mask) || !arrivals.iter().all(on_edge) {
+                memo.may_be_empty.insert(mask);
+            } else {
+                occupied.push(lanes(goals, &description.states, mask));
+            }
+        }
         for &lanes in &*occupied {
             let some = goals.terms.any_lane(lanes);
             description.facts = goals.terms.and(description.facts, some);

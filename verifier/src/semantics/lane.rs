@@ -82,6 +82,11 @@ impl LaneOp {
         Self::from(IntOp::Add(super::integer::Sign::Unsigned)).with_flag(Flag::Own)
     }
 
+    /// The number of the lowest set bit.
+    pub(crate) fn find_lowest() -> Self {
+        IntOp::FindLowest.into()
+    }
+
     pub(super) fn with_flag(self, flag: Flag) -> Self {
         Self { flag, ..self }
     }

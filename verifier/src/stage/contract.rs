@@ -82,6 +82,8 @@ pub struct Contract {
     pub(crate) unchecked: Option<&'static str>,
     /// One of the passes may replace a call's register mask by its callee's own.
     pub(crate) narrows_masks: bool,
+    /// One of the passes gives virtual registers physical ones.
+    pub(crate) allocates: bool,
 }
 
 impl Contract {
@@ -102,6 +104,10 @@ impl Contract {
                 Some((from, Transition::through(from, passes)))
             }),
             unchecked: passes.iter().find_map(|pass| pass.unchecked()),
+            allocates: passes.iter().any(|pass| {
+                pass.runs()
+                    .contains(&(Stage::OutOfSsa, Stage::SgprsAllocated))
+            }),
             narrows_masks: passes
                 .iter()
                 .any(|pass| pass.name() == "reg-usage-propagation"),

@@ -68,8 +68,14 @@ fn dead_defs(instr: &Instr) -> impl Iterator<Item = &RegOperand> {
 }
 
 /// A kill shows only in lanes that the next def leaves out. One that a read contradicts is the flag check's to report,
-/// and the value stays.
-fn apply_kills(function: &Function, block: BlockId, exempt: &UnitSet, extra: &mut Insertions) {
+/// and the value stays, unless `is_literal`.
+fn apply_kills(
+    function: &Function,
+    block: BlockId,
+    [reserved, callee_saved]: [&UnitSet; 2],
+    is_literal: bool,
+    extra: &mut Insertions,
+) {
     let liveins = function[block]
         .successors
         .iter()
@@ -90,19 +96,31 @@ fn apply_kills(function: &Function, block: BlockId, exempt: &UnitSet, extra: &mu
         let is_under_one_exec = !overwritten.overlaps(PhysReg::EXEC);
         let killed = instr
             .uses()
-            .filter(|operand| operand.is_kill() && is_under_one_exec)
-            .filter_map(|operand| operand.reg.phys());
-        for reg in killed.filter(|reg| reg.is_vector() && function.tracks_reg_liveness) {
+            .filter(|operand| operand.is_kill() && function.tracks_reg_liveness);
+        for reg in killed.filter_map(|operand| operand.reg.phys()) {
             let pieces = if reg.size() == 1 {
                 vec![reg]
             } else {
                 reg.dwords().collect()
             };
-            let ended = pieces.into_iter().filter(|&piece| {
-                ![&read, &overwritten, exempt]
-                    .iter()
-                    .any(|set| set.overlaps(piece))
-            });
+            let ended = pieces
+                .into_iter()
+                .filter(|&piece| match read.overlaps(piece) {
+                    _ if instr
+                        .defs()
+                        .any(|def| def.reg.phys().is_some_and(|def| def.overlaps(piece))) =>
+                    {
+                        false
+                    }
+                    true => is_literal && !reserved.overlaps(piece),
+                    false => {
+                        piece.is_vector()
+                            && is_under_one_exec
+                            && !overwritten.overlaps(piece)
+                            && !reserved.overlaps(piece)
+                            && !callee_saved.overlaps(piece)
+                    }
+                });
             extra
                 .entry((Some(InstrRef { block, index }), true))
                 .or_default()
@@ -120,8 +138,15 @@ fn apply_kills(function: &Function, block: BlockId, exempt: &UnitSet, extra: &mu
     }
 }
 
-/// The flags of `reserved` registers mean nothing.
-pub(super) fn apply(side: &mut Decoded, mentioned: &UnitSet, reserved: &UnitSet, release: Release) {
+/// The flags of `reserved` registers mean nothing. With `is_literal` every kill counts: an allocator puts the undefined
+/// part of a tuple in any register, even one that it has just killed, and only the values can tell that from a fault.
+pub(super) fn apply(
+    side: &mut Decoded,
+    mentioned: &UnitSet,
+    reserved: &UnitSet,
+    release: Release,
+    is_literal: bool,
+) {
     let function = side.function;
     let mut extra = Insertions::default();
     let mut live = UnitSet::new();
@@ -185,11 +210,16 @@ pub(super) fn apply(side: &mut Decoded, mentioned: &UnitSet, reserved: &UnitSet,
         );
     }
     // A callee-saved register that is never written lives on for the caller, whatever its flags say.
-    let mut exempt = function.callee_saved(release);
-    exempt.union_with(reserved);
-    function
-        .block_ids()
-        .for_each(|block| apply_kills(function, block, &exempt, &mut extra));
+    let callee_saved = function.callee_saved(release);
+    function.block_ids().for_each(|block| {
+        apply_kills(
+            function,
+            block,
+            [reserved, &callee_saved],
+            is_literal,
+            &mut extra,
+        )
+    });
     insert(&mut side.program, extra);
     if function.tracks_reg_liveness {
         let mut unset = mentioned.clone();

@@ -153,8 +153,14 @@ pub(crate) fn build(
         .collect();
     let mut reserved = before.reserved();
     reserved.union_with(&after.reserved());
-    for side in &mut sides {
-        flags::apply(side, &mentioned, &reserved, options.release);
+    for (side, is_output) in sides.iter_mut().zip([false, true]) {
+        flags::apply(
+            side,
+            &mentioned,
+            &reserved,
+            options.release,
+            is_output && options.contract.allocates,
+        );
         calls::apply(side, &mentioned, options)?;
     }
     let descriptor = setup::bind(&mut sides, &layout);

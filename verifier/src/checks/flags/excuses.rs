@@ -23,6 +23,7 @@ struct Undefined {
 pub(super) fn first_unexcused<'a>(
     before: (&Function, &[Finding]),
     after: (&Function, &'a [Finding]),
+    allocates: bool,
 ) -> Option<&'a Finding> {
     let mut new = after
         .1
@@ -105,6 +106,12 @@ pub(super) fn first_unexcused<'a>(
     let unexcused = new.filter(|finding| {
         let places = places(finding, finding.at);
         let is_excused = match (finding.rule, finding.reg.virt()) {
+            // The proof takes such a flag at its word, and so shows whether the read needs that part.
+            (Rule::ReadAfterKill | Rule::ReadOfDeadDef, None)
+                if allocates && finding.reader.is_none_or(|at| partial_reads.contains(&at)) =>
+            {
+                true
+            }
             (Rule::ReadAfterKill | Rule::ReadOfDeadDef, _) if is_half_saved(finding) => true,
             (Rule::ReadAfterKill | Rule::ReadOfDeadDef, _)
                 if had_undefined_read && without_def.contains(&finding.reg) =>
@@ -125,7 +132,9 @@ pub(super) fn first_unexcused<'a>(
             (Rule::ImplicitDefHidesValue, _) if undefined.blocks.contains(&block(finding.at)) => {
                 true
             }
-            (Rule::UndefHidesValue, Some(_)) => !undefined.blocks.is_empty(),
+            (Rule::UndefHidesValue | Rule::ImplicitDefHidesValue, Some(_)) => {
+                !undefined.blocks.is_empty()
+            }
             (Rule::UndefinedRead, Some(_)) => had_undefined_read,
             _ => places.iter().any(|place| tainted.contains(place)),
         };

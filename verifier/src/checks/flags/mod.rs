@@ -23,7 +23,7 @@ use laneproof_mir::{Cfg, Function, Instr, RegFlags, Release, UnitSet};
 use rustc_hash::FxHashSet;
 
 use super::Findings;
-use crate::Fault;
+use crate::{Fault, Options};
 use finding::{Finding, Rule};
 
 /// A function, with what every rule needs to know of it.
@@ -73,7 +73,8 @@ pub(crate) fn faults(function: &Function, release: Release) -> Vec<Fault> {
 }
 
 /// The first false annotation that `after` adds, and those that `before` already has.
-pub(crate) fn compare(before: &Function, after: &Function, release: Release) -> Findings {
+pub(crate) fn compare(before: &Function, after: &Function, options: &Options) -> Findings {
+    let release = options.release;
     let mut pinned = roles::pinned(before, release);
     let old = findings(before, release, &pinned);
     // The flags on a register that the input reserves mean nothing, and the output may have kept them.
@@ -89,7 +90,7 @@ pub(crate) fn compare(before: &Function, after: &Function, release: Release) -> 
         finding.rule.stands_alone() && finding.reader.is_none_or(|at| !partial.contains(&at))
     };
     Findings {
-        added: excuses::first_unexcused((before, &old), (after, new))
+        added: excuses::first_unexcused((before, &old), (after, new), options.contract.allocates)
             .map(|finding| finding.describe(after)),
         inherited: Findings::notes(
             old.iter()

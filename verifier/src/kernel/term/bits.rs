@@ -1,5 +1,6 @@
 //! Rules on bit-vectors, and the known zeros that some of them need.
 
+use super::demanded::REACH;
 use super::{Node, Rule, Term, Terms, Var};
 use crate::semantics::BinaryOp::{
     self, AShr, Add, And, Eq, LShr, Mul, Or, SLt, Shl, Sub, ULt, Xor,
@@ -78,7 +79,7 @@ impl Terms {
         Some((condition, self.as_const(then)?, self.as_const(otherwise)?))
     }
 
-    pub(super) fn negated(&self, term: Term) -> Option<Term> {
+    pub(crate) fn negated(&self, term: Term) -> Option<Term> {
         match self.node(term) {
             Node::Unary(UnaryOp::Not, inner) => Some(inner),
             _ => None,
@@ -158,6 +159,19 @@ impl Terms {
     fn rewrite_with_const(&mut self, op: BinaryOp, a: Term, bits: u64) -> Rewritten {
         let width = self.width(a);
         let possible = self.greatest(a);
+        if op == And && width >= 32 && bits == ones(width / 2) && possible & !bits != 0 {
+            let half = self.extract(a, 0, width / 2);
+            return Some((Rule::MaskOfHalf, self.zero_extend(half, width)));
+        }
+        let seen = match op {
+            And if possible & !bits != 0 => bits,
+            Shl if bits < width.into() => ones(width) >> bits,
+            LShr if bits < width.into() => u64::MAX << bits,
+            _ => u64::MAX,
+        };
+        if let Some(fewer) = self.fewer_pieces(a, seen) {
+            return Some((Rule::Demanded, self.with_const(op, fewer, bits)));
+        }
         Some(match op {
             Add | Sub | Or | Xor | Shl | LShr | AShr if bits == 0 => (Rule::Identity, a),
             And if possible & !bits == 0 => (Rule::Identity, a),
@@ -312,7 +326,10 @@ impl Terms {
                 let (new, old) = (self.extract(new, low, width), self.extract(old, low, width));
                 (Rule::ExtractOfMerge, self.merge(lanes, new, old))
             }
-            _ => return None,
+            _ => {
+                let fewer = self.fewer_pieces(a, ones(width) << low)?;
+                (Rule::Demanded, self.extract(fewer, low, width))
+            }
         })
     }
 
@@ -328,7 +345,20 @@ impl Terms {
     }
 
     pub(super) fn rewrite_concat(&mut self, high: Term, low: Term) -> Rewritten {
-        let width = self.width(high) + self.width(low);
+        let (seam, width) = (self.width(low), self.width(high) + self.width(low));
+        // Either piece may have lost what it does not see of the whole.
+        for piece in [high, low] {
+            if let Node::Extract(whole, _) = self.node(piece)
+                && self.width(whole) == width
+                && self.entry(whole).distance_to_concat <= REACH
+                && (
+                    self.extract(whole, seam, width - seam),
+                    self.extract(whole, 0, seam),
+                ) == (high, low)
+            {
+                return Some((Rule::ConcatOfExtracts, whole));
+            }
+        }
         Some(match (self.node(high), self.node(low)) {
             (Node::Extract(a, upper), Node::Extract(b, lower))
                 if a == b && upper == lower + self.width(low) =>

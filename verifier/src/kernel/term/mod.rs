@@ -10,6 +10,7 @@
 
 mod bdd;
 mod bits;
+mod demanded;
 mod floats;
 mod lanes;
 mod rule;
@@ -170,6 +171,7 @@ struct Entry {
     scope: u32,
     width: Width,
     varying: bool,
+    distance_to_concat: u8,
     /// It is a merge, or a concatenation with one.
     merged: bool,
     /// It is a merge with a write to one fixed lane somewhere among its merges.
@@ -291,6 +293,7 @@ impl Terms {
                 scope,
                 width,
                 varying,
+                distance_to_concat: u8::MAX,
                 merged: false,
                 lane_written: false,
             });
@@ -469,6 +472,7 @@ impl Terms {
             scope,
             width,
             varying,
+            distance_to_concat: self.distance_to_concat(node),
             merged,
             lane_written,
         }

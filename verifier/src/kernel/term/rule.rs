@@ -33,6 +33,10 @@ rules! {
     MultiplyByPowerOfTwo,
     /// A mask names only bits that may be set.
     TrimMask,
+    /// A mask of the low half is an extension of that half.
+    MaskOfHalf,
+    /// A mask, a shift or an extraction drops the pieces that it does not see.
+    Demanded,
     /// An `|` of a constant into known zeros is an addition.
     OrIntoZeros,
     /// A shift moves inside a sum with a constant, or inside a mask.

@@ -21,9 +21,9 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::attempt::{Effort, Setting};
-use crate::kernel::{Context, CutId, Goals, Half, Run, State, Term, Terms, Value};
-use crate::program::{Loc, Side};
+use super::attempt::Setting;
+use crate::kernel::{Context, CutId, Goals, Half, Node, Run, State, Term, Terms, Value};
+use crate::program::{Loc, Place, Side};
 use crate::semantics::Domain;
 
 /// One term for each edge.
@@ -43,7 +43,7 @@ enum Part {
     Outside,
     /// The others, or a scalar.
     Inside,
-    /// The 16-bit unit of those that starts at this bit.
+    /// Instead of those, where their halves go their own ways: the 16-bit unit that starts at this bit.
     Unit(u8),
     /// One lane of a vector dword, which holds a scalar. The other parts do not cover it.
     Lane(u8),
@@ -67,8 +67,8 @@ pub(super) struct Memo {
     not_complements: FxHashSet<Site>,
     /// The lanes that changed although they were not active.
     not_kept: FxHashSet<Site>,
-    /// EXEC may be zero.
-    pub(super) may_be_empty: bool,
+    /// The masks that may be zero.
+    pub(super) may_be_empty: FxHashSet<Place>,
 }
 
 /// An edge into the cut point.
@@ -81,6 +81,7 @@ pub(super) struct Arrival {
 }
 
 /// A site with its value on each edge, and after the join.
+#[derive(Clone)]
 struct Row {
     site: Site,
     /// The lanes in which the row counts.
@@ -159,7 +160,12 @@ impl Join<'_, '_> {
         self.bound_masks(&mut inputs, &mut outputs);
         self.bound_scc(&mut outputs);
         self.keep_outside_lanes(&mut outputs);
-        self.link(&mut inputs, &mut outputs);
+        let mut candidates = self.with_other_splits(&inputs, &outputs);
+        self.link(&mut inputs, &mut candidates);
+        for row in &mut outputs {
+            let position = candidates.binary_search_by_key(&row.site, |other| other.site);
+            row.joined = candidates[position.expect("each row is a candidate")].joined;
+        }
 
         for (side, rows) in [(Side::Input, &inputs), (Side::Output, &outputs)] {
             for rows in rows.chunk_by(|a, b| a.site.loc == b.site.loc) {
@@ -255,10 +261,6 @@ impl Join<'_, '_> {
                 *known_lanes.entry(site.loc).or_default() |= 1 << lane;
             }
         }
-        let whole: &[Part] = match self.setting.effort {
-            Effort::ByUnits => &[Part::Unit(0), Part::Unit(16)],
-            _ => &[Part::Inside],
-        };
         let mut rows = Vec::with_capacity(2 * locs.len());
         for &loc in locs {
             let ends = || self.arrivals.iter().map(|arrival| arrival.run.ends());
@@ -277,11 +279,22 @@ impl Join<'_, '_> {
             );
 
             let mut parts = SmallVec::<[(Part, Term); 4]>::new();
-            let mut lanes = Term::TRUE;
+            let (mut lanes, mut whole) = (Term::TRUE, &[Part::Inside][..]);
             if self.context.is_vector(side, loc) {
                 let (others, outside) = (terms.in_lanes(!singles), terms.not(inside));
                 parts.push((Part::Outside, terms.both(others, outside)));
                 lanes = terms.both(others, inside);
+                let has_halves = |&dword: &Value| {
+                    let value = terms.view(lanes, dword);
+                    matches!(terms.node(value.bits), Node::Concat(_, low) if terms.width(low) == 16)
+                };
+                if self.memo.numbered[side].contains_key(&Site {
+                    loc,
+                    part: Part::Unit(0),
+                }) || dwords.iter().any(has_halves)
+                {
+                    whole = &[Part::Unit(0), Part::Unit(16)];
+                }
             }
             parts.extend(whole.iter().map(|&part| (part, lanes)));
             parts.extend(
@@ -319,6 +332,45 @@ impl Join<'_, '_> {
                 });
             }
         }
+        rows
+    }
+
+    /// The output's rows, and if the input has units, its dwords in halves and its halves as dwords too.
+    fn with_other_splits(&mut self, inputs: &[Row], outputs: &[Row]) -> Vec<Row> {
+        let (terms, mut rows) = (&mut self.goals.terms, outputs.to_vec());
+        let has_units = inputs
+            .iter()
+            .any(|row| matches!(row.site.part, Part::Unit(_)));
+        for (position, row) in outputs.iter().enumerate() {
+            let mut add = |part, other: &Row, new: &mut dyn FnMut(Value, Value) -> Value| {
+                rows.push(Row {
+                    site: Site { part, ..row.site },
+                    lanes: row.lanes,
+                    values: row
+                        .values
+                        .iter()
+                        .zip(&other.values)
+                        .map(|(&own, &other)| new(own, other))
+                        .collect(),
+                    own: new(row.own, other.own),
+                    joined: new(row.joined, other.joined),
+                })
+            };
+            match row.site.part {
+                Part::Inside if has_units && !row.is_untouched() => {
+                    [0, 16].into_iter().for_each(|low| {
+                        add(Part::Unit(low), row, &mut |dword, _| {
+                            terms.slice(dword, low, 16)
+                        })
+                    })
+                }
+                Part::Unit(0) => add(Part::Inside, &outputs[position + 1], &mut |low, high| {
+                    terms.splice(high, low)
+                }),
+                _ => {}
+            }
+        }
+        rows.sort_by_key(|row| row.site);
         rows
     }
 
