@@ -57,6 +57,7 @@ struct Row {
     runs: &'static [(Stage, Stage)],
     span: Span,
     unchecked: Option<&'static str>,
+    moves_memory: bool,
 }
 
 const fn pass(name: &'static str, runs: &'static [(Stage, Stage)]) -> Row {
@@ -66,6 +67,7 @@ const fn pass(name: &'static str, runs: &'static [(Stage, Stage)]) -> Row {
         runs,
         span: Span::Alone,
         unchecked: None,
+        moves_memory: false,
     }
 }
 
@@ -76,6 +78,13 @@ impl Row {
 
     const fn span(self, span: Span) -> Self {
         Self { span, ..self }
+    }
+
+    const fn moving_memory(self) -> Self {
+        Self {
+            moves_memory: true,
+            ..self
+        }
     }
 
     const fn unchecked(self, job: &'static str) -> Self {
@@ -109,13 +118,13 @@ static ROWS: &[Row] = &[
     pass("localstackalloc", within![Ssa]).unchecked("the layout of the local block"),
     pass("dead-mi-elimination", within![Ssa]),
     pass("early-ifcvt", within![Ssa]),
-    pass("early-machinelicm", within![Ssa]),
-    pass("machine-cse", within![Ssa]),
-    pass("machine-sink", within![Ssa]),
+    pass("early-machinelicm", within![Ssa]).moving_memory(),
+    pass("machine-cse", within![Ssa]).moving_memory(),
+    pass("machine-sink", within![Ssa]).moving_memory(),
     pass("peephole-opt", within![Ssa]),
     pass("si-fold-operands", within![Ssa]),
     pass("gcn-dpp-combine", within![Ssa]),
-    pass("si-load-store-opt", within![Ssa]),
+    pass("si-load-store-opt", within![Ssa]).moving_memory(),
     pass("si-peephole-sdwa", within![Ssa]),
     pass("si-shrink-instructions", within![Ssa, FrameBuilt]),
     pass("reg-usage-propagation", within![Ssa]),
@@ -133,11 +142,11 @@ static ROWS: &[Row] = &[
     pass("register-coalescer", within![OutOfSsa]).or(&["simple-register-coalescing"]),
     pass("rename-independent-subregs", within![OutOfSsa]),
     pass("rewrite-partial-reg-uses", within![OutOfSsa]).or(&["amdgpu-rewrite-partial-reg-uses"]),
-    pass("machine-scheduler", within![OutOfSsa]),
+    pass("machine-scheduler", within![OutOfSsa]).moving_memory(),
     pass("amdgpu-pre-ra-optimizations", within![OutOfSsa]),
     pass("si-wqm", within![OutOfSsa]).unchecked("whole-quad mode"),
     pass("si-optimize-exec-masking-pre-ra", within![OutOfSsa]),
-    pass("si-form-memory-clauses", within![OutOfSsa]),
+    pass("si-form-memory-clauses", within![OutOfSsa]).moving_memory(),
     pass("amdgpu-pre-ra-long-branch-reg", within![OutOfSsa]),
     pass("livedebugvars", within![OutOfSsa]),
     pass("greedy", within![OutOfSsa, SgprSpillsLowered, WholeWaveReserved]).span(Span::Opens),
@@ -153,7 +162,7 @@ static ROWS: &[Row] = &[
     pass("amdgpu-rewrite-agpr-copy-mfma", within![WholeWaveReserved]).span(Span::Inside),
     pass("amdgpu-mark-last-scratch-load", within![VgprsAllocated]).unchecked("last-use loads"),
     pass("machine-cp", within![VgprsAllocated, FrameBuilt]),
-    pass("machinelicm", within![VgprsAllocated]),
+    pass("machinelicm", within![VgprsAllocated]).moving_memory(),
     pass("si-fix-vgpr-copies", within![VgprsAllocated]),
     pass("si-optimize-exec-masking", within![VgprsAllocated]),
     pass("removeredundantdebugvalues", within![VgprsAllocated]).or(&["remove-redundant-debug-values"]),
@@ -166,12 +175,12 @@ static ROWS: &[Row] = &[
     pass("tailduplication", within![FrameBuilt]),
     pass("postrapseudos", within![FrameBuilt]).or(&["post-ra-pseudos"]),
     pass("si-post-ra-bundler", within![FrameBuilt]),
-    pass("postmisched", within![FrameBuilt]),
-    pass("post-RA-sched", within![FrameBuilt]),
+    pass("postmisched", within![FrameBuilt]).moving_memory(),
+    pass("post-RA-sched", within![FrameBuilt]).moving_memory(),
     pass("block-placement", within![FrameBuilt]),
     pass("fentry-insert", within![FrameBuilt]),
     pass("xray-instrumentation", within![FrameBuilt]),
-    pass("gcn-create-vopd", within![FrameBuilt]),
+    pass("gcn-create-vopd", within![FrameBuilt]).moving_memory(),
     pass("si-memory-legalizer", within![FrameBuilt]).unchecked("cache operations and waits"),
     pass("si-insert-waitcnts", &[(FrameBuilt, WaitsInserted)]).unchecked("wait counts"),
     pass("si-mode-register", within![WaitsInserted]).unchecked("the rounding mode that each instruction needs"),
@@ -228,6 +237,11 @@ impl MachinePass {
     /// Whether it is judged alone.
     pub fn span(self) -> Span {
         self.row().span
+    }
+
+    /// Whether it may reorder, merge or remove memory accesses where their addresses or memory operands allow.
+    pub fn moves_memory(self) -> bool {
+        self.row().moves_memory
     }
 
     /// What the pass is there for, if the verifier has no model of that.

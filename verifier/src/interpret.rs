@@ -35,6 +35,9 @@ pub fn run_both(
     how: RunOptions,
 ) -> Result<[Run; 2], Unknown> {
     let pair = pair(before, after, options)?;
+    let product = Product::of(&pair);
+    let pair = interpreter::Search::new(&pair, product.as_ref(), [before, after], options)
+        .as_on_hardware(state);
     Ok([(Side::Input, before), (Side::Output, after)]
         .map(|(side, function)| interpreter::run(&pair, side, function, state, how)))
 }

@@ -5,9 +5,19 @@ use std::fmt;
 use laneproof_mir::MachinePass;
 
 /// The passes that are checked in llc's pipeline unless the user names others.
-const DEFAULT_PASSES: [&str; 4] = [
+const DEFAULT_PASSES: [&str; 14] = [
     "si-fold-operands",
+    "si-opt-vgpr-liverange",
+    "phi-node-elimination",
+    "si-lower-control-flow",
+    "twoaddressinstruction",
+    "register-coalescer",
     "rewrite-partial-reg-uses",
+    "greedy",
+    "virtregrewriter",
+    "regallocfast",
+    "stack-slot-coloring",
+    "reg-usage-propagation",
     "si-lower-sgpr-spills",
     "prologepilog",
 ];

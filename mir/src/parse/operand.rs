@@ -330,7 +330,9 @@ impl BodyReader<'_, '_> {
                 self.cursor.require("(")?;
                 let mut regs = Vec::new();
                 while !self.cursor.eat(")") {
-                    regs.push(self.phys_reg()?);
+                    // llc also lists each encoding's own name for a special register, such as `$m0_gfx11plus`.
+                    self.cursor.require("$")?;
+                    regs.extend(PhysReg::from_name(self.cursor.register_name()));
                     self.cursor.eat(",");
                 }
                 Ok(RegMask::Custom(regs).into())

@@ -148,6 +148,7 @@ impl Step {
         matches!(
             self,
             Self::Forget(..)
+                | Self::Deny(_)
                 | Self::Move {
                     from: Source::Undef { .. },
                     ..

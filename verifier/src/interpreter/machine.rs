@@ -195,6 +195,10 @@ impl<'a> Machine<'a> {
                 locs.iter()
                     .for_each(|&loc| registers.write_cell(loc, &Dword::UNDEFINED, u32::MAX, lanes));
             }
+            Step::Deny(to) => {
+                let values = registers.read(Source::Undef { units: to.units() });
+                registers.write(to, &values, exec);
+            }
             Step::Assume(a, b) => {
                 let (a, b) = (registers.argument(a).lane(0), registers.argument(b).lane(0));
                 if a.bits != b.bits || a.undefined | b.undefined != 0 {

@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use laneproof_mir::Function;
+use laneproof_mir::{Function, Instr, OpFlags, OpName};
+use rustc_hash::FxHashSet;
 
 use super::compare::{Difference, Lockstep, Outcome, Subject};
 use super::counterexample::Counterexample;
@@ -63,9 +64,22 @@ impl<'a> Search<'a> {
         states: u32,
         deadline: Option<Instant>,
     ) -> Finding {
-        let found = self.try_states(self.pair, hints, states, deadline);
+        let found = self.try_states(self.pair, hints, states, deadline, false);
         let Finding::Difference(difference) = &found else {
             return found;
+        };
+        // Memory has no model yet in which accesses could change places.
+        if self.options.contract.moves_memory && !access_memory_alike(self.functions) {
+            return Finding::Inconclusive("the pass moved, merged or removed memory accesses");
+        }
+        let found = || {
+            self.try_states(
+                &self.as_on_hardware(&difference.state),
+                std::slice::from_ref(&difference.state),
+                0,
+                None,
+                self.options.shrink,
+            )
         };
         let differs = |pair| match Lockstep::new(
             pair,
@@ -85,7 +99,7 @@ impl<'a> Search<'a> {
             && matches!(wrong.role, Some(Role::Inactive(_)))
             && wrong.lanes.is_some_and(|lanes| lanes & callers != 0)
         {
-            return found;
+            return found();
         }
         let lenient = self
             .lenient
@@ -94,14 +108,36 @@ impl<'a> Search<'a> {
             .as_ref()
             .filter(|lenient| differs(lenient).is_none())
         else {
-            return found;
+            return found();
         };
-        match self.try_states(lenient, hints, states, deadline) {
+        match self.try_states(lenient, hints, states, deadline, self.options.shrink) {
             Finding::Nothing => Finding::Inconclusive(
                 "the input depends on lanes or registers that LLVM takes for free",
             ),
             found => found,
         }
+    }
+
+    /// The pair with an output that keeps what its flags deny, if that still differs from the input on this state.
+    /// A wrong value says more than an undefined one.
+    pub(crate) fn as_on_hardware(&self, state: &WaveState) -> Pair {
+        let (pair, mut plain) = (self.pair, self.pair.clone());
+        plain.output.blocks.iter_mut().for_each(|block| {
+            block
+                .steps
+                .retain(|(_, step)| !matches!(step, Step::Deny(_)))
+        });
+        let differs = matches!(
+            confirm(&mut Lockstep::new(
+                &plain,
+                self.product,
+                state,
+                fuel(&pair.input),
+                true
+            )),
+            Outcome::Differs(_)
+        );
+        if differs { plain } else { pair.clone() }
     }
 
     fn try_states(
@@ -110,6 +146,7 @@ impl<'a> Search<'a> {
         hints: &[WaveState],
         states: u32,
         deadline: Option<Instant>,
+        shrinks: bool,
     ) -> Finding {
         let (product, [before, after]) = (self.product, self.functions);
         let constants = if states > 0 {
@@ -136,7 +173,7 @@ impl<'a> Search<'a> {
             match outcome {
                 Outcome::Differs(difference) => {
                     let found = Counterexample::new(&runs, &difference, [before, after], &[]);
-                    if !self.options.shrink {
+                    if !shrinks {
                         return Finding::Difference(Box::new(found));
                     }
                     let mut shrinker = Shrinker {
@@ -167,6 +204,32 @@ impl<'a> Search<'a> {
         }
         finding
     }
+}
+
+fn access_memory_alike(functions: [&Function; 2]) -> bool {
+    let [ours, theirs] = functions.map(|function| {
+        let instrs = function.instrs().filter(|(_, instr)| {
+            instr.is(OpFlags::MAY_LOAD
+                | OpFlags::MAY_STORE
+                | OpFlags::DPP
+                | OpFlags::SIDE_EFFECTS
+                | OpFlags::CALL)
+        });
+        let describe = |instr: &Instr| {
+            (
+                (instr.opcode, instr.imm(OpName::Offset)),
+                instr.uses().map(|read| read.reg).collect::<Vec<_>>(),
+            )
+        };
+        instrs.map(|(_, instr)| describe(instr)).collect::<Vec<_>>()
+    });
+    // An access with other registers has not moved, unless those are another's.
+    let known: FxHashSet<_> = ours.iter().collect();
+    ours.len() == theirs.len()
+        && ours
+            .iter()
+            .zip(&theirs)
+            .all(|(old, new)| old == new || old.0 == new.0 && !known.contains(new))
 }
 
 /// Enough to go round a program's loops several times.

@@ -494,6 +494,10 @@ impl<'a, 'g> Machine<'a, 'g> {
                 locs.iter()
                     .for_each(|&loc| self.write(loc.into(), &[Value::UNDEFINED], lanes));
             }
+            &Step::Deny(to) => {
+                let dwords = self.read_dwords(Source::Undef { units: to.units() }, Term::TRUE);
+                self.write(to, &dwords, self.active);
+            }
             &Step::Assume(a, b) => {
                 let (a, b) = (self.read(a, Term::TRUE).bits, self.read(b, Term::TRUE).bits);
                 let terms = self.terms();

@@ -309,15 +309,18 @@ impl<'a> Kernel<'a> {
             {
                 return Err(Rejection::Malformed("a value does not fit its location"));
             }
+            let lanes =
+                terms.written_lanes(described.bits) | terms.written_lanes(described.defined);
             let described = Value {
                 bits: terms.substitute(described.bits, edge.to, &mut values),
                 defined: terms.substitute(described.defined, edge.to, &mut values),
             };
-            let (input, output) = match side {
-                Side::Input => (actual, described),
-                Side::Output => (described, actual),
+            let values = if side == Side::Input {
+                [actual, described]
+            } else {
+                [described, actual]
             };
-            obligations.location(terms, given, input, output, Subject::Location(side, loc));
+            obligations.location(terms, given, values, lanes, Subject::Location(side, loc));
         }
         Ok(())
     }

@@ -189,22 +189,18 @@ impl Obligations {
         );
     }
 
-    /// Lanes that hold spilled scalars are compared one at a time.
+    /// The `written` lanes hold spilled scalars, and are compared one at a time.
     pub(super) fn location(
         &mut self,
         terms: &mut Terms,
         given: Term,
-        input: Value,
-        output: Value,
+        [input, output]: [Value; 2],
+        written: u64,
         subject: Subject,
     ) {
         if input == output {
             return;
         }
-        let parts = [input.bits, input.defined, output.bits, output.defined];
-        let written = parts
-            .into_iter()
-            .fold(0, |lanes, term| lanes | terms.written_lanes(term));
         for lane in (0..64).filter(|lane| written >> lane & 1 == 1) {
             let lane = terms.constant(32, lane);
             let [input, output] = [input, output].map(|value| terms.read_lane(value, lane));

@@ -204,6 +204,8 @@ pub(crate) enum Step {
     Event(Box<Event>),
     /// These dwords become undefined.
     Forget(Vec<Loc>, Lanes),
+    /// A flag says that the place holds nothing in the active lanes, so they become undefined. The hardware keeps them.
+    Deny(Place),
     /// The two uniform sources (at most 64 bits) are equal in every run that the contract covers.
     Assume(Source, Source),
 }

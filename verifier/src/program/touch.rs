@@ -93,6 +93,7 @@ impl Step {
             Self::Forget(locs, lanes) => locs
                 .iter()
                 .for_each(|&loc| visit(Touch::of_write(*lanes), loc.into())),
+            Self::Deny(place) => visit(Touch::Kill, *place),
             Self::Assume(a, b) => [a, b].into_iter().for_each(read),
         }
     }

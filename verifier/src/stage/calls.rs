@@ -93,11 +93,10 @@ fn preserved(
     .transpose()
 }
 
-/// Each call that returns, with its callee's name if it is direct, and what its mask keeps.
-fn calls(
-    function: &Function,
-    release: Release,
-) -> Result<Vec<(InstrRef, Option<&str>, Option<UnitSet>)>, Obstacle> {
+/// A call that returns, with its callee's name if it is direct, and what its mask keeps.
+type Call<'a> = (InstrRef, Option<&'a str>, Option<UnitSet>);
+
+fn calls(function: &Function, release: Release) -> Result<Vec<Call<'_>>, Obstacle> {
     let calls = function
         .instrs()
         .filter(|(_, instr)| instr.is(OpFlags::CALL) && !instr.is(OpFlags::RETURN));

@@ -84,6 +84,8 @@ pub struct Contract {
     pub(crate) narrows_masks: bool,
     /// One of the passes gives virtual registers physical ones.
     pub(crate) allocates: bool,
+    /// One of the passes may reorder accesses that cannot reach the same memory.
+    pub(crate) moves_memory: bool,
 }
 
 impl Contract {
@@ -108,6 +110,7 @@ impl Contract {
                 pass.runs()
                     .contains(&(Stage::OutOfSsa, Stage::SgprsAllocated))
             }),
+            moves_memory: passes.iter().any(|pass| pass.moves_memory()),
             narrows_masks: passes
                 .iter()
                 .any(|pass| pass.name() == "reg-usage-propagation"),

@@ -11,15 +11,7 @@ use laneproof_mir::{
 use rustc_hash::FxHashMap;
 
 use super::Decoded;
-use crate::program::{Lanes, Origin, Place, Program, Source, Step};
-
-pub(super) fn undefine(to: Place) -> Step {
-    Step::Move {
-        to,
-        from: Source::Undef { units: to.units() },
-        lanes: Lanes::Active,
-    }
-}
+use crate::program::{Origin, Program, Step};
 
 /// Steps by instruction, and by whether they go after it.
 type Insertions = FxHashMap<(Origin, bool), Vec<Step>>;
@@ -67,6 +59,17 @@ fn dead_defs(instr: &Instr) -> impl Iterator<Item = &RegOperand> {
     })
 }
 
+fn widens_exec(instr: &Instr) -> bool {
+    instr
+        .operands
+        .iter()
+        .any(|operand| operand.as_imm().is_some())
+        || matches!(
+            instr.opcode,
+            op::S_NOT_B32 | op::S_NOT_B64 | op::S_WQM_B32 | op::S_WQM_B64
+        )
+}
+
 /// A kill shows only in lanes that the next def leaves out. One that a read contradicts is the flag check's to report,
 /// and the value stays, unless `is_literal`.
 fn apply_kills(
@@ -85,6 +88,23 @@ fn apply_kills(
         liveins.flat_map(|livein| livein.pieces()).collect(),
         UnitSet::new(),
     );
+    // A kill under a widened EXEC is not about the lanes that were turned on.
+    let mut is_widened = false;
+    let widened: Vec<bool> = (function[block].instrs.iter())
+        .map(|instr| {
+            let writes_exec = instr.defs().any(|def| {
+                def.reg
+                    .phys()
+                    .is_some_and(|reg| reg.overlaps(PhysReg::EXEC))
+            });
+            let is_next_widened = if writes_exec {
+                widens_exec(instr)
+            } else {
+                is_widened
+            };
+            std::mem::replace(&mut is_widened, is_next_widened)
+        })
+        .collect();
     let instrs = function[block].instrs.iter().enumerate().rev();
     for (index, instr) in
         instrs.filter(|(_, instr)| instr.opcode != op::BUNDLE && !instr.opcode.is_debug())
@@ -116,6 +136,7 @@ fn apply_kills(
                     false => {
                         piece.is_vector()
                             && is_under_one_exec
+                            && !widened[index]
                             && !overwritten.overlaps(piece)
                             && !reserved.overlaps(piece)
                             && !callee_saved.overlaps(piece)
@@ -124,7 +145,7 @@ fn apply_kills(
             extra
                 .entry((Some(InstrRef { block, index }), true))
                 .or_default()
-                .extend(ended.map(|piece| undefine(piece.into())));
+                .extend(ended.map(|piece| Step::Deny(piece.into())));
         }
         if !is_under_one_exec {
             overwritten = UnitSet::new();
@@ -149,6 +170,8 @@ pub(super) fn apply(
 ) {
     let function = side.function;
     let mut extra = Insertions::default();
+    // Such a register lives on for the caller, whatever its flags say.
+    let callee_saved = function.callee_saved(release);
     let mut live = UnitSet::new();
     for (at, instr) in function.instrs() {
         if at.index == 0 {
@@ -184,17 +207,17 @@ pub(super) fn apply(
                 extra
                     .entry((Some(at), false))
                     .or_default()
-                    .extend(unset.map(|dword| undefine(dword.into())));
+                    .extend(unset.map(|dword| Step::Deny(dword.into())));
             }
         }
         for def in dead_defs(instr) {
             if def
                 .reg
                 .phys()
-                .is_none_or(|reg| is_free(reg) || reg == PhysReg::SCC)
+                .is_none_or(|reg| is_free(reg) && !callee_saved.overlaps(reg))
             {
                 let steps = extra.entry((Some(at), true)).or_default();
-                steps.extend(side.program.locations.operand(def).map(undefine));
+                steps.extend(side.program.locations.operand(def).map(Step::Deny));
             }
         }
         instr
@@ -209,8 +232,6 @@ pub(super) fn apply(
                 .filter_map(|def| def.reg.phys()),
         );
     }
-    // A callee-saved register that is never written lives on for the caller, whatever its flags say.
-    let callee_saved = function.callee_saved(release);
     function.block_ids().for_each(|block| {
         apply_kills(
             function,
@@ -235,10 +256,10 @@ pub(super) fn apply(
             .iter()
             .for_each(|&(reg, _)| unset.remove(reg));
         unset.subtract(reserved);
-        unset.subtract(&function.callee_saved(release));
+        unset.subtract(&callee_saved);
         let dwords = unset
             .iter()
             .filter(|unit| !unit.is_high() && unset.covers(unit.dword()));
-        side.on_entry(dwords.map(|unit| undefine(unit.dword().into())));
+        side.on_entry(dwords.map(|unit| Step::Deny(unit.dword().into())));
     }
 }

@@ -1,11 +1,12 @@
 //! Checks the output's header against the input's. Later passes, the assembler and the loader all believe it.
 
-use laneproof_mir::{FrameIndex, Function, ObjectKind, Operand, PhysReg, StackId, UnitSet};
+use laneproof_mir::{FrameIndex, Function, Instr, ObjectKind, Operand, PhysReg, StackId, UnitSet};
 use rustc_hash::FxHashSet;
 
 use super::frame::spill_slot;
 use super::{Obstacle, Pending, Transition};
 use crate::Fault;
+use crate::checks::flags::roles;
 
 /// The other keys of `machineFunctionInfo` that reach a kernel's descriptor or a later pass's code, with their defaults.
 const FIXED_KEYS: [(&str, &str); 12] = [
@@ -182,11 +183,16 @@ fn check_frame_registers(before: &Function, after: &Function) -> Result<(), Obst
     let info = &after.info;
     let descriptor = Some(info.scratch_rsrc_reg).filter(|_| !after.subtarget.uses_flat_scratch());
     let writer = |function: &Function, reg: PhysReg| {
-        let writes =
-            |def: &laneproof_mir::RegOperand| def.reg.phys().is_some_and(|def| def.overlaps(reg));
-        function
-            .instrs()
-            .find(|(_, instr)| instr.defs().any(writes))
+        let writes = |instr: &Instr, index: usize| {
+            let def = instr.operands[index]
+                .as_reg()
+                .filter(|def| def.is_def() && roles::is_real(instr, index));
+            def.and_then(|def| def.reg.phys())
+                .is_some_and(|def| def.overlaps(reg))
+        };
+        let mut instrs = function.instrs();
+        instrs
+            .find(|(_, instr)| (0..instr.operands.len()).any(|index| writes(instr, index)))
             .map(|(at, _)| at)
     };
     let regs = [

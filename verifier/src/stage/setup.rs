@@ -8,7 +8,6 @@
 use laneproof_mir::{Features, Function, Generation, Instr, OpFlags, Operand, Os, PhysReg, op};
 use smallvec::smallvec;
 
-use super::flags::undefine;
 use super::frame::Layout;
 use super::{Decoded, Pending};
 use crate::program::{Compute, Dest, Lanes, Meaning, Origin, Place, Side, Source, Step, Taint};
@@ -233,7 +232,7 @@ fn assume_set_up(
     // The tables that it reads are no memory of the program's.
     for (_, step) in &mut steps[..=last] {
         if let Step::Load { to, .. } = *step {
-            *step = undefine(to);
+            *step = copy(to, Source::Undef { units: to.units() });
         }
     }
     steps.insert(

@@ -129,7 +129,11 @@ pub(super) fn first_unexcused<'a>(
                     .all(|&place| is_partial && pay((place, true)) || pay((place, false)))
             }
             (Rule::ImplicitDefHidesLane, _) => undefined.is_spilled || had_hidden_lane,
-            (Rule::ImplicitDefHidesValue, _) if undefined.blocks.contains(&block(finding.at)) => {
+            // The proof shows whether such a read needs a value.
+            (Rule::ImplicitDefHidesValue | Rule::UndefHidesValue, _)
+                if undefined.blocks.contains(&block(finding.at))
+                    || allocates && !undefined.blocks.is_empty() =>
+            {
                 true
             }
             (Rule::UndefHidesValue | Rule::ImplicitDefHidesValue, Some(_)) => {

@@ -15,7 +15,7 @@ mod events;
 mod excuses;
 mod finding;
 mod presence;
-mod roles;
+pub(crate) mod roles;
 mod tracks;
 
 use laneproof_mir::{Cfg, Function, Instr, RegFlags, Release, UnitSet};

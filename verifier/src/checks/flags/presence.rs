@@ -74,6 +74,8 @@ fn physical(instr: &Instr) -> impl Iterator<Item = (usize, &RegOperand, PhysReg)
 fn may_be_undef(instr: &Instr, index: usize) -> bool {
     (lane_write(instr).is_some() && instr.tied_def(index).is_some())
         || is_indexed(instr)
+        // These are read whatever their flags say.
+        || matches!((instr.opcode, index), (op::S_SETPC_B64_return, 0) | (op::V_SET_INACTIVE_B32, 5))
         || !is_real(instr, index)
 }
 

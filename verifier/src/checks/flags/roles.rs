@@ -8,7 +8,7 @@ pub(super) fn is_indexed(instr: &Instr) -> bool {
 }
 
 /// Whether the operand at `index` is really read or written, rather than a marker that only extends a live range.
-pub(super) fn is_real(instr: &Instr, index: usize) -> bool {
+pub(crate) fn is_real(instr: &Instr, index: usize) -> bool {
     !instr.is_marker(index)
         || instr.is(OpFlags::CALL | OpFlags::RETURN | OpFlags::UNKNOWN)
         || matches!(

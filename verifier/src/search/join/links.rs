@@ -55,12 +55,11 @@ impl<'a> Index<'a> {
 
 impl Join<'_, '_> {
     /// Gives each row of the input the bits of its first link.
-    pub(super) fn link(&mut self, inputs: &mut [Row], outputs: &mut [Row]) {
+    pub(super) fn link(&mut self, inputs: &mut [Row], outputs: &mut [Row], active: Option<Term>) {
         // Further rows of the output that refine a row of the input, and have other bits.
         let mut alternatives = Vec::new();
         let mut index = Index::new(outputs, inputs);
         let position = |site| outputs.binary_search_by_key(&site, |row| row.site).ok();
-        let active = self.joined_active(outputs);
         for (input, row) in inputs.iter_mut().enumerate() {
             let same_register = position(row.site).filter(|_| row.site.loc.physical().is_some());
             let is_settled = row.is_untouched()
@@ -132,6 +131,39 @@ impl Join<'_, '_> {
         self.reconcile(&alternatives, inputs, outputs);
     }
 
+    /// Of a vector that is defined in all the lanes that are still active, or in all that have left, that is written down.
+    pub(super) fn bound_from_below(&mut self, rows: &mut [Row], active: Term) {
+        for row in rows
+            .iter_mut()
+            .filter(|row| matches!(row.site.part, Part::Inside | Part::Unit(_)))
+        {
+            let (terms, defined) = (&self.goals.terms, row.own.defined);
+            if terms.predates(defined, self.cut)
+                || terms.width(defined) != 1
+                || row.lanes == Term::TRUE
+            {
+                continue;
+            }
+            for (extent, lanes) in [
+                (Extent::Active, active),
+                (Extent::Inactive, self.terms().not(active)),
+            ] {
+                let is_defined = !self.memo.partly_defined.contains(&(row.site, extent))
+                    && (0..row.values.len()).all(|edge| {
+                        let given = self.premise(row, edge, extent);
+                        self.terms().implies(given, row.values[edge].defined)
+                    });
+                if is_defined {
+                    row.joined.defined =
+                        self.terms()
+                            .choose_defined(lanes, Term::TRUE, row.joined.defined, 1);
+                } else {
+                    self.memo.partly_defined.insert((row.site, extent));
+                }
+            }
+        }
+    }
+
     /// Whether the row's location is the same on all edges, and not just in the lanes that count on them.
     fn is_on_all_edges(&self, row: &Row) -> bool {
         let mut dwords = self
@@ -143,7 +175,7 @@ impl Join<'_, '_> {
     }
 
     /// The lanes that are active after the join, if those are not all that were on leaving the dominator.
-    fn joined_active(&mut self, outputs: &[Row]) -> Option<Term> {
+    pub(super) fn joined_active(&mut self, outputs: &[Row]) -> Option<Term> {
         let mut state = self.arrivals[0].run.ends()[Side::Output].clone();
         let exec = self.setting.pair.output.locations.exec();
         for rows in outputs
@@ -308,6 +340,11 @@ impl Join<'_, '_> {
         }
         if found.is_empty() {
             let mut candidates = self.with_same_newest(row, index);
+            // Spills keep their lanes, whichever register or slot holds them.
+            let same_lane = (0..outputs.len()).filter(|&at| {
+                matches!(row.site.part, Part::Lane(_)) && outputs[at].site.part == row.site.part
+            });
+            candidates.extend(same_lane.take(CANDIDATES));
             if wants_all {
                 let alike =
                     (0..outputs.len()).filter(|&at| self.samples_agree(row, &outputs[at], extent));

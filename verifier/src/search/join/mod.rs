@@ -65,6 +65,8 @@ pub(super) struct Memo {
     halves: FxHashMap<(Side, Site), Half>,
     /// The masks that were not the lanes that have left the loop.
     not_complements: FxHashSet<Site>,
+    /// The sites that were not defined in all of some lanes.
+    partly_defined: FxHashSet<(Site, links::Extent)>,
     /// The lanes that changed although they were not active.
     not_kept: FxHashSet<Site>,
     /// The masks that may be zero.
@@ -160,8 +162,12 @@ impl Join<'_, '_> {
         self.bound_masks(&mut inputs, &mut outputs);
         self.bound_scc(&mut outputs);
         self.keep_outside_lanes(&mut outputs);
+        let active = self.joined_active(&outputs);
+        active
+            .into_iter()
+            .for_each(|active| self.bound_from_below(&mut outputs, active));
         let mut candidates = self.with_other_splits(&inputs, &outputs);
-        self.link(&mut inputs, &mut candidates);
+        self.link(&mut inputs, &mut candidates, active);
         for row in &mut outputs {
             let position = candidates.binary_search_by_key(&row.site, |other| other.site);
             row.joined = candidates[position.expect("each row is a candidate")].joined;

@@ -158,6 +158,9 @@ impl Decoder<'_> {
         }
         if width == 1 {
             let mask = match index {
+                Some(index) if self.is_saved_exec(index) => {
+                    Source::Reg(self.place(self.register(index)?)?)
+                }
                 Some(index) => self.scalar(index, self.mask_units())?,
                 None => self.implicit(self.subtarget.vcc()),
             };

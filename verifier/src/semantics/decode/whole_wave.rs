@@ -3,7 +3,7 @@
 //! Until `si-wqm` runs, `STRICT_WWM` only marks a value. All that feeds it will run in every lane,
 //! back to the `V_SET_INACTIVE` that gives the inactive lanes their values.
 
-use laneproof_mir::{Function, InstrRef, Operand, VirtReg, op};
+use laneproof_mir::{Function, Instr, InstrRef, Operand, VirtReg, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Decoded, Decoder};
@@ -50,6 +50,35 @@ pub(super) fn slice(function: &Function) -> FxHashSet<InstrRef> {
 }
 
 impl Decoder<'_> {
+    /// Whether an `undef` operand is the EXEC that was saved on entering whole-wave mode. `si-wqm` makes that the mask
+    /// of `V_SET_INACTIVE`, and leaves the flag on it to the end.
+    pub(super) fn is_saved_exec(&self, index: usize) -> bool {
+        let Some(mask) = self
+            .instr()
+            .operands
+            .get(index)
+            .and_then(Operand::as_reg)
+            .filter(|mask| mask.is_undef())
+        else {
+            return false;
+        };
+        let saves = |instr: &&Instr| {
+            matches!(
+                instr.opcode,
+                op::ENTER_STRICT_WWM | op::S_OR_SAVEEXEC_B32 | op::S_OR_SAVEEXEC_B64
+            )
+        };
+        let saved = self
+            .earlier()
+            .iter()
+            .rfind(saves)
+            .and_then(|instr| instr.defs().next());
+        saved.is_some_and(|saved| {
+            saved.reg == mask.reg
+                && self.function.operand_size(saved) == u32::from(self.mask_units())
+        })
+    }
+
     /// Inside whole-wave mode the mask operand holds the EXEC from outside. Before that it is undefined.
     pub(super) fn set_inactive(&mut self) -> Decoded {
         let to = self.def_as(0, 2, true)?;
@@ -63,7 +92,10 @@ impl Decoder<'_> {
             .iter()
             .rfind(|instr| matches!(instr.opcode, op::ENTER_STRICT_WWM | op::EXIT_STRICT_WWM));
         if switch.is_some_and(|switch| switch.opcode == op::ENTER_STRICT_WWM) {
-            let mask = self.scalar(MASK, self.mask_units())?;
+            let mask = match self.is_saved_exec(MASK) {
+                true => Source::Reg(self.place(self.register(MASK)?)?),
+                false => self.scalar(MASK, self.mask_units())?,
+            };
             let mask = Source::LaneBit(self.in_place(mask));
             let mut select = LaneOp::from(IntOp::Select);
             select.modify_argument(1, modifiers[0]);
