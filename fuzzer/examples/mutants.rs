@@ -1,24 +1,27 @@
-//! The long mutation test: no mutant on which the interpreter shows a difference may be proved.
+//! The long mutation test: no harmful mutant may be accepted.
 
-use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use clap::Parser;
-use laneproof_fuzzer::mutants::{Escape, Tally};
-use laneproof_mir::{Function, ParseOptions};
+use laneproof_driver::check::{Compiler, Config};
+use laneproof_driver::llc::Llc;
+use laneproof_fuzzer::mutants::{Base, Source, Tally, Test};
+use laneproof_mir::{Function, ParseOptions, Release};
 use laneproof_verifier::Contract;
-use rayon::prelude::*;
 
-/// The cases between two looks at the count and the clock.
-const ROUND: u64 = 16;
+type Error = Box<dyn std::error::Error + Send + Sync>;
 
-/// Plant faults in correct outputs, and fail if the prover accepts one that changes a result
+/// A source that has given no harmful mutant after this many batches never will.
+const PATIENCE: u64 = 200;
+
+/// Plant faults in correct outputs, and fail if the verifier accepts a harmful one
 #[derive(Parser)]
 struct Args {
-    /// Stop after this many mutants with a difference were judged within the limit
+    /// Stop after this many harmful mutants were judged within the limit
     #[arg(long, default_value_t = 100_000)]
     count: u64,
     /// Stop after this many seconds
@@ -27,21 +30,63 @@ struct Args {
     /// Selects the cases and the faults
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// The number of the first case. A proved mutant's files are named SEED-CASE-FAULT
-    #[arg(long, default_value_t = 0)]
-    first: u64,
+    /// Take a third of the mutants from this llc's outputs
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// Take all mutants from one source
+    #[arg(long, value_name = "SOURCE", value_parser = ["engine", "llc"])]
+    only: Option<String>,
+    /// Run just this batch of each source. An accepted mutant's files are named SEED-SOURCE-BATCH-N-FAULT
+    #[arg(long)]
+    batch: Option<u64>,
     /// The limit for each proof, in milliseconds
-    #[arg(long, default_value_t = 2000)]
+    #[arg(long, default_value_t = 200)]
     timeout: u64,
-    /// Where to write each mutant that is proved
+    /// The percentage of mutants whose certificates are damaged too
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(..=100))]
+    tampered: u32,
+    /// Where to write each mutant that is accepted
     #[arg(long, default_value = "target/mutants")]
     out: PathBuf,
-    /// Damage AFTER, which PASS made of BEFORE, instead of the engine's outputs for generated cases
-    #[arg(long, num_args = 3, value_names = ["PASS", "BEFORE", "AFTER"])]
+    /// Damage AFTER, which PASS made of BEFORE, instead of outputs for generated cases
+    #[arg(long, num_args = 3, value_names = ["PASS", "BEFORE", "AFTER"], conflicts_with_all = ["llc", "only"])]
     pair: Vec<String>,
 }
 
-fn functions(path: &str) -> Result<Vec<Function>, Box<dyn Error>> {
+/// A source's part in the run.
+struct Share {
+    source: Source,
+    compiler: Compiler,
+    /// The mutants that it has to give.
+    quota: u64,
+    /// The batches that were started.
+    started: u64,
+}
+
+fn shares(args: &Args) -> Result<Vec<Share>, Error> {
+    let share = |source, compiler, quota| Share {
+        source,
+        compiler,
+        quota,
+        started: 0,
+    };
+    let llc = || -> Result<Compiler, Error> {
+        let path = args.llc.as_ref().ok_or("this source needs --llc PATH")?;
+        Ok(Compiler::Llc(Llc::open(path)?).impatient())
+    };
+    let (count, third) = (args.count, args.count.div_ceil(3));
+    Ok(match args.only.as_deref() {
+        _ if !args.pair.is_empty() => vec![share(Source::Given, Compiler::Engine, count)],
+        Some("llc") => vec![share(Source::Llc, llc()?, count)],
+        None if args.llc.is_some() => vec![
+            share(Source::Engine, Compiler::Engine, count - third),
+            share(Source::Llc, llc()?, third),
+        ],
+        _ => vec![share(Source::Engine, Compiler::Engine, count)],
+    })
+}
+
+fn functions(path: &str) -> Result<Vec<Function>, Error> {
     let text = fs::read_to_string(path).map_err(|error| format!("cannot read {path}: {error}"))?;
     let module = laneproof_mir::parse(&text, &ParseOptions::default());
     Ok(module
@@ -49,62 +94,100 @@ fn functions(path: &str) -> Result<Vec<Function>, Box<dyn Error>> {
         .functions)
 }
 
-fn save(escape: &Escape, folder: &Path, case: &str) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    let path = |side| folder.join(format!("{case}-{}.{side}.mir", escape.damage));
-    fs::write(path("before"), &escape.before)?;
-    fs::write(path("intact"), &escape.intact)?;
-    fs::write(path("after"), &escape.after)?;
-    let mutant = path("after");
-    println!(
-        "{}: proved, although {}",
-        mutant.display(),
-        escape.difference
-    );
+fn given_pairs(args: &Args) -> Result<Vec<Base>, Error> {
+    let mut pairs = Vec::new();
+    for given in args.pair.chunks(3) {
+        Contract::of_passes(given[0].split(','))?;
+        let mut config = Config::default();
+        config.add_passes(&given[0]);
+        let both = functions(&given[1])?.into_iter().zip(functions(&given[2])?);
+        pairs
+            .extend(both.map(|(before, after)| Base::new(&config, Release::LATEST, before, after)));
+    }
+    if pairs.is_empty() && !args.pair.is_empty() {
+        return Err("the files hold no function".into());
+    }
+    Ok(pairs)
+}
+
+fn save(found: &Tally, folder: &Path, batch: &str) -> io::Result<()> {
+    for (index, (damage, escape)) in found.escapes.iter().enumerate() {
+        fs::create_dir_all(folder)?;
+        let path = |side| folder.join(format!("{batch}-{index}-{damage}.{side}.mir"));
+        fs::write(path("before"), &escape.before)?;
+        fs::write(path("intact"), &escape.intact)?;
+        fs::write(path("after"), &escape.after)?;
+        println!("{}: {}", path("after").display(), escape.reason);
+    }
     Ok(())
 }
 
-fn main() -> Result<ExitCode, Box<dyn Error>> {
-    let args = Args::parse();
-    rayon::ThreadPoolBuilder::new()
-        .stack_size(256 << 20)
-        .build_global()?;
-    let mut pairs = Vec::new();
-    for given in args.pair.chunks(3) {
-        let both = functions(&given[1])?.into_iter().zip(functions(&given[2])?);
-        let contract = Contract::of_passes(given[0].split(','))?;
-        pairs.extend(both.map(|(before, after)| (contract, before, after)));
+/// What the threads share.
+struct Progress {
+    shares: Vec<Share>,
+    tally: Tally,
+}
+
+impl Progress {
+    /// The next batch of the source that is furthest from its quota, unless all have met theirs.
+    fn next(&mut self, args: &Args) -> Result<Option<(Source, Compiler, u64)>, Error> {
+        let judged = |share: &Share| self.tally.sum(|source, _| source == share.source).judged();
+        let open = self.shares.iter_mut().filter(|share| match args.batch {
+            Some(_) => share.started == 0,
+            None => judged(share) < share.quota,
+        });
+        let Some(share) = open.min_by_key(|share| judged(share) * 1000 / share.quota.max(1)) else {
+            return Ok(None);
+        };
+        if share.started > PATIENCE && judged(share) == 0 {
+            return Err(format!("no harmful mutant was judged; so far:\n{}", self.tally).into());
+        }
+        share.started += 1;
+        let number = args.batch.unwrap_or(share.started - 1);
+        Ok(Some((share.source, share.compiler.clone(), number)))
     }
-    let (start, timeout) = (Instant::now(), Duration::from_millis(args.timeout));
-    let case = |number: u64| match pairs.get(number as usize % pairs.len().max(1)) {
-        Some((contract, before, after)) => Tally::of_pair(
-            before,
-            after,
-            *contract,
-            args.seed.rotate_left(32) ^ number,
-            timeout,
-        ),
-        None => Tally::of_generated(args.seed, number, timeout),
+}
+
+fn main() -> Result<ExitCode, Error> {
+    let args = Args::parse();
+    let test = Test {
+        seed: args.seed,
+        timeout: Duration::from_millis(args.timeout),
+        tampered: args.tampered,
     };
-    let (mut tally, mut done) = (Tally::default(), 0);
-    while tally.judged() < args.count
-        && args
+    let (pairs, start) = (given_pairs(&args)?, Instant::now());
+    let progress = Mutex::new(Progress {
+        shares: shares(&args)?,
+        tally: Tally::default(),
+    });
+    let lock = || progress.lock().map_err(|_| "another thread panicked");
+    let work = || -> Result<(), Error> {
+        while args
             .time
             .is_none_or(|limit| start.elapsed().as_secs() < limit)
-    {
-        let numbers = args.first + done..args.first + done + ROUND;
-        let round: Vec<Tally> = numbers.clone().into_par_iter().map(case).collect();
-        for (number, found) in numbers.zip(round) {
-            for escape in &found.escapes {
-                save(escape, &args.out, &format!("{}-{number}", args.seed))?;
-            }
-            tally = tally.merge(found);
+        {
+            let Some((source, compiler, number)) = lock()?.next(&args)? else {
+                break;
+            };
+            let found = match pairs.get(number as usize % pairs.len().max(1)) {
+                Some(base) => test.damage(source, base, &mut test.random(source, number)),
+                None => test.batch(source, &compiler, number)?,
+            };
+            save(
+                &found,
+                &args.out,
+                &format!("{}-{source}-{number}", args.seed),
+            )?;
+            lock()?.tally.merge(found);
         }
-        done += ROUND;
-        if tally.differing() == 0 && done > 64 * ROUND {
-            return Err("no fault makes a difference to these functions".into());
-        }
-    }
-    println!("{tally}");
+        Ok(())
+    };
+    let threads = rayon::ThreadPoolBuilder::new()
+        .stack_size(256 << 20)
+        .build()?;
+    let results = threads.broadcast(|_| work());
+    results.into_iter().collect::<Result<(), _>>()?;
+    let tally = &lock()?.tally;
+    println!("{tally}, in {} s", start.elapsed().as_secs());
     Ok(ExitCode::from(u8::from(!tally.escapes.is_empty())))
 }

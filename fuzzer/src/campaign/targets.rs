@@ -2,11 +2,14 @@
 //! fails with a reproducer.
 
 use laneproof_engine::Stats;
-use laneproof_mir::{Function, Operand, ParseOptions, Release, parse};
-use laneproof_verifier::{Options, Verdict, find_difference, screen, verify};
+use laneproof_mir::{Function, Module, Operand, ParseOptions, Release, parse};
+use laneproof_verifier::{Options, verify};
+use rand::{RngCore, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
 use super::{Finding, Oracle, PROOF_TIME, Trial};
 use crate::generate::{Family, Scope, mutate};
+use crate::mutants::{Base, CERTIFICATES, Damage, Limits, Mutant, add_claims, judge};
 use laneproof_driver::check::{Compiler, Config};
 
 /// What went wrong, with the MIR that shows it.
@@ -54,35 +57,59 @@ pub fn engine(family: Family, bytes: &[u8]) -> Result<&'static str, Reproducer> 
     ))
 }
 
-/// Damages the engine's output for a generated case, and says whether the interpreter saw a
-/// difference. It is a failure if it did and the prover proves the pair.
+/// How many of a target's bytes select the damage.
+const DAMAGE_BYTES: usize = 32;
+
+/// Damages the pair as the bytes say, and says whether the mutant is harmful. It is a failure if it is, and the prover
+/// accepts it at any effort, or the kernel under any damaged certificate.
+fn damage(base: &Base, bytes: &[u8]) -> Result<bool, Reproducer> {
+    let mut random = seeded(bytes);
+    // Half of the inputs get one fault of a kind that has a place, and the others several edits of any kind.
+    let planted = match bytes.first().map_or(0, |&first| usize::from(first)) {
+        first @ ..128 => {
+            let kinds = Damage::ALL.into_iter().cycle().skip(first);
+            kinds
+                .take(Damage::ALL.len())
+                .find_map(|damage| Some((Some(damage), damage.plant(base, &mut random)?)))
+        }
+        _ => mutate(&base.after, &base.after, Release::LATEST, &bytes[1..])
+            .map(|function| (None, Mutant::new(function))),
+    };
+    let Some((damage, mutant)) = planted else {
+        return Ok(false);
+    };
+    let limits = Limits {
+        timeout: PROOF_TIME,
+        certificates: CERTIFICATES,
+    };
+    match judge(base, damage, &mutant, random.next_u64(), limits) {
+        (_, Some(escape)) => Err(fault(escape)),
+        (counts, None) => Ok(counts.harmful() > 0),
+    }
+}
+
+fn seeded(bytes: &[u8]) -> ChaCha8Rng {
+    let mut seed = [0; DAMAGE_BYTES];
+    seed[..bytes.len()].copy_from_slice(bytes);
+    ChaCha8Rng::from_seed(seed)
+}
+
+/// Damages the engine's output for a generated case, and says whether the mutant is harmful. It is a failure if it is,
+/// and is accepted.
 pub fn prover(bytes: &[u8]) -> Result<bool, Reproducer> {
-    let (damage, case) = bytes.split_at(bytes.len().min(32));
-    let (config, trial) = compile(&Scope::default(), case, &Oracle::new(Compiler::Engine))?;
-    let Some(mutant) = trial
-        .output()
-        .and_then(|output| mutate(output, output, Release::LATEST, damage))
-    else {
+    let (choices, case) = bytes.split_at(bytes.len().min(DAMAGE_BYTES));
+    let (setup, mut function) = Scope::default().case(case).map_err(fault)?;
+    add_claims(&mut function, &mut seeded(choices));
+    let mut module = Module::new(vec![function]);
+    let outputs = Compiler::Engine.compile(&module, setup.config(), &mut Stats::default());
+    let Some(Ok(after)) = outputs.map_err(fault)?.pop() else {
         return Ok(false);
     };
-    let mut options = Options::default();
-    options.contract = config.contract();
-    (options.states, options.shrink, options.timeout) = (4, false, PROOF_TIME);
-    if screen(&trial.input, &mutant, &options).is_err() {
-        return Ok(false);
-    }
-    let Ok(Some(difference)) = find_difference(&trial.input, &mutant, &options, &[]) else {
-        return Ok(false);
-    };
-    options.states = 0;
-    match verify(&trial.input, &mutant, &options).verdict {
-        Verdict::Proved | Verdict::Unchanged | Verdict::Vacuous => Err(fault(format!(
-            "{}\n# Proved, although {difference}\n{}{mutant}",
-            config.run_line(),
-            trial.input
-        ))),
-        _ => Ok(true),
-    }
+    let before = module.functions.remove(0);
+    damage(
+        &Base::new(setup.config(), Release::LATEST, before, after),
+        choices,
+    )
 }
 
 /// Parses any text, and says whether it is MIR. It is a failure if the printed form does not read

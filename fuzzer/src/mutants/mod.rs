@@ -1,256 +1,111 @@
-//! Tests the prover against the interpreter.
+//! Tests the verifier with faults that are planted in correct outputs.
 //!
-//! A fault is planted in a correct output. Whenever the interpreter then shows a difference, the
-//! prover must not accept the pair. The prover works alone here, so neither a flag check nor an
-//! early counterexample can cover for it.
+//! A mutant counts only if an oracle calls it harmful, and must then not be accepted.
 //!
-//! A false `killed` or `dead` shows once the register is made undefined there, and the flag check or the
-//! prover must reject it.
+//! | Oracle | Who must reject the mutant |
+//! |---|---|
+//! | The interpreter shows a difference. | The prover alone, so that neither a flag check nor an early counterexample can cover for it; and the kernel, under damaged certificates too |
+//! | It does once a register is made undefined where a false `killed` or `dead` says so. | The flag check or the prover |
+//! | A rule beside the fault says why it is harmful. No rule asks the verifier. | `verify` |
+//! | The interpreter shows a difference from the input after the engine's later passes have believed a claim. | `verify` |
 
+mod base;
+mod control;
 mod damage;
+mod flags;
+mod frame;
+mod header;
+mod instruction;
+mod judge;
+mod memory;
+mod motion;
+mod tally;
 
-use std::collections::BTreeMap;
-use std::fmt;
-use std::time::{Duration, Instant};
+use std::error::Error;
+use std::time::Duration;
 
-use laneproof_engine::Stats;
-use laneproof_mir::{Function, Module};
-use laneproof_verifier::{
-    Contract, Options, Refutation, Report, Verdict, find_difference, prover_accepts, screen,
-};
-use rand::{RngCore, SeedableRng};
+use laneproof_driver::check::Compiler;
+use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-pub use damage::Damage;
+pub(crate) use base::add_claims;
+pub use base::{Base, Source};
+pub use damage::{Damage, Mutant};
+pub use header::HEADER_FIELDS;
+pub use judge::{Limits, judge};
+pub use tally::{Counts, Escape, Tally};
 
-use crate::generate::{CASE_BYTES, SETUP_BYTES, Scope};
-use laneproof_driver::check::Compiler;
+use crate::generate::Scope;
 
-/// The random states on which each mutant runs: one of each kind that the interpreter draws.
-const STATES: u32 = 4;
+/// The damaged certificates for a mutant that gets any.
+pub const CERTIFICATES: u32 = 8;
 
-/// What became of the mutants of one kind.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Counts {
-    /// All of them.
-    pub planted: u64,
-    /// Those on which the interpreter showed a difference.
-    pub differing: u64,
-    /// Of these, those whose report names the damaged instruction.
-    pub located: u64,
-    /// Of the differing ones, those on which the prover may have been cut short by its time limit.
-    pub late: u64,
+/// A mutation test. Batch number `n` of a source is a pure function of the seed and `n`.
+#[derive(Clone, Copy, Debug)]
+pub struct Test {
+    /// Selects the cases and the faults.
+    pub seed: u64,
+    /// The limit for each proof.
+    pub timeout: Duration,
+    /// The percentage of mutants that get damaged certificates.
+    pub tampered: u32,
 }
 
-/// A mutant that was accepted, although the interpreter shows a difference.
-#[derive(Clone, Debug)]
-pub struct Escape {
-    /// Its kind of fault.
-    pub damage: Damage,
-    /// Where the fault is, and what it changes.
-    pub difference: String,
-    /// The input, as MIR.
-    pub before: String,
-    /// The output without the fault.
-    pub intact: String,
-    /// The output with it.
-    pub after: String,
-}
-
-/// The results of a mutation test.
-#[derive(Clone, Debug, Default)]
-pub struct Tally {
-    /// By kind of fault.
-    pub counts: BTreeMap<Damage, Counts>,
-    /// The differing mutants that were accepted.
-    pub escapes: Vec<Escape>,
-}
-
-impl Tally {
-    /// Plants one fault of each kind in the engine's output for generated case `number`. In every fourth case,
-    /// the output first loses some values, and is then the input too.
-    pub fn of_generated(seed: u64, number: u64, timeout: Duration) -> Self {
-        let mut random = stream(seed, number);
-        let mut bytes = [0; SETUP_BYTES + CASE_BYTES];
-        random.fill_bytes(&mut bytes);
-        let Ok((setup, before)) = Scope::default().case(&bytes) else {
-            return Self::default();
-        };
-        let (config, module) = (setup.config(), Module::new(vec![before]));
-        let outputs = Compiler::Engine.compile(&module, config, &mut Stats::default());
-        let Some(Ok(after)) = outputs.ok().and_then(|mut outputs| outputs.pop()) else {
-            return Self::default();
-        };
-        let mut tally = if number % 4 == 3 {
-            let holed = with_holes(after, &mut random);
-            // The holes break flag rules, and that excuses other false flags of the same registers.
-            let kinds = Damage::ALL.into_iter().filter(|damage| !damage.is_claim());
-            Self::of_kinds(
-                kinds,
-                [&holed, &holed],
-                Contract::default(),
-                random.next_u64(),
-                timeout,
-            )
-        } else {
-            Self::of_pair(
-                &module.functions[0],
-                &after,
-                config.contract(),
-                random.next_u64(),
-                timeout,
-            )
-        };
-        for escape in &mut tally.escapes {
-            escape.before = format!("{}\n{}", config.run_line(), escape.before);
-        }
-        tally
+impl Test {
+    /// The random numbers of one batch.
+    pub fn random(&self, source: Source, number: u64) -> ChaCha8Rng {
+        let mut random = ChaCha8Rng::seed_from_u64(self.seed);
+        random.set_stream((source as u64) << 56 | number);
+        random
     }
 
-    /// Plants one fault of each kind in `after`, which passes with this contract made of `before`.
-    pub fn of_pair(
-        before: &Function,
-        after: &Function,
-        contract: Contract,
-        seed: u64,
-        timeout: Duration,
-    ) -> Self {
-        Self::of_kinds(Damage::ALL, [before, after], contract, seed, timeout)
-    }
-
-    fn of_kinds(
-        kinds: impl IntoIterator<Item = Damage>,
-        [before, after]: [&Function; 2],
-        contract: Contract,
-        seed: u64,
-        timeout: Duration,
-    ) -> Self {
-        let (mut tally, mut random, mut options) =
-            (Self::default(), stream(seed, 0), Options::default());
-        options.contract = contract;
-        options.shrink = false;
-        let mut brief = options.clone();
-        (options.seed, options.states, brief.timeout) = (seed, STATES, timeout);
-        for damage in kinds {
-            let Some((mutant, at)) = damage.plant(after, &mut random) else {
-                continue;
-            };
-            let counts = tally.counts.entry(damage).or_default();
-            counts.planted += 1;
-            let literal = damage.at_its_word(after, &mutant, at);
-            let run = literal.as_ref().unwrap_or(&mutant);
-            let Ok(Some(difference)) = find_difference(before, run, &options, &[]) else {
-                continue;
-            };
-            counts.differing += 1;
-            let start = Instant::now();
-            let (is_accepted, blamed) = match literal {
-                None => (prover_accepts(before, &mutant, &brief), difference.culprit),
-                Some(_) => match screen(before, &mutant, &brief) {
-                    Ok(_) => (prover_accepts(before, &mutant, &brief), None),
-                    Err(Report {
-                        verdict: Verdict::Refuted(Refutation::Annotation(fault)),
-                        ..
-                    }) => (false, fault.at),
-                    Err(_) => (false, None),
-                },
-            };
-            // One query may take a quarter of the time that is left.
-            counts.late += u64::from(start.elapsed() > timeout / 5);
-            counts.located += u64::from(blamed == Some(at));
-            if is_accepted {
-                tally.escapes.push(Escape {
-                    damage,
-                    difference: format!("{at:?}: {difference}"),
-                    before: before.to_string(),
-                    intact: after.to_string(),
-                    after: mutant.to_string(),
-                });
+    /// Damages what the compiler makes of one batch of generated cases. Every fourth output first loses some values,
+    /// and is then the input too.
+    pub fn batch(
+        &self,
+        source: Source,
+        compiler: &Compiler,
+        number: u64,
+    ) -> Result<Tally, Box<dyn Error + Send + Sync>> {
+        let (mut random, mut tally) = (self.random(source, number), Tally::default());
+        for mut base in Base::generated(compiler, &Scope::default(), &mut random)? {
+            // A proof that runs out of time must not change the later pairs' faults.
+            let mut random = ChaCha8Rng::from_rng(&mut random);
+            if random.random_ratio(1, 4) {
+                base = base.with_holes(&mut random);
             }
+            tally.merge(self.damage(source, &base, &mut random));
+        }
+        Ok(tally)
+    }
+
+    /// Plants faults of each kind in one pair, if that is proved.
+    pub fn damage(&self, source: Source, base: &Base, random: &mut impl Rng) -> Tally {
+        let (mut tally, mut options) = (Tally::default(), base.options.clone());
+        options.timeout = self.timeout;
+        let is_proved = base.is_proved(&options);
+        tally
+            .bases
+            .insert(source, [is_proved.into(), (!is_proved).into()]);
+        // Holes break flag rules, which excuses other false flags of the same registers. They also end what a run owes.
+        let has_holes = base.config.passes.is_empty();
+        let kinds = Damage::ALL
+            .into_iter()
+            .filter(|damage| is_proved && !(has_holes && (damage.is_flag() || damage.is_claim())));
+        for damage in kinds {
+            let Some(mut mutant) = damage.plant(base, random) else {
+                continue;
+            };
+            mutant.harm = mutant.harm.filter(|_| !has_holes);
+            let is_tampered = random.random_ratio(self.tampered, 100);
+            let limits = Limits {
+                timeout: self.timeout,
+                certificates: if is_tampered { CERTIFICATES } else { 0 },
+            };
+            let (counts, escape) = judge(base, Some(damage), &mutant, random.random(), limits);
+            *tally.counts.entry((source, damage)).or_default() += counts;
+            tally.escapes.extend(escape.map(|escape| (damage, escape)));
         }
         tally
-    }
-
-    /// The number of mutants on which the interpreter showed a difference.
-    pub fn differing(&self) -> u64 {
-        self.counts.values().map(|counts| counts.differing).sum()
-    }
-
-    /// The number of those that were judged in full.
-    pub fn judged(&self) -> u64 {
-        self.differing() - self.counts.values().map(|counts| counts.late).sum::<u64>()
-    }
-
-    /// Both tallies together.
-    #[must_use]
-    pub fn merge(mut self, other: Self) -> Self {
-        for (damage, more) in other.counts {
-            let counts = self.counts.entry(damage).or_default();
-            counts.planted += more.planted;
-            counts.differing += more.differing;
-            counts.located += more.located;
-            counts.late += more.late;
-        }
-        self.escapes.extend(other.escapes);
-        self
-    }
-}
-
-/// Generated functions define nearly all that they read. What the prover wrongly takes for undefined, it does not check.
-fn with_holes(function: Function, random: &mut ChaCha8Rng) -> Function {
-    [Damage::Drop, Damage::Undef, Damage::Order]
-        .into_iter()
-        .fold(function, |function, damage| {
-            damage
-                .plant(&function, random)
-                .map_or(function, |(holed, _)| holed)
-        })
-}
-
-fn stream(seed: u64, number: u64) -> ChaCha8Rng {
-    let mut random = ChaCha8Rng::seed_from_u64(seed);
-    random.set_stream(number);
-    random
-}
-
-impl fmt::Display for Tally {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "fault      planted differing   located      late")?;
-        for (
-            damage,
-            Counts {
-                planted,
-                differing,
-                located,
-                late,
-            },
-        ) in &self.counts
-        {
-            writeln!(
-                f,
-                "{damage:8} {planted:9} {differing:9} {located:9} {late:9}"
-            )?;
-        }
-        write!(
-            f,
-            "{} mutants with a difference, {} judged in full, {} proved",
-            self.differing(),
-            self.judged(),
-            self.escapes.len()
-        )
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_mutant_with_a_difference_is_proved() {
-        let cases =
-            (0..12).map(|number| Tally::of_generated(1, number, Duration::from_millis(200)));
-        let tally = cases.fold(Tally::default(), Tally::merge);
-        assert!(tally.escapes.is_empty(), "{:#?}", tally.escapes[0]);
-        assert!(tally.differing() >= 20, "{tally}");
     }
 }

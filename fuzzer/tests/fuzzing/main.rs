@@ -5,6 +5,7 @@
 mod campaigns;
 mod corpora;
 mod generators;
+mod mutants;
 mod reducer;
 
 use laneproof_driver::check::Compiler;
