@@ -67,8 +67,8 @@ pub use {
     model::{AssemblyConstraint, Extra},
     parse::listing::{LISTED_MASK_REGISTERS, parse_listing, without_slot_index},
     target::{
-        Constants, Counters, Encoding, Facts, Features, Indexing, LaneUse, MemoryAccess,
-        MemoryEffect, OperandInfo, OperandType, Segment, SpillKind, SpillPseudo, Traits, Unit,
-        UnitSet, ValueType,
+        Constants, Counters, Encoding, Facts, Features, Indexing, LaneUse, MatrixInput,
+        MatrixShape, MemoryAccess, MemoryEffect, OperandInfo, OperandType, Segment, SpillKind,
+        SpillPseudo, Traits, Unit, UnitSet, ValueType,
     },
 };

@@ -4,8 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use Stage::{
-    Final, FrameBuilt, OutOfSsa, SgprSpillsLowered, SgprsAllocated, Ssa, VgprsAllocated,
-    WaitsInserted, WholeWaveAllocated, WholeWaveReserved,
+    Final, FrameBuilt, HazardsResolved, MemoryLegalized, OutOfSsa, SgprHazardsResolved,
+    SgprSpillsLowered, SgprsAllocated, Ssa, VgprsAllocated, WaitsInserted, WholeWaveAllocated,
+    WholeWaveReserved,
 };
 
 /// How far a function has come on its way from instruction selection to the assembler.
@@ -28,8 +29,14 @@ pub enum Stage {
     VgprsAllocated,
     /// After `prologepilog`.
     FrameBuilt,
+    /// After `si-memory-legalizer`.
+    MemoryLegalized,
     /// After `si-insert-waitcnts`.
     WaitsInserted,
+    /// After `post-RA-hazard-rec`.
+    HazardsResolved,
+    /// After `amdgpu-wait-sgpr-hazards`.
+    SgprHazardsResolved,
     /// After `branch-relaxation`.
     Final,
 }
@@ -181,19 +188,19 @@ static ROWS: &[Row] = &[
     pass("fentry-insert", within![FrameBuilt]),
     pass("xray-instrumentation", within![FrameBuilt]),
     pass("gcn-create-vopd", within![FrameBuilt]).moving_memory(),
-    pass("si-memory-legalizer", within![FrameBuilt]).unchecked("cache operations and waits"),
-    pass("si-insert-waitcnts", &[(FrameBuilt, WaitsInserted)]).unchecked("wait counts"),
+    pass("si-memory-legalizer", &[(FrameBuilt, MemoryLegalized)]),
+    pass("si-insert-waitcnts", &[(MemoryLegalized, WaitsInserted)]),
     pass("si-mode-register", within![WaitsInserted]).unchecked("the rounding mode that each instruction needs"),
     pass("si-insert-hard-clauses", within![WaitsInserted]).unchecked("clauses"),
     pass("si-late-branch-lowering", within![WaitsInserted]),
     pass("si-pre-emit-peephole", within![WaitsInserted]),
-    pass("post-RA-hazard-rec", within![WaitsInserted]).unchecked("hazards"),
-    pass("amdgpu-wait-sgpr-hazards", within![WaitsInserted]).unchecked("hazards"),
-    pass("amdgpu-lower-vgpr-encoding", within![WaitsInserted]).unchecked("the high bits of register numbers"),
-    pass("release-vgprs", within![WaitsInserted]),
-    pass("amdgpu-insert-delay-alu", within![WaitsInserted]),
+    pass("post-RA-hazard-rec", &[(WaitsInserted, HazardsResolved)]),
+    pass("amdgpu-wait-sgpr-hazards", &[(HazardsResolved, SgprHazardsResolved)]),
+    pass("amdgpu-lower-vgpr-encoding", within![SgprHazardsResolved]).unchecked("the high bits of register numbers"),
+    pass("release-vgprs", within![SgprHazardsResolved]),
+    pass("amdgpu-insert-delay-alu", within![SgprHazardsResolved]),
     pass("amdgpu-set-wave-priority", within![WaitsInserted]),
-    pass("branch-relaxation", &[(WaitsInserted, Final)]),
+    pass("branch-relaxation", &[(SgprHazardsResolved, Final)]),
     pass("RegUsageInfoCollector", within![Final]).or(&["reg-usage-collector"]),
     pass("remove-loads-into-fake-uses", within![Final]),
     pass("livedebugvalues", within![Final]).or(&["live-debug-values"]),

@@ -15,7 +15,15 @@ Examples:
       --test-arg=--interesting --test-arg=--llc=llc --test-arg=--mcpu=gfx942";
 
 /// llvm-reduce's candidates often crash llc, so a test that took any failure would drift to a crash.
-const FAILURES: [&str; 5] = ["refuted", "value", "annotation", "illegal", "crashed"];
+const FAILURES: [&str; 7] = [
+    "refuted",
+    "value",
+    "annotation",
+    "illegal",
+    "wait",
+    "hazard",
+    "crashed",
+];
 
 /// Shrink a failing function to a small lit test that fails the same way
 #[derive(clap::Args)]

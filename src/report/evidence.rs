@@ -61,7 +61,12 @@ impl<'a> Evidence<'a> {
                     &format!("{} differs here", found.register),
                 );
             }
-            Verdict::Refuted(Refutation::Annotation(fault) | Refutation::Illegal(fault)) => {
+            Verdict::Refuted(
+                Refutation::Annotation(fault)
+                | Refutation::Illegal(fault)
+                | Refutation::Wait(fault)
+                | Refutation::Hazard(fault),
+            ) => {
                 rule = Some(fault.rule);
                 output.mark_fault(fault);
                 let at = fault.contradicted_by.or(fault.at);

@@ -50,6 +50,11 @@ pub fn find_difference(
     options: &Options,
     states: &[WaveState],
 ) -> Result<Option<Counterexample>, Unknown> {
+    let transition = options.contract.transition(before);
+    let plain = crate::checks::timing::for_values(before, after, transition);
+    let [before, after] = plain
+        .as_ref()
+        .map_or([before, after], |plain| plain.each_ref());
     let (pair, deadline) = (
         pair(before, after, options)?,
         std::time::Instant::now().checked_add(options.timeout),

@@ -22,7 +22,7 @@ mod verdict;
 
 use laneproof_mir::Function;
 
-use checks::flags;
+use checks::{flags, timing};
 pub use interpreter::{Counterexample, Discrepancy, FloatFormat, InitialValue, WaveState, Word};
 pub use kernel::z3_version;
 pub use options::Options;
@@ -40,11 +40,21 @@ pub use {
 
 /// Decides whether `after` refines `before`.
 pub fn verify(before: &Function, after: &Function, options: &Options) -> Report {
-    match screen(before, after, options) {
-        Ok(notes) => Report {
-            verdict: compare(before, after, options),
-            notes,
-        },
+    match checks::screen_with_doubt(before, after, options) {
+        Ok((notes, doubt)) => {
+            let transition = options.contract.transition(before);
+            let verdict = match timing::for_values(before, after, transition) {
+                Some([before, after]) => compare(&before, &after, options),
+                None => compare(before, after, options),
+            };
+            let verdict = match (verdict, doubt) {
+                (Verdict::Proved | Verdict::Unchanged | Verdict::Vacuous, Some(doubt)) => {
+                    Verdict::Unknown(doubt)
+                }
+                (verdict, _) => verdict,
+            };
+            Report { verdict, notes }
+        }
         Err(report) => prefer_value(report, before, after, options),
     }
 }

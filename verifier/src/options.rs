@@ -21,6 +21,9 @@ pub struct Options {
     /// Every call of this function has its mask checked against [`Options::callees`], so the function need not
     /// save the callee-saved registers.
     pub has_only_known_callers: bool,
+    /// The names of the module's synchronization scopes, in the order in which LLVM numbered them from 2 on.
+    /// `ATOMIC_FENCE` has only the number.
+    pub sync_scopes: Arc<[String]>,
     /// The wall time allowed for one pair.
     pub timeout: Duration,
     /// Turns off every simplification rule, leaving all reasoning to Z3.
@@ -42,6 +45,7 @@ impl Default for Options {
             release: Release::default(),
             callees: Arc::default(),
             has_only_known_callers: false,
+            sync_scopes: Arc::default(),
             timeout: Duration::from_secs(30),
             solver_only: false,
             emit_smt: None,

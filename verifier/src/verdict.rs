@@ -12,7 +12,7 @@ use crate::Counterexample;
 pub struct Report {
     /// The verdict.
     pub verdict: Verdict,
-    /// Flag and legality faults that the input already had.
+    /// Faults of flags, legality, waits and hazards that the input already had.
     pub notes: Vec<String>,
 }
 
@@ -76,15 +76,21 @@ pub enum Refutation {
     Annotation(Fault),
     /// The output has an instruction that cannot be encoded, or a frame that cannot hold its objects.
     Illegal(Fault),
+    /// The output uses a result, or passes a fence, before the counter is waited for. Or it lacks a cache operation.
+    Wait(Fault),
+    /// The output has too few wait states between two instructions.
+    Hazard(Fault),
 }
 
 impl Refutation {
-    /// `value`, `annotation` or `illegal`.
+    /// `value`, `annotation`, `illegal`, `wait` or `hazard`.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Value(_) => "value",
             Self::Annotation(_) => "annotation",
             Self::Illegal(_) => "illegal",
+            Self::Wait(_) => "wait",
+            Self::Hazard(_) => "hazard",
         }
     }
 }
@@ -93,7 +99,10 @@ impl fmt::Display for Refutation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Value(counterexample) => counterexample.fmt(f),
-            Self::Annotation(fault) | Self::Illegal(fault) => fault.fmt(f),
+            Self::Annotation(fault)
+            | Self::Illegal(fault)
+            | Self::Wait(fault)
+            | Self::Hazard(fault) => fault.fmt(f),
         }
     }
 }

@@ -184,6 +184,7 @@ fn setting(input: &Function, output: &Function, refutation: &Refutation) -> &'st
                     Refutation::Value(_) => true,
                     Refutation::Illegal(_) => word.starts_with("agpr"),
                     Refutation::Annotation(_) => word == "agpr phi",
+                    Refutation::Wait(_) | Refutation::Hazard(_) => false,
                 }
         })
         .map_or("operand", |(_, word)| word)
@@ -269,7 +270,10 @@ fn frame_setting(input: &Function, output: &Function, refutation: &Refutation) -
         Refutation::Annotation(fault) if kills_argument(input, output, fault) => {
             return "callee-saved register".to_owned();
         }
-        Refutation::Annotation(_) | Refutation::Illegal(_) => return lowered.to_owned(),
+        Refutation::Annotation(_)
+        | Refutation::Illegal(_)
+        | Refutation::Wait(_)
+        | Refutation::Hazard(_) => return lowered.to_owned(),
     };
     let reads_scc = |instr: &Instr| instr.uses().any(|reg| reg.reg == PhysReg::SCC.into());
     let clamps = |instr: &Instr| instr.imm(OpName::Clamp) == Some(1);

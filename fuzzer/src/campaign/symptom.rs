@@ -39,7 +39,13 @@ impl Fingerprint {
     pub(crate) fn of(trial: &Trial) -> Self {
         Self(match refutation(trial) {
             Some((_, Refutation::Value(_))) => "value".to_owned(),
-            Some((_, whole @ (Refutation::Annotation(fault) | Refutation::Illegal(fault)))) => {
+            Some((
+                _,
+                whole @ (Refutation::Annotation(fault)
+                | Refutation::Illegal(fault)
+                | Refutation::Wait(fault)
+                | Refutation::Hazard(fault)),
+            )) => {
                 format!("{} {}", whole.kind(), fault.rule)
             }
             None => format!(
@@ -60,7 +66,10 @@ fn culprit(trial: &Trial) -> Option<&Instr> {
     let (output, refutation) = refutation(trial)?;
     let at: InstrRef = match refutation {
         Refutation::Value(difference) => difference.culprit.or(difference.last_writer),
-        Refutation::Annotation(fault) | Refutation::Illegal(fault) => fault.at,
+        Refutation::Annotation(fault)
+        | Refutation::Illegal(fault)
+        | Refutation::Wait(fault)
+        | Refutation::Hazard(fault) => fault.at,
     }?;
     output.blocks.get(at.block.index())?.instrs.get(at.index)
 }

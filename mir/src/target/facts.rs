@@ -136,6 +136,32 @@ pub enum Indexing {
     Other,
 }
 
+/// The elements of matrices A and B, as far as they bear on an instruction's latency.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MatrixInput {
+    /// Double-precision floats.
+    F64,
+    /// Single-precision floats.
+    F32,
+    /// Single-precision floats, of which only the high bits are used.
+    Xf32,
+    /// Floats of 8, 6 or 4 bits, as `cbsz` and `blgp` say.
+    Chosen,
+    /// Any other type of at most 16 bits.
+    Narrow,
+}
+
+/// The product that an MFMA or SMFMAC instruction computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MatrixShape {
+    /// M
+    pub rows: u8,
+    /// K
+    pub depth: u8,
+    /// What it multiplies.
+    pub input: MatrixInput,
+}
+
 bitflags::bitflags! {
     /// Single facts about an opcode.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -185,6 +211,8 @@ pub struct Facts {
     pub spill: Option<SpillPseudo>,
     /// How it indexes registers.
     pub indexing: Option<Indexing>,
+    /// The matrices that it multiplies.
+    pub matrix: Option<MatrixShape>,
     /// The rest.
     pub traits: Traits,
 }
@@ -219,6 +247,11 @@ impl Opcode {
     /// What a spill pseudo saves or restores. Lane spills and block spills are none.
     pub fn spill(self) -> Option<SpillPseudo> {
         self.is(OpFlags::SPILL).then(|| self.facts().spill)?
+    }
+
+    /// Whether it is a VOPD instruction: two VALU operations that issue as one.
+    pub fn is_dual_issue(self) -> bool {
+        self.name().starts_with("V_DUAL_")
     }
 
     /// Whether it reaches registers through an index, in M0 or in an operand.
@@ -297,6 +330,7 @@ impl Name {
             counters: self.counters(access),
             spill: self.spill(),
             indexing: self.indexing(),
+            matrix: self.matrix(),
             traits: self.traits(),
         }
     }
@@ -382,6 +416,7 @@ impl Name {
             _ if opcode.is(OpFlags::EXP | OpFlags::LDSDIR) => Counters::EXPORT,
             _ if opcode.is(OpFlags::DS) => Counters::DS,
             _ if opcode.is(OpFlags::SMRD) || self.has_start("SENDMSG") => Counters::KM,
+            _ if self.has("BARRIER") && self.has("ISFIRST STATE LEAVE") => Counters::KM,
             Some(Segment::Flat) => vector | Counters::DS,
             Some(_) => vector,
             None => Counters::empty(),
@@ -414,6 +449,24 @@ impl Name {
             [_, "MOVRELD", ..] | [.., "indirect", "write"] if is_plain => Indexing::Write,
             _ if self.has_start("MOVREL") || self.has("SWAPREL") => Indexing::Other,
             _ => return None,
+        })
+    }
+
+    fn matrix(&self) -> Option<MatrixShape> {
+        let words = self.words.iter().filter(|_| self.opcode.is(OpFlags::MAI));
+        let (rows, rest) = words.copied().find_map(|word| word.split_once('X'))?;
+        let (_, rest) = rest.split_once('X')?;
+        let (depth, input) = rest.split_at(rest.find(char::is_alphabetic).unwrap_or(rest.len()));
+        Some(MatrixShape {
+            rows: rows.parse().ok()?,
+            depth: depth.parse().ok()?,
+            input: match input {
+                "F64" => MatrixInput::F64,
+                "F32" => MatrixInput::F32,
+                "XF32" => MatrixInput::Xf32,
+                _ if self.has("F8F6F4") => MatrixInput::Chosen,
+                _ => MatrixInput::Narrow,
+            },
         })
     }
 

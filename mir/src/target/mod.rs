@@ -16,8 +16,8 @@ mod unit_set;
 
 pub use class::RegClass;
 pub use facts::{
-    Counters, Facts, Indexing, LaneUse, MemoryAccess, MemoryEffect, Segment, SpillKind,
-    SpillPseudo, Traits,
+    Counters, Facts, Indexing, LaneUse, MatrixInput, MatrixShape, MemoryAccess, MemoryEffect,
+    Segment, SpillKind, SpillPseudo, Traits,
 };
 pub use immediate::Encoding;
 pub use opcode::{OpFlags, Opcode, op};

@@ -86,6 +86,8 @@ features! {
     TRAP_HANDLER "trap-handler", CU_MODE "cumode", D16_WRITES_VGPR32 "d16-write-vgpr32",
     MAD_INTRA_FWD_BUG "mad-intra-fwd-bug", CVT_FP8_VOP1_BUG "cvt-fp8-vop1-bug", VGPR_INDEX_MODE "vgpr-index-mode",
     PRIVATE_ELEMENT_8 "max-private-element-size-8", PRIVATE_ELEMENT_16 "max-private-element-size-16",
+    TG_SPLIT "tgsplit", PRECISE_MEMORY "precise-memory", TRANS_USE_HAZARD "valu-trans-use-hazard",
+    EXPORT_PRIORITY "required-export-priority",
 }
 
 /// Why a triple, processor and feature string name no subtarget.

@@ -1,7 +1,11 @@
-//! The checks that need no proof: form, legality and flags.
+//! The checks that need no proof: form, legality, flags, waits and hazards.
 
+mod executed;
 pub(crate) mod flags;
+mod hazards;
 pub(crate) mod legality;
+pub(crate) mod timing;
+mod waits;
 
 use laneproof_mir::{Function, Release, VirtRegInfo};
 
@@ -40,7 +44,7 @@ fn names_generic_register(function: &Function) -> bool {
     function.vregs.iter().any(is_generic) && named.any(|reg| is_generic(&function[reg]))
 }
 
-/// Runs the part of [`verify`](crate::verify) that needs no solver: form, legality and flags.
+/// Runs the part of [`verify`](crate::verify) that needs no solver: form, legality, flags, waits and hazards.
 ///
 /// Returns the report if these settle the verdict, and otherwise the notes on faults that the input already had.
 #[allow(clippy::result_large_err, reason = "one result for each pair")]
@@ -49,6 +53,16 @@ pub fn screen(
     after: &Function,
     options: &Options,
 ) -> Result<Vec<String>, Report> {
+    screen_with_doubt(before, after, options).map(|(notes, _)| notes)
+}
+
+/// As [`screen`], with what keeps the pair from being proved even if its values agree.
+#[allow(clippy::result_large_err, reason = "one result for each pair")]
+pub(crate) fn screen_with_doubt(
+    before: &Function,
+    after: &Function,
+    options: &Options,
+) -> Result<(Vec<String>, Option<Unknown>), Report> {
     if [before, after].into_iter().any(names_generic_register) {
         return Err(Verdict::Unknown(Unknown::new(
             Doubt::Unsupported,
@@ -70,17 +84,22 @@ pub fn screen(
         legality::compare(before, after, options.contract.transition(before)),
         flags::compare(before, after, options),
     );
-    let notes = [legal.inherited, flags.inherited].concat();
+    let transition = options.contract.transition(before);
+    let false_flag =
+        (flags.added).filter(|fault| !timing::is_read_anyway(fault, after, transition));
+    let timing = timing::compare(before, after, options);
+    let notes = [legal.inherited, flags.inherited, timing.notes].concat();
     match legal
         .added
         .map(Refutation::Illegal)
-        .or(flags.added.map(Refutation::Annotation))
+        .or(false_flag.map(Refutation::Annotation))
+        .or(timing.refutation)
     {
         Some(refutation) => Err(Report {
             verdict: Verdict::Refuted(refutation),
             notes,
         }),
-        None => Ok(notes),
+        None => Ok((notes, timing.doubt)),
     }
 }
 

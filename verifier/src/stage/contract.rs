@@ -5,7 +5,7 @@ use laneproof_mir::{Function, MachinePass, Operand, Stage, UnknownPass};
 bitflags::bitflags! {
     /// The work that a later pass still has to do. A function means what it will once that is done.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(crate) struct Pending: u8 {
+    pub(crate) struct Pending: u16 {
         /// Giving each tied pair of operands one register.
         const TIES = 1;
         /// Saving the callee-saved SGPRs.
@@ -16,6 +16,14 @@ bitflags::bitflags! {
         const FRAME = 1 << 3;
         /// Bringing every branch within range of its target.
         const BRANCH_RANGE = 1 << 4;
+        /// Giving fences and atomic accesses their waits, cache operations and cache policies.
+        const MEMORY_MODEL = 1 << 8;
+        /// Waiting for each operation before its registers are touched.
+        const WAITS = 1 << 9;
+        /// Separating the instructions whose dependencies the hardware does not check.
+        const HAZARDS = 1 << 10;
+        /// Waiting for the SGPR writes that gfx12 does not track.
+        const SGPR_HAZARDS = 1 << 11;
     }
 }
 
@@ -26,6 +34,10 @@ impl Pending {
         pending.set(Self::SGPR_SAVES, stage < Stage::SgprSpillsLowered);
         pending.set(Self::WHOLE_WAVE_LIST, stage == Stage::WholeWaveAllocated);
         pending.set(Self::FRAME, stage < Stage::FrameBuilt);
+        pending.set(Self::MEMORY_MODEL, stage < Stage::MemoryLegalized);
+        pending.set(Self::WAITS, stage < Stage::WaitsInserted);
+        pending.set(Self::HAZARDS, stage < Stage::HazardsResolved);
+        pending.set(Self::SGPR_HAZARDS, stage < Stage::SgprHazardsResolved);
         pending.set(Self::BRANCH_RANGE, stage < Stage::Final);
         pending
     }
@@ -128,6 +140,11 @@ impl Contract {
             ],
             ..Self::of(passes)
         }
+    }
+
+    /// Whether the stages are stated, and not just the default.
+    pub(crate) fn names_passes(&self) -> bool {
+        self.starts[0].is_some()
     }
 
     /// Of the stages at which the first pass runs, the input is taken to be at the last that its text allows.

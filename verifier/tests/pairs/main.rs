@@ -4,6 +4,8 @@
 //! only in the output. Its first line is `# VERDICT [cpu=CPU] [attr=FEATURES] [pass=PASS,...]`, where a
 //! refutation goes by its kind. If a line ends in `; culprit`, the verdict must point at it.
 //!
+//! `scope=NAME` names synchronization scope 2.
+//!
 //! A proved pair must also pass the interpreter, and be proved by Z3 alone unless its first line says `needs-rules`.
 
 use std::fmt::Write;
@@ -41,6 +43,7 @@ fn check(text: &str) -> Result<(), Failed> {
     let mut options = Options::default();
     options.contract =
         Contract::of_passes(setting("pass=").unwrap_or("si-fold-operands").split(','))?;
+    options.sync_scopes = setting("scope=").map(String::from).into_iter().collect();
     options.timeout = std::time::Duration::from_secs(120);
     let verdict = verify(&before, &after, &options).verdict;
     let (outcome, pointed) = match &verdict {

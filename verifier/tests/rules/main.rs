@@ -1,7 +1,7 @@
 //! The rules that need no solver. Each `.cases` file here covers one rule, and each case in it is a test.
 //!
-//! A case starts with `case NAME: OUTCOME [cpu=CPU] [pass=PASS]` and goes on with a function's body. A line that starts
-//! with `-` is only in the input, and one with `+` only in the output. The outcome is the rule that refutes the pair,
+//! A case starts with `case NAME: OUTCOME [cpu=CPU] [attr=FEATURES] [pass=PASS] [kernel]` and goes on with a function's
+//! body. A line that starts with `-` is only in the input, and one with `+` only in the output. The outcome is the rule that refutes the pair,
 //! `invalid`, `noted` for a fault that the input already has, or `accepted`.
 
 use std::fs;
@@ -20,31 +20,37 @@ body: |
 ";
 
 /// One side of a case: the lines that do not start with `other`.
-fn side(body: &str, other: char, cpu: &str) -> Result<Function, Failed> {
+fn side(body: &str, other: char, options: &ParseOptions) -> Result<Function, Failed> {
     let lines = body
         .lines()
         .filter(|line| !line.is_empty() && !line.starts_with([other, '#']));
     let text = lines.fold(HEADER.to_owned(), |text, line| {
         format!("{text} {}\n", &line[1..])
     });
-    let mut options = ParseOptions::default();
-    options.cpu = Some(cpu.to_owned());
-    Ok(parse(&text, &options)?.functions.remove(0))
+    Ok(parse(&text, options)?.functions.remove(0))
 }
 
 fn check(settings: &str, body: &str) -> Result<(), Failed> {
     let setting = |key| settings.split(' ').find_map(|word| word.strip_prefix(key));
-    let cpu = setting("cpu=").unwrap_or("gfx900");
-    let (before, after) = (side(body, '+', cpu)?, side(body, '-', cpu)?);
+    let mut target = ParseOptions::default();
+    target.cpu = Some(setting("cpu=").unwrap_or("gfx900").to_owned());
+    target.attrs = setting("attr=").map(String::from);
+    let (mut before, mut after) = (side(body, '+', &target)?, side(body, '-', &target)?);
+    for function in [&mut before, &mut after] {
+        function.info.is_entry_function = setting("kernel").is_some();
+    }
     let mut options = Options::default();
     options.contract = Contract::of_passes(setting("pass=").or(Some("si-fold-operands")))?;
     let result = screen(&before, &after, &options);
     let outcome = match result.as_ref().map_err(|report| &report.verdict) {
         Ok(notes) if notes.is_empty() => "accepted",
         Ok(_) if !faults(&before, options.release).is_empty() => "noted",
-        Err(Verdict::Refuted(Refutation::Annotation(fault) | Refutation::Illegal(fault))) => {
-            fault.rule
-        }
+        Err(Verdict::Refuted(
+            Refutation::Annotation(fault)
+            | Refutation::Illegal(fault)
+            | Refutation::Wait(fault)
+            | Refutation::Hazard(fault),
+        )) => fault.rule,
         Err(verdict) => verdict.name(),
         Ok(_) => "a note without a fault",
     };

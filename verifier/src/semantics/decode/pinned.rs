@@ -13,7 +13,7 @@ const PATH: &str = concat!(
     "/src/semantics/decode/opcodes.txt"
 );
 const HEADING: &str = "\
-# Every opcode, under what is known of it: family; lanes; memory access; wait counters; indexing; traits.
+# Every opcode, under what is known of it: family; lanes; memory access; wait counters; indexing; matrix shape; traits.
 # A name is a stem, without the words that pick an addressing form. After it come the number of its opcodes and the
 # processors that have one of them, as a column each of
 #   gfx600 gfx700 gfx803 gfx900 gfx908 gfx90a gfx942 gfx950 gfx1010 gfx1030 gfx1100 gfx1200 gfx1250.
@@ -69,6 +69,7 @@ fn facts(opcode: Opcode, subtarget: &Subtarget) -> String {
         access,
         names(facts.counters.iter_names().map(|(name, _)| name).collect()),
         facts.indexing.map(|indexing| format!("{indexing:?}")),
+        (facts.matrix).map(|shape| format!("M {} K {} {:?}", shape.rows, shape.depth, shape.input)),
         names(traits.iter_names().map(|(name, _)| name).collect()),
     ];
     all.into_iter().flatten().collect::<Vec<_>>().join("; ")
