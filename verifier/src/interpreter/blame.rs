@@ -6,6 +6,7 @@
 //! input *mirrors*, by writing the same value to the same register between the same two observations.
 //! That value is sound, so the copy that fetched it took it from the wrong place.
 
+use super::cause::Need;
 use super::log::{Cell, Log, Nature, Read, Record, Write};
 use super::value::{Dword, Word, each_lane};
 use crate::program::Origin;
@@ -18,6 +19,8 @@ pub(super) struct Blame {
     pub(super) last_writer: Origin,
     pub(super) through_opaque: bool,
     pub(super) format: Option<Format>,
+    /// The reads that the walk passed.
+    pub(super) needs: Vec<Need>,
 }
 
 /// One lane of one write in a log.
@@ -48,6 +51,7 @@ pub(super) fn blame<'a>(
         last_writer,
         through_opaque: false,
         format,
+        needs: Vec::new(),
     };
     let (mut next, mut expected) = (Some(wrong), Some(expected));
     while let Some(site) = next {
@@ -64,6 +68,7 @@ pub(super) fn blame<'a>(
             Nature::Copy if destroys && !site.has_counterpart(input) => None,
             Nature::Copy | Nature::Stash => {
                 let source = site.copied();
+                (blame.needs).extend(site.need(site.copied_read(), right, expected));
                 if source.is_none_or(|source| source.record().nature == Nature::Fresh)
                     && site.fetches()
                 {
@@ -85,6 +90,9 @@ pub(super) fn blame<'a>(
                 expected = ours
                     .zip(counterpart)
                     .map(|(read, site)| read.value.lane(site.argument_lane()));
+                let reads = record.reads.iter();
+                (blame.needs)
+                    .extend(reads.filter_map(|read| site.need(Some(read), right, expected)));
                 theirs
             }
             Nature::Fresh => None,
@@ -138,6 +146,27 @@ impl<'a> Site<'a> {
             read.lane.unwrap_or(self.argument_lane()),
             self.record,
         )
+    }
+
+    pub(super) fn cell(self) -> Cell {
+        self.write().cell
+    }
+
+    fn need(
+        self,
+        read: Option<&Read>,
+        right: Option<Self>,
+        expected: Option<Word>,
+    ) -> Option<Need> {
+        let read = read?;
+        Some(Need {
+            cell: read.cell,
+            bits: read.bits,
+            lane: read.lane.unwrap_or(self.argument_lane()),
+            before: self.record,
+            expected: expected?,
+            original: right?.cell(),
+        })
     }
 
     fn copied_read(self) -> Option<&'a Read> {

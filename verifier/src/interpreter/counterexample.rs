@@ -5,6 +5,7 @@ use std::fmt;
 use laneproof_mir::{Function, InstrRef};
 
 use super::blame::{self, Blame, Site};
+use super::cause::{self, Need, Runs};
 use super::compare::{Difference, Lockstep, Subject, WrongValue};
 use super::log::Cell;
 use super::scratch::ADDRESS;
@@ -51,6 +52,8 @@ pub struct Counterexample {
     /// The output's instruction that destroyed the value: the earliest that it depends on and that
     /// the input does not mirror. This is a heuristic.
     pub culprit: Option<InstrRef>,
+    /// How the value was lost, if that can be told: "the spill of %7 runs before EXEC is restored in bb.2".
+    pub cause: Option<String>,
     /// The registers whose entry values matter. The others that the functions read are 0.
     pub initial: Vec<InitialValue>,
     /// The whole state, for a replay.
@@ -162,6 +165,17 @@ impl Counterexample {
         let blame = wrong
             .and_then(|wrong| blame_for(runs, wrong, lane))
             .unwrap_or_default();
+        let logs = runs.input.registers.log.as_ref();
+        let logs = logs.zip(runs.output.registers.log.as_ref());
+        let cause = logs.and_then(|logs| {
+            let runs = Runs {
+                logs: logs.into(),
+                locations: [registers.locations, runs.output.registers.locations],
+                output: functions[1],
+            };
+            runs.cause(&blame.needs)
+        });
+        let (culprit, cause) = cause.unzip();
         let [observed_before, observed_after] = difference.origins;
         let exec = InitialValue {
             register: functions[0].subtarget.exec().to_string(),
@@ -192,7 +206,8 @@ impl Counterexample {
             float_format: blame.format.map(float_format),
             involves_opaque: blame.through_opaque,
             last_writer: blame.last_writer,
-            culprit: blame.culprit.or(observed_after),
+            culprit: culprit.or(blame.culprit).or(observed_after),
+            cause,
             initial: std::iter::once(exec).chain(initial).collect(),
             state: state.clone(),
         }
@@ -245,7 +260,7 @@ fn blame_for(runs: &Lockstep<'_>, wrong: &WrongValue, lane: usize) -> Option<Bla
     ];
     let expected = wrong.expected.lane(lane);
     let bits = expected.missed_by(wrong.actual.lane(lane));
-    let site = |side: usize| {
+    let read = |side: usize| {
         let place = piece(wrong.sources[side], wrong.dword)?;
         let bits = bits << if place.is_high_half() { 16 } else { 0 };
         // An event's own results come after what it observes.
@@ -253,9 +268,27 @@ fn blame_for(runs: &Lockstep<'_>, wrong: &WrongValue, lane: usize) -> Option<Bla
             .records
             .len()
             .saturating_sub(wrong.role.is_some().into());
-        Site::find(logs[side], Cell::Register(place.loc()), bits, lane, before)
+        Some((Cell::Register(place.loc()), bits, before))
     };
-    Some(blame::blame(logs[0], site(0), site(1)?, expected))
+    let [right, site] = [0, 1].map(|side| {
+        let (cell, bits, before) = read(side)?;
+        Site::find(logs[side], cell, bits, lane, before)
+    });
+    let mut blame = site.map_or_else(Blame::default, |site| {
+        blame::blame(logs[0], right, site, expected)
+    });
+    if let Some(((cell, bits, before), right)) = read(1).zip(right) {
+        let observed = Need {
+            cell,
+            bits,
+            lane,
+            before,
+            expected,
+            original: right.cell(),
+        };
+        blame.needs.insert(0, observed);
+    }
+    Some(blame)
 }
 
 impl fmt::Display for Counterexample {
@@ -288,6 +321,12 @@ impl fmt::Display for Counterexample {
         }
         if self.involves_opaque {
             f.write_str(" (through an opcode without a model, whose values are made up)")?;
+        }
+        if let Some(cause) = &self.cause {
+            write!(f, "; {cause}")?;
+            if let Some(lanes) = self.wrong_lanes {
+                write!(f, ", so {}", cause::lost(lanes))?;
+            }
         }
         Ok(())
     }

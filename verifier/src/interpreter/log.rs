@@ -100,7 +100,20 @@ impl Log {
         self.current().writes.push(write);
     }
 
-    /// The last write before record `before` to any of `bits` in `lane`.
+    /// The record and the position of each write to any of `bits` before record `before`, latest first.
+    pub(super) fn writes(
+        &self,
+        cell: Cell,
+        bits: u32,
+        before: usize,
+    ) -> impl Iterator<Item = (usize, usize)> {
+        let history = self.history.get(&cell).map_or(&[][..], Vec::as_slice);
+        let earlier = &history[..history.partition_point(|&(record, _)| record < before)];
+        (earlier.iter().rev().copied())
+            .filter(move |&(record, write)| self.records[record].writes[write].bits & bits != 0)
+    }
+
+    /// The last of them in `lane`.
     pub(super) fn writer(
         &self,
         cell: Cell,
@@ -108,12 +121,8 @@ impl Log {
         lane: usize,
         before: usize,
     ) -> Option<(usize, usize)> {
-        let history = self.history.get(&cell)?;
-        let earlier = &history[..history.partition_point(|&(record, _)| record < before)];
-        earlier.iter().rev().copied().find(|&(record, position)| {
-            let write = &self.records[record].writes[position];
-            write.bits & bits != 0 && write.lanes >> lane & 1 == 1
-        })
+        self.writes(cell, bits, before)
+            .find(|&(record, write)| self.records[record].writes[write].lanes >> lane & 1 == 1)
     }
 
     pub(super) fn epoch(&self, epoch: u32) -> &[Record] {

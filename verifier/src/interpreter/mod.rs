@@ -7,6 +7,7 @@
 
 mod arithmetic;
 mod blame;
+mod cause;
 mod compare;
 mod counterexample;
 mod doubt;

@@ -189,14 +189,13 @@ impl<'a> Search<'a> {
                     let Outcome::Differs(difference) = confirm(&mut runs) else {
                         return Finding::Difference(Box::new(found));
                     };
-                    let small = Counterexample::new(&runs, &difference, [before, after], &matter);
+                    let mut small =
+                        Counterexample::new(&runs, &difference, [before, after], &matter);
                     // Among the zeros of a small state, values agree by chance and mislead the search for the culprit.
-                    let culprit = if small.register == found.register {
-                        found.culprit
-                    } else {
-                        small.culprit
-                    };
-                    return Finding::Difference(Box::new(Counterexample { culprit, ..small }));
+                    if small.register == found.register {
+                        (small.culprit, small.cause) = (found.culprit, found.cause);
+                    }
+                    return Finding::Difference(Box::new(small));
                 }
                 Outcome::Inconclusive(why) => finding = Finding::Inconclusive(why),
                 Outcome::Same | Outcome::NotCovered | Outcome::OutOfFuel => {}

@@ -27,10 +27,10 @@
 //! | `kernel` | This argument: terms and their rules, one symbolic run, the obligations. Z3 is trusted with it. |
 //! | `semantics`, `program` | What instructions do |
 //! | `stage` | What a function owes at its stage of the pipeline |
-//! | `checks` | Each rule about one function's text, for that rule alone |
+//! | `checks`, with `flow` | Each rule about one function's text, for that rule alone |
 //! | `laneproof_mir` | Reading the text, and the target's tables |
 //!
-//! `search`, `flow` and `interpreter` are not. Search builds its terms in the kernel's graph and may ask the kernel to
+//! `search` and `interpreter` are not. Search builds its terms in the kernel's graph and may ask the kernel to
 //! run paths or prove goals, but it cannot make a [`Run`] or mark a goal as proved.
 
 mod certificate;

@@ -224,7 +224,8 @@ pub(crate) struct Compute {
     pub(crate) free_zero: Option<Format>,
 }
 
-/// How undefined bits in the arguments reach the results.
+/// How the interpreter lets undefined bits in the arguments reach the results. The kernel works that out from the
+/// operation itself, and asks only whether this is a select.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Taint {
     /// An argument with no defined bit makes every result undefined. Of a partly defined one, such as
@@ -238,7 +239,7 @@ pub(crate) enum Taint {
     /// For scalar operations only.
     Bitwise,
     /// As `Bitwise`, but beside an argument with no defined bit, the other must settle the whole result, as
-    /// 0 does in an AND. A mask that depends on each lane's data would make proofs of loops slow.
+    /// 0 does in an AND.
     Absorbing,
     /// The arguments begin with a condition bit, the value for 1 and the value for 0. The one result
     /// is as defined as the chosen value, and undefined if the condition is, unless both values are one.

@@ -115,7 +115,7 @@ impl Search<'_> {
 
     /// The interpreter blames an instruction by the values of one run, which agree by chance too often in a long function.
     fn refuted(&self, mut found: Box<Counterexample>) -> Verdict {
-        if self.instrs > LONG_FUNCTION {
+        if self.instrs > LONG_FUNCTION && found.cause.is_none() {
             found.culprit = self.first_divergence().or(found.culprit);
         }
         Verdict::Refuted(Refutation::Value(found))

@@ -2,7 +2,7 @@
 //! `killed` vector register, and a def that the opcode does not perform of a register that is not live. That is in the
 //! active lanes only.
 //!
-//! Later passes take the flags at their word, so this is done to the output as to the side. A register that
+//! Later passes take the flags at their word, so this is done to the output as to the input. A register that
 //! is merely not read again keeps its value in every lane.
 
 use laneproof_mir::{

@@ -3,6 +3,7 @@
 //! A file is one MIR function in which a line that starts with `-` is only in the input, and one with `+`
 //! only in the output. Its first line is `# VERDICT [cpu=CPU] [attr=FEATURES] [pass=PASS,...]`, where a
 //! refutation goes by its kind. If a line ends in `; culprit`, the verdict must point at it.
+//! If a line is `# says: WORDS`, the reason must contain them.
 //!
 //! `scope=NAME` names synchronization scope 2.
 //!
@@ -11,6 +12,7 @@
 use std::fmt::Write;
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use laneproof_mir::{Function, ParseOptions, parse};
 use laneproof_verifier::{Contract, Options, Refutation, Verdict, find_difference, verify};
@@ -60,6 +62,11 @@ fn check(text: &str) -> Result<(), Failed> {
         )
         .into());
     }
+    let reason = verdict.reason().unwrap_or_default();
+    let mut phrases = text.lines().filter_map(|line| line.strip_prefix("# says: "));
+    if let Some(phrase) = phrases.find(|phrase| !reason.contains(phrase)) {
+        return Err(format!("expected {phrase:?} in {reason:?}").into());
+    }
     let (marked, pointed) = (
         text.lines().position(|line| line.ends_with("; culprit")),
         pointed.map(|at| after[at].line as usize),
@@ -102,10 +109,45 @@ fn long_loop() -> String {
     text + "    S_CMP_EQ_U32 $sgpr5, 305419896, implicit-def $scc\n    S_CBRANCH_SCC0 %bb.1, implicit $scc\n  bb.2:\n    S_ENDPGM 0\n"
 }
 
+/// The call's mask comes to keep `$vgpr1`, which is true of a callee that writes only `$vgpr0`.
+fn narrowed_mask() -> Result<(), Failed> {
+    let mut target = ParseOptions::default();
+    target.triple = Some("amdgcn-amd-amdhsa".into());
+    target.cpu = Some("gfx900".into());
+    let caller = "name: f\nbody: |\n  bb.0:
+-   $sgpr30_sgpr31 = SI_CALL $sgpr4_sgpr5, @g, CustomRegMask($vgpr40)
++   $sgpr30_sgpr31 = SI_CALL $sgpr4_sgpr5, @g, CustomRegMask($vgpr1,$vgpr40)
+    S_ENDPGM 0, implicit $vgpr40\n";
+    let (before, after) = (
+        side(caller, '-', '+', &target)?,
+        side(caller, '+', '-', &target)?,
+    );
+    for (written, expected) in [
+        (None, "unknown"),
+        (Some("$vgpr0"), "proved"),
+        (Some("$vgpr1"), "refuted"),
+    ] {
+        let mut options = Options::default();
+        options.contract = Contract::of_passes(["reg-usage-propagation"])?;
+        if let Some(reg) = written {
+            let callee = format!(
+                "name: g\nbody: |\n  bb.0:\n    {reg} = V_MOV_B32_e32 0, implicit $exec\n    SI_RETURN\n"
+            );
+            let callee = side(&callee, '-', '+', &target)?;
+            Arc::make_mut(&mut options.callees).insert(&callee, &Options::default());
+        }
+        let verdict = verify(&before, &after, &options).verdict;
+        assert_eq!(verdict.name(), expected, "{:?}", verdict.reason());
+    }
+    assert!(Contract::of_passes(["reg-usage-propagator"]).is_err());
+    Ok(())
+}
+
 fn main() {
-    let mut trials = vec![Trial::test("wrong-constant-in-a-long-loop", || {
-        check(&long_loop())
-    })];
+    let mut trials = vec![
+        Trial::test("wrong-constant-in-a-long-loop", || check(&long_loop())),
+        Trial::test("narrowed-mask-against-its-callee", narrowed_mask),
+    ];
     for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pairs")).unwrap() {
         let path = entry.unwrap().path();
         if path

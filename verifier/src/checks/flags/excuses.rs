@@ -16,6 +16,8 @@ type Place = Option<(usize, Unit)>;
 struct Undefined {
     /// The blocks that have an `IMPLICIT_DEF` or an `undef` operand.
     blocks: FxHashSet<usize>,
+    /// Whether a whole register is undefined, so that coalescing may put an `IMPLICIT_DEF` wherever it is copied.
+    is_copied: bool,
     /// Whether an undefined register is spilled.
     is_spilled: bool,
 }
@@ -77,6 +79,10 @@ pub(super) fn first_unexcused<'a>(
     for (at, instr) in before.0.instrs() {
         if instr.opcode == op::IMPLICIT_DEF || instr.regs().any(|operand| operand.is_undef()) {
             undefined.blocks.insert(block(at));
+            undefined.is_copied |= instr.opcode == op::IMPLICIT_DEF
+                || instr
+                    .regs()
+                    .any(|operand| operand.is_undef() && operand.is_use());
             undefined.is_spilled |= instr.is(OpFlags::SPILL);
         }
     }
@@ -136,9 +142,8 @@ pub(super) fn first_unexcused<'a>(
             {
                 true
             }
-            (Rule::UndefHidesValue | Rule::ImplicitDefHidesValue, Some(_)) => {
-                !undefined.blocks.is_empty()
-            }
+            (Rule::UndefHidesValue, Some(_)) => !undefined.blocks.is_empty(),
+            (Rule::ImplicitDefHidesValue, Some(_)) => undefined.is_copied,
             (Rule::UndefinedRead, Some(_)) => had_undefined_read,
             _ => places.iter().any(|place| tainted.contains(place)),
         };

@@ -95,6 +95,7 @@ impl Grower {
             32,
             48,
             0xff,
+            0xffff,
             0xffff_0000,
             u64::MAX - 15,
             u64::MAX,
