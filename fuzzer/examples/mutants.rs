@@ -34,7 +34,7 @@ struct Args {
     #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
     /// Take all mutants from one source
-    #[arg(long, value_name = "SOURCE", value_parser = ["engine", "llc"])]
+    #[arg(long, value_name = "SOURCE", value_parser = ["engine", "llc", "allocation"])]
     only: Option<String>,
     /// Run just this batch of each source. An accepted mutant's files are named SEED-SOURCE-BATCH-N-FAULT
     #[arg(long)]
@@ -78,6 +78,7 @@ fn shares(args: &Args) -> Result<Vec<Share>, Error> {
     Ok(match args.only.as_deref() {
         _ if !args.pair.is_empty() => vec![share(Source::Given, Compiler::Engine, count)],
         Some("llc") => vec![share(Source::Llc, llc()?, count)],
+        Some("allocation") => vec![share(Source::Allocation, llc()?, count)],
         None if args.llc.is_some() => vec![
             share(Source::Engine, Compiler::Engine, count - third),
             share(Source::Llc, llc()?, third),

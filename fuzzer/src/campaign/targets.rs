@@ -3,12 +3,12 @@
 
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, Module, Operand, ParseOptions, Release, parse};
-use laneproof_verifier::{Options, verify};
+use laneproof_verifier::{Options, Verdict, verify};
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::{Finding, Oracle, PROOF_TIME, Trial};
-use crate::generate::{Family, Scope, mutate};
+use crate::generate::{Family, Scope, allocate, mutate};
 use crate::mutants::{Base, CERTIFICATES, Damage, Limits, Mutant, add_claims, judge};
 use laneproof_driver::check::{Compiler, Config};
 
@@ -110,6 +110,36 @@ pub fn prover(bytes: &[u8]) -> Result<bool, Reproducer> {
         &Base::new(setup.config(), Release::LATEST, before, after),
         choices,
     )
+}
+
+/// Allocates the registers of a generated function, damages the result, and says whether the mutant is harmful. It is a
+/// failure if it is and is accepted, or if the intact allocation is refuted.
+pub fn allocation(bytes: &[u8]) -> Result<bool, Reproducer> {
+    let (choices, case) = bytes.split_at(bytes.len().min(DAMAGE_BYTES));
+    let mut scope = Scope::of(Family::Allocation);
+    scope.llc = Some(Release::LATEST);
+    let (setup, mut before) = scope.case(case).map_err(fault)?;
+    // The fuzzer's allocator has limits of its own.
+    before.attributes.clear();
+    let mut random = seeded(choices);
+    add_claims(&mut before, &mut random);
+    let mut splits = [0; 256];
+    random.fill_bytes(&mut splits);
+    let after = allocate(&before, &splits);
+    let mut base = Base::new(setup.config(), Release::LATEST, before, after);
+    base.options.timeout = PROOF_TIME;
+    match verify(&base.before, &base.after, &base.options).verdict {
+        Verdict::Proved => damage(&base, choices),
+        Verdict::Unknown(_) => Ok(false),
+        verdict => Err(fault(format!(
+            "{}\n# The intact allocation is {}: {}\n{}{}",
+            base.config.run_line(),
+            verdict.name(),
+            verdict.reason().unwrap_or_default(),
+            base.before,
+            base.after
+        ))),
+    }
 }
 
 /// Parses any text, and says whether it is MIR. It is a failure if the printed form does not read

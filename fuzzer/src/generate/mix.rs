@@ -1,6 +1,8 @@
 //! The habits of one case. Each case draws its own, because a bug often needs one feature to be
 //! frequent and another to be absent. Every bound on what is generated stands here.
 
+use laneproof_mir::Bank;
+
 use super::dice::Dice;
 use super::setup::{Form, Setup};
 use super::vocabulary::Group;
@@ -142,7 +144,7 @@ impl Mix {
             frame,
         ] = match setup.form {
             Form::Ssa => [40, 9, 6, 1, 0, 1, 1, 0],
-            Form::Tuples => [20, 24, 5, 0, 0, 0, 0, 0],
+            Form::Tuples | Form::Unallocated => [20, 24, 5, 0, 0, 0, 0, 0],
             Form::Frame => [
                 5,
                 1,
@@ -192,7 +194,7 @@ impl Mix {
             address,
         ] = match setup.form {
             Form::Ssa => [8, 22, 20, 12, 12, 7, 12, 2],
-            Form::Tuples => [8, 40, 5, 12, 6, 0, 5, 0],
+            Form::Tuples | Form::Unallocated => [8, 40, 5, 12, 6, 0, 5, 0],
             Form::Frame | Form::Final => [20, 20, 1, 1, 0, 0, 0, 0],
         };
         let origins = vary(
@@ -242,6 +244,94 @@ impl Mix {
             } else {
                 0
             },
+        }
+    }
+}
+
+/// A piece of straight-line code in an allocator's input.
+#[derive(Clone, Copy)]
+pub(super) enum Statement {
+    /// A new variable.
+    Declare,
+    /// A new value in one dword of an old one.
+    Assign,
+    Copy,
+    /// An instruction whose result is tied to a source.
+    Accumulate,
+    Load,
+    Store,
+    Call,
+}
+
+/// A branch or a loop in an allocator's input. The first three are divergent.
+#[derive(Clone, Copy)]
+pub(super) enum Region {
+    If,
+    IfElse,
+    Loop,
+    UniformIf,
+    UniformLoop,
+}
+
+/// The habits of one input for the allocator.
+pub(super) struct Pressure {
+    /// `amdgpu-num-vgpr` and `amdgpu-num-sgpr`.
+    pub(super) vgprs: Option<u32>,
+    pub(super) sgprs: Option<u32>,
+    /// The most dwords in a variable.
+    pub(super) widest: u32,
+    /// The number of variables that are live throughout.
+    pub(super) variables: u32,
+    /// The number of branches and loops outside all others, and how deep they nest.
+    pub(super) regions: u32,
+    pub(super) depth: u32,
+    /// The most statements in a row.
+    pub(super) statements: u32,
+    pub(super) banks: [(u32, Bank); 3],
+    pub(super) kinds: [(u32, Statement); 7],
+    pub(super) control: [(u32, Region); 5],
+}
+
+impl Pressure {
+    pub(super) fn draw(dice: &mut Dice, setup: &Setup) -> Self {
+        let vgprs = dice.pick(&[6, 6, 8, 8, 10, 12]);
+        let is_limited = !setup.is_stressed();
+        let accumulators = 2 * u32::from(setup.subtarget.has_agprs());
+        let calls = dice.pick(&[0, 0, 0, 2]);
+        Self {
+            vgprs: is_limited.then_some(vgprs),
+            sgprs: Some(dice.pick(&[20, 22, 24, 32])).filter(|_| is_limited),
+            widest: if vgprs < 10 || !is_limited { 2 } else { 4 },
+            variables: dice.between(vgprs / 2, vgprs - 1),
+            regions: dice.pick(&[1, 1, 2]),
+            depth: dice.pick(&[1, 2, 2, 3]),
+            statements: dice.between(2, 3),
+            banks: vary(
+                dice,
+                [(7, Bank::Vgpr), (3, Bank::Sgpr), (accumulators, Bank::Agpr)],
+            ),
+            kinds: vary(
+                dice,
+                [
+                    (8, Statement::Assign),
+                    (4, Statement::Declare),
+                    (2, Statement::Copy),
+                    (1, Statement::Accumulate),
+                    (2, Statement::Load),
+                    (2, Statement::Store),
+                    (calls, Statement::Call),
+                ],
+            ),
+            control: vary(
+                dice,
+                [
+                    (4, Region::If),
+                    (4, Region::IfElse),
+                    (4, Region::Loop),
+                    (1, Region::UniformIf),
+                    (1, Region::UniformLoop),
+                ],
+            ),
         }
     }
 }

@@ -5,6 +5,7 @@
 //! compiles them all. Operands come from the opcode table, and each result that nothing reads is
 //! observed by an `S_NOP` or by the last instruction.
 
+mod allocation;
 mod builder;
 mod constants;
 mod control;
@@ -23,6 +24,7 @@ mod vocabulary;
 
 use laneproof_mir::Function;
 
+pub use allocation::allocate;
 pub use mutate::mutate;
 pub(crate) use repair::{holes, repair};
 pub(crate) use setup::llc_has_pass;
@@ -37,7 +39,10 @@ pub const CASE_BYTES: usize = 2048;
 impl Setup {
     /// The function that these bytes stand for. Its name is `f`.
     pub fn function(&self, bytes: &[u8]) -> Function {
-        builder::Builder::generate(self, bytes)
+        match self.form {
+            setup::Form::Unallocated => allocation::generate(self, bytes),
+            _ => builder::Builder::generate(self, bytes),
+        }
     }
 }
 

@@ -322,7 +322,7 @@ impl Builder<'_> {
         let open = |holder: &Holder| !holder.locked & !holder.holes;
         let place = match self.setup.form {
             Form::Ssa => None,
-            Form::Tuples => {
+            Form::Tuples | Form::Unallocated => {
                 let overwrite = !self.masked && self.dice.chance(20);
                 let units = |holder: &Holder| match holder.defined {
                     0 => 0,

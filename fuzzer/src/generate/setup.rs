@@ -25,15 +25,18 @@ pub enum Family {
     Sequence,
     /// The passes that llc has and the engine lacks.
     Neighbours,
+    /// Register allocation, which only llc has.
+    Allocation,
 }
 
 impl Family {
-    const NAMES: [(Self, &str); 5] = [
+    const NAMES: [(Self, &str); 6] = [
         (Self::Spill, "spill"),
         (Self::Fold, "fold"),
         (Self::Subreg, "subreg"),
         (Self::Sequence, "sequence"),
         (Self::Neighbours, "neighbours"),
+        (Self::Allocation, "allocation"),
     ];
 }
 
@@ -64,6 +67,8 @@ pub(super) enum Form {
     Ssa,
     /// Virtual tuples that are written piece by piece, and more than once.
     Tuples,
+    /// Virtual registers, under control flow that has been lowered to writes of EXEC.
+    Unallocated,
     /// Physical registers, with the stack still to be laid out.
     Frame,
     /// Physical registers and no stack.
@@ -71,7 +76,7 @@ pub(super) enum Form {
 }
 
 /// The weight, the family, the form of the input, and the passes.
-const RECIPES: [(u32, (Family, Form, &str)); 14] = [
+const RECIPES: [(u32, (Family, Form, &str)); 16] = [
     (34, (Family::Fold, Form::Ssa, "si-fold-operands")),
     (26, (Family::Spill, Form::Frame, "prologepilog")),
     (6, (Family::Spill, Form::Frame, "si-lower-sgpr-spills")),
@@ -123,6 +128,15 @@ const RECIPES: [(u32, (Family, Form, &str)); 14] = [
         (Family::Neighbours, Form::Final, "si-shrink-instructions"),
     ),
     (4, (Family::Neighbours, Form::Final, "postrapseudos")),
+    (
+        6,
+        (
+            Family::Allocation,
+            Form::Unallocated,
+            "greedy,virtregrewriter",
+        ),
+    ),
+    (2, (Family::Allocation, Form::Unallocated, "regallocfast")),
 ];
 
 /// The weight, the first release that knows the target, the processor and its features.
@@ -241,6 +255,10 @@ impl Scope {
             passes.contains("prologepilog") && dice.chance(8),
             "-amdgpu-spill-vgpr-to-agpr=0",
         );
+        if form == Form::Unallocated && dice.chance(25) {
+            let most = dice.pick(&[6, 8, 10]);
+            config.flags.push(format!("{STRESS}={most}"));
+        }
         Setup::new(config.overridden_by(&self.fixed), form, self.llc)
     }
 }
@@ -248,6 +266,9 @@ impl Scope {
 pub(crate) fn llc_has_pass(release: Release, pass: &str) -> bool {
     pass != "rewrite-partial-reg-uses" || release.major() >= 17
 }
+
+/// Limits each register class to its first few members.
+const STRESS: &str = "-stress-regalloc";
 
 const SGPRS_TO_MEMORY: &str = "-amdgpu-spill-sgpr-to-vgpr=0";
 
@@ -286,6 +307,13 @@ impl Setup {
 
     pub(super) fn runs(&self, pass: &str) -> bool {
         self.config.passes.iter().any(|own| own.name() == pass)
+    }
+
+    pub(super) fn is_stressed(&self) -> bool {
+        self.config
+            .flags
+            .iter()
+            .any(|flag| flag.starts_with(STRESS))
     }
 
     pub(super) fn since(&self, major: u32) -> bool {

@@ -24,6 +24,8 @@ pub enum Source {
     Engine,
     /// Any pass of llc that has a generator.
     Llc,
+    /// llc's register allocators.
+    Allocation,
     /// The user.
     Given,
 }

@@ -138,6 +138,15 @@ impl Damage {
         mutant.filter(|mutant| mutant.function != *intact)
     }
 
+    /// How many faults of this kind a pair gets. Few pairs have a place for some kinds, and the header has many.
+    pub(super) fn attempts(self) -> usize {
+        match self {
+            Self::Exec | Self::Header => 3,
+            Self::Slot | Self::Ordering | Self::Object => 2,
+            _ => 1,
+        }
+    }
+
     /// Whether it is a `killed` or a `dead`, which changes no value.
     pub(super) fn is_flag(self) -> bool {
         matches!(self, Self::Kill | Self::Dead)

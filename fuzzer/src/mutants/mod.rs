@@ -35,7 +35,7 @@ pub use header::HEADER_FIELDS;
 pub use judge::{Limits, judge};
 pub use tally::{Counts, Escape, Tally};
 
-use crate::generate::Scope;
+use crate::generate::{Family, Scope};
 
 /// The damaged certificates for a mutant that gets any.
 pub const CERTIFICATES: u32 = 8;
@@ -59,8 +59,8 @@ impl Test {
         random
     }
 
-    /// Damages what the compiler makes of one batch of generated cases. Every fourth output first loses some values,
-    /// and is then the input too.
+    /// Damages what the compiler makes of one batch of generated cases. Unless only allocations are wanted, every
+    /// fourth output first loses some values, and is then the input too.
     pub fn batch(
         &self,
         source: Source,
@@ -68,10 +68,14 @@ impl Test {
         number: u64,
     ) -> Result<Tally, Box<dyn Error + Send + Sync>> {
         let (mut random, mut tally) = (self.random(source, number), Tally::default());
-        for mut base in Base::generated(compiler, &Scope::default(), &mut random)? {
+        let scope = match source {
+            Source::Allocation => Scope::of(Family::Allocation),
+            _ => Scope::default(),
+        };
+        for mut base in Base::generated(compiler, &scope, &mut random)? {
             // A proof that runs out of time must not change the later pairs' faults.
             let mut random = ChaCha8Rng::from_rng(&mut random);
-            if random.random_ratio(1, 4) {
+            if source != Source::Allocation && random.random_ratio(1, 4) {
                 base = base.with_holes(&mut random);
             }
             tally.merge(self.damage(source, &base, &mut random));
@@ -92,7 +96,7 @@ impl Test {
         let kinds = Damage::ALL
             .into_iter()
             .filter(|damage| is_proved && !(has_holes && (damage.is_flag() || damage.is_claim())));
-        for damage in kinds {
+        for damage in kinds.flat_map(|damage| std::iter::repeat_n(damage, damage.attempts())) {
             let Some(mut mutant) = damage.plant(base, random) else {
                 continue;
             };

@@ -66,6 +66,12 @@ fn the_prover_never_proves_what_the_interpreter_sees_differ() {
 }
 
 #[test]
+fn no_allocation_is_refuted_intact_or_accepted_with_a_harmful_fault() {
+    let harmful = count(100, targets::allocation);
+    assert!(harmful >= 25, "only {harmful} of 100 mutants were harmful");
+}
+
+#[test]
 fn printed_cases_parse() {
     let parsed = count(100, |bytes| {
         let (setup, function) = Scope::default().case(bytes).unwrap();

@@ -48,6 +48,24 @@ fn no_harmful_mutant_of_llc_is_accepted() {
 }
 
 #[test]
+fn no_harmful_mutant_of_an_allocation_is_accepted() {
+    let tally = run(Source::Allocation, &super::llc().compiler, 3);
+    let [proved, unproved] = tally.bases[&Source::Allocation];
+    assert!(proved >= 30 && unproved <= 5, "{tally}");
+    for kind in [
+        Damage::Exec,
+        Damage::Target,
+        Damage::Access,
+        Damage::Ordering,
+    ] {
+        assert!(
+            tally.sum(|_, damage| damage == kind).harmful() >= 8,
+            "{tally}"
+        );
+    }
+}
+
+#[test]
 fn every_field_of_the_header_and_of_an_object_is_changed() {
     let (mut random, mut changed) = (TEST.random(Source::Given, 0), BTreeSet::new());
     for base in engine_pairs(200) {
