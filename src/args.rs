@@ -20,7 +20,7 @@ pub(crate) const STACK_BYTES: usize = 256 << 20;
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Passes and target")]
 pub(crate) struct Selection {
-    /// LLVM's names of the passes, which replace the RUN lines; or `all`, for a whole pipeline
+    /// LLVM's names of the passes, which replace the RUN lines [default: all of a pipeline]
     #[arg(long, value_name = "NAME[,NAME]", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pass: Vec<String>,
     /// Only the function of this name
@@ -30,12 +30,7 @@ pub(crate) struct Selection {
 
 impl Selection {
     pub(crate) fn apply(self, checker: &mut Checker) {
-        checker.all_passes = self
-            .pass
-            .iter()
-            .flat_map(|list| list.split(','))
-            .any(|name| name == "all");
-        if !checker.all_passes {
+        if !self.pass.iter().any(|list| list == "all") {
             self.pass
                 .iter()
                 .for_each(|list| checker.explicit.add_passes(list));

@@ -14,7 +14,7 @@ outputs is written, and the host's code is not compiled.
 
 Examples:
   laneproof cc -- hipcc -O3 --offload-arch=gfx942 -c kernel.hip
-  laneproof cc --pass all -- clang -O2 --target=amdgcn-amd-amdhsa -mcpu=gfx1100 -c kernel.cl";
+  laneproof cc --pass prologepilog -- clang -O2 --target=amdgcn-amd-amdhsa -mcpu=gfx1100 -c kernel.cl";
 
 /// Check the device code of a clang or hipcc command line
 #[derive(clap::Args)]

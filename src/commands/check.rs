@@ -9,8 +9,8 @@ use crate::status::{Error, Status};
 
 const EXAMPLES: &str = "\
 Examples:
-  laneproof check kernel.ll --llc llc --mcpu gfx942     the spill and fold passes of llc's pipeline
-  laneproof check kernel.ll --llc llc --pass all        every machine pass of it
+  laneproof check kernel.ll --llc llc --mcpu gfx942     every machine pass of llc's pipeline
+  laneproof check kernel.ll --llc llc --pass greedy     register allocation alone
   laneproof check test.mir --llc llc                    each configuration in the RUN lines
   laneproof check test.mir --pass si-fold-operands      the built-in engine
   laneproof check tests/ --llc new/llc --baseline old/llc --junit report.xml

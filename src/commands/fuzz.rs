@@ -153,9 +153,6 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     if checker.function.is_some() && args.from.is_empty() {
         return Err("--function picks a function of --from; generated cases have no names".into());
     }
-    if checker.all_passes {
-        return Err("--pass all is for a pipeline; leave it out to draw from every pass that has a generator".into());
-    }
     checker.options.timeout = PROOF_TIME;
     args.effort.apply(&mut checker)?;
     let mut oracles = args.compilers.oracles(&args.effort, &checker.options)?;

@@ -48,12 +48,6 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     args.effort.apply(&mut checker)?;
     let name = |path: &Path| path.display().to_string();
     let source = match &args.after {
-        Some(_) if checker.all_passes => {
-            return Err(
-                "a pair needs the names of its passes, such as --pass greedy,virtregrewriter"
-                    .into(),
-            );
-        }
         Some(after) => Source::Output(name(after)),
         None => Source::Log(second.map(name)),
     };

@@ -1,6 +1,7 @@
 //! What the commands print and write.
 
 mod campaign;
+mod coverage;
 mod evidence;
 mod files;
 mod html;

@@ -11,6 +11,8 @@ pub(crate) struct Origin {
     llc: Option<String>,
     source: Source,
     release: Option<Release>,
+    /// Whether the user named the passes. Otherwise a pipeline is checked whole.
+    pub(super) names_passes: bool,
 }
 
 pub(crate) enum Source {
@@ -32,6 +34,7 @@ impl Origin {
             llc,
             source: Source::File,
             release: checker.release,
+            names_passes: !checker.explicit.passes.is_empty(),
         }
     }
 

@@ -9,10 +9,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use laneproof_driver::check::{self, Checked, Outcome, Pair, Severity, Suppressions};
 use laneproof_fuzzer::campaign::VERDICTS;
 
+use super::coverage::Coverage;
 use super::files::prepare_report;
 use super::html::VerdictPage;
 use super::junit::Junit;
-use super::{Origin, PairFolder, Record, error, note, print, terminal, write_file};
+use super::{Origin, PairFolder, Record, error, note, print, style, terminal, write_file};
 use crate::status::{Error, Status};
 
 #[derive(Debug, clap::Args)]
@@ -21,7 +22,7 @@ pub(crate) struct Reports {
     /// Print one JSON object per function and pass, and nothing else on standard output
     #[arg(long)]
     json: bool,
-    /// List clean verdicts even when there are several files
+    /// List every clean verdict, even of a whole pipeline or of several files
     #[arg(long, short)]
     verbose: bool,
     /// Write a JUnit XML report
@@ -51,6 +52,7 @@ pub(crate) struct Reporter {
     junit: Option<Junit>,
     page: Option<VerdictPage>,
     tally: Tally,
+    coverage: Coverage,
     /// A wrong CPU or pass fails every file alike, and is said once.
     errors: HashSet<String>,
     last_pair: Option<Arc<Pair>>,
@@ -95,6 +97,7 @@ impl Reporter {
             page: options.html.is_some().then(VerdictPage::default),
             suppressions: suppressions.unwrap_or_default(),
             tally: Tally::default(),
+            coverage: Coverage::default(),
             errors: HashSet::new(),
             last_pair: None,
             status: Status::Success,
@@ -121,10 +124,8 @@ impl Reporter {
                     .notes
                     .iter()
                     .for_each(|text| note(&format!("{file}: {text}")));
-                checked
-                    .outcomes
-                    .iter()
-                    .for_each(|outcome| self.add_outcome(outcome));
+                let functions = checked.outcomes.chunk_by(Outcome::is_of_same_compilation);
+                functions.for_each(|outcomes| self.add_function(outcomes));
             }
             Err(why) if is_from_folder && why.is_nothing_to_check() => {
                 self.tally.skipped_files += 1;
@@ -157,7 +158,24 @@ impl Reporter {
         print(text).unwrap_or_else(|why| self.fail(why));
     }
 
-    fn add_outcome(&mut self, outcome: &Outcome) {
+    /// A whole pipeline has dozens of clean verdicts for a function, which get one line.
+    fn add_function(&mut self, outcomes: &[Outcome]) {
+        let is_whole = outcomes[0].is_from_pipeline && !self.origin.names_passes;
+        let lists_clean = self.options.verbose || (self.files == 1 && !is_whole);
+        for outcome in outcomes {
+            self.add_outcome(outcome, lists_clean);
+            if is_whole {
+                self.coverage.add(outcome);
+            }
+        }
+        let is_clean = |outcome: &Outcome| outcome.severity() == Severity::Clean;
+        let is_listed = self.files == 1 && !self.options.json && !outcomes[0].is_no_worse;
+        if is_listed && !lists_clean && outcomes.iter().all(is_clean) {
+            self.print(&terminal::clean_pipeline(outcomes));
+        }
+    }
+
+    fn add_outcome(&mut self, outcome: &Outcome, lists_clean: bool) {
         let is_clean = outcome.severity() == Severity::Clean;
         let is_suppressed = self.suppressions.covers(outcome);
         let is_old = outcome.is_no_worse && !is_clean;
@@ -206,7 +224,7 @@ impl Reporter {
             let mut record = Record::new(outcome, saved.as_ref());
             record.suppressed = is_suppressed;
             self.print(&record.line());
-        } else if !is_clean || self.files == 1 || self.options.verbose {
+        } else if lists_clean || !(is_clean || is_repeat) {
             self.print(&text);
         }
     }
@@ -245,6 +263,9 @@ impl Reporter {
         }
         if results > 0 && !self.options.json {
             self.print(&(summary + "\n"));
+            if let Some(line) = self.coverage.line() {
+                self.print(&(style::inert(&line) + "\n"));
+            }
         }
         if self.tally.verdicts.get("vacuous") == Some(&results) {
             return Err("every verdict is `vacuous`, so no value was compared".into());

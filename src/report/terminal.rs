@@ -7,7 +7,7 @@ use laneproof_driver::check::{Outcome, Severity};
 use laneproof_mir::InstrRef;
 
 use super::evidence::{Evidence, Listing, Mark};
-use super::style::{self, BAD, BOLD, DIM, inert};
+use super::style::{self, BAD, BOLD, DIM, GOOD, inert};
 
 /// A function of at most this many instructions is shown whole.
 const SHORT_FUNCTION: usize = 10;
@@ -28,6 +28,10 @@ pub(super) fn pass_label(outcome: &Outcome) -> String {
 
 /// Which pass ran on which function of which file.
 pub(super) fn subject(outcome: &Outcome) -> String {
+    subject_with(pass_label(outcome), outcome)
+}
+
+fn subject_with(mut text: String, outcome: &Outcome) -> String {
     let config = &outcome.config;
     let target: Vec<_> = config
         .cpu
@@ -37,7 +41,6 @@ pub(super) fn subject(outcome: &Outcome) -> String {
         .map(String::as_str)
         .chain(config.new_pipeline().map(|_| "new pass manager"))
         .collect();
-    let mut text = pass_label(outcome);
     if !outcome.function.is_empty() {
         _ = write!(text, " on {}", outcome.function);
     }
@@ -49,6 +52,24 @@ pub(super) fn subject(outcome: &Outcome) -> String {
         .trim_start_matches(" in")
         .trim_start()
         .to_owned()
+}
+
+/// One line for a function's whole pipeline, in which every verdict is clean.
+pub(super) fn clean_pipeline(outcomes: &[Outcome]) -> String {
+    let changing = || outcomes.iter().filter(|outcome| outcome.changes);
+    let verdict = match changing().find(|outcome| outcome.verdict() != "proved") {
+        Some(outcome) => outcome.verdict(),
+        None if changing().next().is_none() => "unchanged",
+        None => "proved",
+    };
+    let count = changing().filter(|outcome| outcome.verdict() == verdict);
+    let passes = match count.count() {
+        0 => "every pass".to_owned(),
+        1 => "1 pass".to_owned(),
+        count => format!("{count} passes"),
+    };
+    let subject = subject_with(passes, &outcomes[0]);
+    format!("{GOOD}{verdict:<9}{GOOD:#} {}\n", inert(&subject))
 }
 
 /// One line, and the verifier's notes.

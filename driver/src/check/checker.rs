@@ -26,8 +26,6 @@ pub struct Checker {
     pub explicit: Config,
     /// Whether a file's RUN lines give configurations when [`Checker::explicit`] names no pass.
     pub(super) reads_run_lines: bool,
-    /// Whether every pass of a pipeline is checked, and not only the default ones, when none is named.
-    pub all_passes: bool,
     /// Whether an outcome has its pair even if that is proved.
     pub keeps_proved_pairs: bool,
     /// The only function to check.
@@ -42,7 +40,7 @@ pub struct Checker {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Checked {
-    /// By configuration, then pass, then function.
+    /// By configuration, then function, then pass.
     pub outcomes: Vec<Outcome>,
     /// What the user should know about how the file was read.
     pub notes: Vec<String>,
@@ -56,7 +54,6 @@ impl Checker {
             baseline: None,
             explicit: Config::default(),
             reads_run_lines: true,
-            all_passes: false,
             keeps_proved_pairs: false,
             function: None,
             release: None,

@@ -68,13 +68,9 @@ impl Checker {
             has_ipra: true,
             is_cut_short: false,
         };
-        let checker = Self {
-            all_passes: self.explicit.passes.is_empty(),
-            ..self.clone()
-        };
         let job = Job {
             source: Source::Log,
-            ..checker.job(&file, self.explicit.clone())
+            ..self.job(&file, self.explicit.clone())
         };
         let mut outcomes = job.check_capture(&capture, &HashMap::new());
         for outcome in &mut outcomes {

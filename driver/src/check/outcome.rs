@@ -59,6 +59,8 @@ pub struct Outcome {
     pub is_from_pipeline: bool,
     /// In llc's pipeline, which run of the pass this is, from 0.
     pub instance: Option<usize>,
+    /// In llc's pipeline, whether this run changed more than the function's numbering.
+    pub changes: bool,
     /// The target and the flags.
     pub config: Config,
     /// The verifier's report, or why there was no pair to verify.
@@ -84,6 +86,7 @@ impl Outcome {
             pass: config.pass_names(),
             is_from_pipeline: false,
             instance: None,
+            changes: false,
             config: config.clone(),
             result: result.map_err(|failure| failure.in_file(file)),
             pair: None,
@@ -98,6 +101,13 @@ impl Outcome {
         passes
             .filter(|_| self.is_from_pipeline && self.config.passes.len() > 1)
             .collect()
+    }
+
+    /// Whether the two are runs in one pipeline on one function.
+    pub fn is_of_same_compilation(&self, other: &Self) -> bool {
+        (self.is_from_pipeline && other.is_from_pipeline)
+            && (&self.file, &self.function) == (&other.file, &other.function)
+            && self.config.target_args() == other.config.target_args()
     }
 
     /// The verdict's word in reports and in JSON.

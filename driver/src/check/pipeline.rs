@@ -86,7 +86,7 @@ impl Job<'_> {
             .functions
             .par_iter()
             .filter(|function| self.checker.wants(&function.name));
-        let mut placed: Vec<_> = wanted
+        let mut outcomes: Vec<_> = wanted
             .flat_map_iter(|function| {
                 let mut checker = self.checker.clone();
                 let header = capture.ending.header(&function.name);
@@ -97,8 +97,6 @@ impl Job<'_> {
                     .check_function(capture, function, written.get(&function.name))
             })
             .collect();
-        placed.sort_by_key(|(position, _)| *position);
-        let mut outcomes: Vec<_> = placed.into_iter().map(|(_, outcome)| outcome).collect();
 
         let logged: HashSet<_> = capture
             .functions
@@ -114,13 +112,13 @@ impl Job<'_> {
         outcomes
     }
 
-    /// The outcomes of one function, each with the position of its step.
+    /// The outcomes of one function, in the order of its passes.
     fn check_function(
         &self,
         capture: &Capture,
         function: &FunctionLog,
         written: Option<&Function>,
-    ) -> Vec<(usize, Outcome)> {
+    ) -> Vec<Outcome> {
         let name = &function.name;
         let is_log = self.source == Source::Log;
         let sketch = (is_log && capture.ending.names().is_empty())
@@ -133,7 +131,7 @@ impl Job<'_> {
         let sketch = sketch.as_ref().and_then(|sketch| sketch.as_ref().ok());
         let header = match header {
             Ok(header) => header,
-            Err(failure) => return vec![(usize::MAX, self.failure(name.clone(), None, failure))],
+            Err(failure) => return vec![self.failure(name.clone(), None, failure)],
         };
         let mut snapshots = Snapshots::new(&capture.log, capture.release, header, written);
         // The listings are read in order, and only as fast as the threads judge them.
@@ -153,7 +151,9 @@ impl Job<'_> {
             let outcomes = self.judge_step(name, &step, sides, sketch).into_iter();
             outcomes.map(move |outcome| (position, outcome))
         });
-        judged.collect()
+        let mut placed: Vec<_> = judged.collect();
+        placed.sort_by_key(|(position, _)| *position);
+        placed.into_iter().map(|(_, outcome)| outcome).collect()
     }
 
     /// Gives each run of a step the step's verdict. An idle step comes with no sides.
@@ -178,24 +178,25 @@ impl Job<'_> {
             },
             Some(Err(failure)) => job.outcome(name.to_owned(), Err(failure)),
         };
-        // Under `--pass all`, most runs change nothing and need no record.
+        // In a whole pipeline, most runs change nothing and need no record.
         let is_news = |member: &Member| {
             let is_end = [step.members.first(), step.members.last()]
                 .iter()
                 .flatten()
                 .any(|end| end.pass == member.pass);
             member.changes
-                || member.pass.is_default()
+                || member.pass.is_always_reported()
                 || (is_end && outcome.verdict() != "unchanged")
         };
         let members = step.members.iter();
         let reported = members.filter(|member| {
-            self.is_wanted(&member.pass) && (!self.checker.all_passes || is_news(member))
+            self.is_wanted(&member.pass) && (!self.config.passes.is_empty() || is_news(member))
         });
         reported
             .map(|member| Outcome {
                 pass: member.pass.to_string(),
                 instance: Some(member.instance),
+                changes: member.changes && outcome.verdict() != "unchanged",
                 ..outcome.clone()
             })
             .collect()
@@ -203,8 +204,7 @@ impl Job<'_> {
 
     fn is_wanted(&self, pass: &Pass) -> bool {
         match &self.config.passes[..] {
-            [] if self.checker.all_passes => !pass.is_analysis(),
-            [] => pass.is_default(),
+            [] => !pass.is_analysis(),
             named => named.contains(pass),
         }
     }

@@ -222,6 +222,11 @@ impl Config {
         STOPS.iter().any(|stop| self.flag(stop).is_some())
     }
 
+    /// Whether a flag leaves out the start or the end of the pipeline.
+    pub fn is_partial(&self) -> bool {
+        self.resumes_pipeline() || self.stops_early()
+    }
+
     pub(crate) fn without_stop(self) -> Self {
         self.without(&STOPS)
     }

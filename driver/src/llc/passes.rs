@@ -4,20 +4,10 @@ use std::fmt;
 
 use laneproof_mir::MachinePass;
 
-/// The passes that are checked in llc's pipeline unless the user names others.
-const DEFAULT_PASSES: [&str; 14] = [
+/// The passes that have a verdict in a whole pipeline even where they change nothing.
+const ALWAYS_REPORTED: [&str; 4] = [
     "si-fold-operands",
-    "si-opt-vgpr-liverange",
-    "phi-node-elimination",
-    "si-lower-control-flow",
-    "twoaddressinstruction",
-    "register-coalescer",
     "rewrite-partial-reg-uses",
-    "greedy",
-    "virtregrewriter",
-    "regallocfast",
-    "stack-slot-coloring",
-    "reg-usage-propagation",
     "si-lower-sgpr-spills",
     "prologepilog",
 ];
@@ -109,9 +99,8 @@ impl Pass {
         }
     }
 
-    /// Whether it is checked in llc's pipeline when the user names none.
-    pub(crate) fn is_default(&self) -> bool {
-        DEFAULT_PASSES.contains(&self.name())
+    pub(crate) fn is_always_reported(&self) -> bool {
+        ALWAYS_REPORTED.contains(&self.name())
     }
 
     pub(crate) fn is_analysis(&self) -> bool {

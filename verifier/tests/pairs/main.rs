@@ -63,7 +63,9 @@ fn check(text: &str) -> Result<(), Failed> {
         .into());
     }
     let reason = verdict.reason().unwrap_or_default();
-    let mut phrases = text.lines().filter_map(|line| line.strip_prefix("# says: "));
+    let mut phrases = text
+        .lines()
+        .filter_map(|line| line.strip_prefix("# says: "));
     if let Some(phrase) = phrases.find(|phrase| !reason.contains(phrase)) {
         return Err(format!("expected {phrase:?} in {reason:?}").into());
     }
