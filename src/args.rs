@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use laneproof_driver::check::{Checker, Compiler, Config};
-use laneproof_driver::llc::{Llc, exit_with_children};
+use laneproof_driver::llc::Llc;
 use laneproof_fuzzer::campaign::Oracle;
 use laneproof_mir::{Release, Subtarget};
 use laneproof_verifier::Options;
@@ -187,7 +187,6 @@ pub(crate) struct Compilation {
 impl Compilation {
     /// Sets up this process, and a checker that compares with the llc at `baseline`.
     pub(crate) fn start(self, baseline: Option<&Path>) -> Result<Checker, Error> {
-        stop_llc_on_interrupt()?;
         let compiler = self.effort.compiler(self.llc.as_deref())?;
         let mut checker = self.target.checker(compiler, &self.llc_args)?;
         note_ignored_flags(&checker);
@@ -230,12 +229,6 @@ impl Compilers {
 fn start_threads(jobs: Option<NonZeroUsize>) -> Result<(), Error> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(0, NonZeroUsize::get));
     Ok(pool.stack_size(STACK_BYTES).build_global()?)
-}
-
-/// Makes Ctrl-C and SIGTERM end llc's processes along with this one.
-pub(crate) fn stop_llc_on_interrupt() -> Result<(), Error> {
-    const INTERRUPTED: i32 = 130;
-    Ok(ctrlc::set_handler(|| exit_with_children(INTERRUPTED))?)
 }
 
 /// Parses a time above zero, such as `0.5`.

@@ -3,19 +3,48 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use tempfile::NamedTempFile;
 
-/// An empty hidden file in the folder of `path`, which is deleted on drop.
-pub fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
+/// Each draft holds this for reading while it exists.
+static DRAFTS: RwLock<()> = RwLock::new(());
+
+/// A hidden file that is to take the place of another. It is deleted on drop, and an interrupt waits for that.
+struct Draft {
+    file: NamedTempFile,
+    _held: RwLockReadGuard<'static, ()>,
+}
+
+/// Waits until there is no draft, and lets none be made while the guard lives.
+pub(crate) fn finish_drafts() -> RwLockWriteGuard<'static, ()> {
+    DRAFTS.write().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn draft_beside(path: &Path) -> io::Result<Draft> {
+    let _held = DRAFTS.read().unwrap_or_else(PoisonError::into_inner);
     let folder = path
         .parent()
         .filter(|folder| !folder.as_os_str().is_empty());
     // Unlike the default, this leaves the permissions to the umask.
     let open = |path: &Path| File::create_new(path);
-    tempfile::Builder::new()
+    let file = tempfile::Builder::new()
         .prefix(".draft")
-        .make_in(folder.unwrap_or(Path::new(".")), open)
+        .make_in(folder.unwrap_or(Path::new(".")), open)?;
+    Ok(Draft { file, _held })
+}
+
+/// Fails if no file can be made in the folder of `path`.
+pub fn check_writable(path: &Path) -> io::Result<()> {
+    draft_beside(path).map(drop)
+}
+
+/// Writes a whole file or none. It fails with `AlreadyExists` if the name is taken.
+pub fn create(path: &Path, text: &str) -> io::Result<()> {
+    let mut draft = draft_beside(path)?;
+    draft.file.write_all(text.as_bytes())?;
+    draft.file.persist_noclobber(path)?;
+    Ok(())
 }
 
 /// Whether `path` is a device, a pipe or a name for an open file, which can only be written through.
@@ -40,9 +69,28 @@ pub fn replace(path: &Path, text: &str) -> io::Result<()> {
                 "it is read-only",
             ));
         }
-        draft.as_file().set_permissions(old.permissions())?;
+        draft.file.as_file().set_permissions(old.permissions())?;
     }
-    draft.write_all(text.as_bytes())?;
-    draft.persist(&target)?;
+    draft.file.write_all(text.as_bytes())?;
+    draft.file.persist(&target)?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interrupt_waits_until_no_draft_is_left() {
+        let folder = tempfile::tempdir().unwrap();
+        let draft = draft_beside(&folder.path().join("file")).unwrap();
+        assert!(DRAFTS.try_write().is_err());
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let _finished = finish_drafts();
+                assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+            });
+            drop(draft);
+        });
+    }
 }

@@ -3,7 +3,7 @@ use std::path::Path;
 use laneproof_driver::check::{Checker, Compiler};
 use laneproof_driver::clang::DeviceJob;
 
-use crate::args::{Effort, Selection, stop_llc_on_interrupt};
+use crate::args::{Effort, Selection};
 use crate::ordered::in_order;
 use crate::report::{Origin, Reporter, Reports, Source};
 use crate::status::{Error, Status};
@@ -32,7 +32,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
-    stop_llc_on_interrupt()?;
     let mut checker = Checker::new(Compiler::Engine);
     args.selection.apply(&mut checker);
     args.effort.apply(&mut checker)?;

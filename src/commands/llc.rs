@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use laneproof_driver::check::{Checked, Checker};
 use laneproof_driver::llc::{Invocation, exit_like};
 
-use crate::args::{Effort, stop_llc_on_interrupt};
+use crate::args::Effort;
 use crate::report::{PairFolder, Record};
 use crate::status::{Error, Status};
 
@@ -73,7 +73,6 @@ fn append(log: &Path, lines: &str) -> std::io::Result<()> {
 }
 
 fn check(args: &Args, invocation: &Invocation, name: &str, bytes: &[u8]) -> Result<String, Error> {
-    stop_llc_on_interrupt()?;
     let compiler = args.effort.compiler(Some(&args.llc))?;
     let mut checker = Checker::new(compiler);
     args.effort.apply(&mut checker)?;

@@ -12,7 +12,12 @@ mod replay;
 mod run;
 mod verify;
 
+use laneproof_driver::llc::exit_with_children;
+
 use crate::status::{Error, Status};
+
+/// The exit status after Ctrl-C or SIGTERM.
+const INTERRUPTED: i32 = 130;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -31,6 +36,10 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) fn run(self) -> Result<Status, Error> {
+        // A campaign finishes its reductions first, and the stand-in ends as llc would.
+        if !matches!(self, Self::Fuzz(_) | Self::Llc(_)) {
+            ctrlc::set_handler(|| exit_with_children(INTERRUPTED))?;
+        }
         match self {
             Self::Check(args) => check::run(args),
             Self::Cc(args) => cc::run(args),

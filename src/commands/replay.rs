@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use laneproof_driver::check::{Checker, Compiler, find_inputs};
 use laneproof_fuzzer::corpus::replay;
 
-use crate::args::{Compilers, Effort, stop_llc_on_interrupt};
+use crate::args::{Compilers, Effort};
 use crate::ordered::in_order;
 use crate::report::{ReplayTable, error};
 use crate::status::{Error, Status};
@@ -34,7 +34,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
-    stop_llc_on_interrupt()?;
     let mut checker = Checker::new(Compiler::Engine);
     args.effort.apply(&mut checker)?;
     let oracles = args.compilers.oracles(&args.effort, &checker.options)?;

@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use laneproof_driver::check::Outcome;
-use laneproof_driver::files::{draft_beside, is_stream, replace};
+use laneproof_driver::files::{check_writable, is_stream, replace};
 use laneproof_driver::llc::without_run_lines;
 use laneproof_verifier::WaveState;
 
@@ -69,8 +69,7 @@ pub(crate) fn prepare_report(path: &Path, first: u8) -> Result<(), Error> {
         .into());
     }
     path.parent().map_or(Ok(()), create_folder)?;
-    draft_beside(path).map_err(|error| format!("cannot write {name}: {}", error.kind()))?;
-    Ok(())
+    check_writable(path).map_err(|error| format!("cannot write {name}: {}", error.kind()).into())
 }
 
 /// The folder of `--save-pairs`.

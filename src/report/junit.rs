@@ -1,145 +1,59 @@
 //! JUnit XML, which CI systems show as a list of tests.
 
-use std::fmt::Write;
-
 use laneproof_driver::check::{Outcome, Severity};
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::markup::Escaped;
 use super::terminal;
+use crate::status::Error;
 
 /// One test suite per file, and one test case per function and pass.
 #[derive(Default)]
 pub(super) struct Junit {
-    suites: Vec<Suite>,
-}
-
-#[derive(Default)]
-struct Suite {
-    file: String,
-    cases: String,
-    counts: Counts,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Counts {
-    tests: usize,
-    failures: usize,
-    errors: usize,
-    skipped: usize,
-}
-
-#[derive(Clone, Copy)]
-enum Problem {
-    Failure,
-    Error,
-    Skipped,
+    suites: Vec<(String, TestSuite)>,
 }
 
 impl Junit {
     /// `details` is the report for the terminal, without colour.
     pub(super) fn add(&mut self, outcome: &Outcome, is_excused: bool, details: &str) {
-        let problem = match outcome.severity() {
-            Severity::Clean => None,
-            _ if is_excused => Some(Problem::Skipped),
-            Severity::Unknown => Some(Problem::Skipped),
-            Severity::Invalid => Some(Problem::Error),
-            Severity::Wrong => Some(Problem::Failure),
+        let mut status = match outcome.severity() {
+            Severity::Clean => TestCaseStatus::success(),
+            _ if is_excused => TestCaseStatus::skipped(),
+            Severity::Unknown => TestCaseStatus::skipped(),
+            Severity::Invalid => TestCaseStatus::non_success(NonSuccessKind::Error),
+            Severity::Wrong => TestCaseStatus::non_success(NonSuccessKind::Failure),
         };
+        let reason = outcome.reason().unwrap_or_default();
+        status
+            .set_message(format!("{}: {reason}", outcome.verdict()))
+            .set_description(details);
         let name = format!(
             "{} {} {}",
             outcome.function,
             terminal::pass_label(outcome),
             outcome.config.target_args().join(" ")
         );
-        let message = format!(
-            "{}: {}",
-            outcome.verdict(),
-            outcome.reason().unwrap_or_default()
-        );
-        self.add_case(&outcome.file, name.trim(), problem, &message, details);
+        self.add_case(&outcome.file, name.trim(), status);
     }
 
     pub(super) fn add_error(&mut self, file: &str, message: &str) {
-        self.add_case(file, "file", Some(Problem::Error), message, "");
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_message(message);
+        self.add_case(file, "file", status);
     }
 
-    fn add_case(
-        &mut self,
-        file: &str,
-        name: &str,
-        problem: Option<Problem>,
-        message: &str,
-        details: &str,
-    ) {
-        if self.suites.last().is_none_or(|suite| suite.file != file) {
-            self.suites.push(Suite {
-                file: file.to_owned(),
-                ..Suite::default()
-            });
+    fn add_case(&mut self, file: &str, name: &str, status: TestCaseStatus) {
+        if self.suites.last().is_none_or(|(last, _)| last != file) {
+            self.suites.push((file.to_owned(), TestSuite::new(file)));
         }
-        let Suite { cases, counts, .. } = self.suites.last_mut().expect("a suite was just added");
-        counts.tests += 1;
-        _ = write!(
-            cases,
-            "    <testcase classname=\"{}\" name=\"{}\"",
-            Escaped(file),
-            Escaped(name)
-        );
-        let (element, count) = match problem {
-            None => return cases.push_str("/>\n"),
-            Some(Problem::Failure) => ("failure", &mut counts.failures),
-            Some(Problem::Error) => ("error", &mut counts.errors),
-            Some(Problem::Skipped) => ("skipped", &mut counts.skipped),
-        };
-        *count += 1;
-        let (message, details) = (Escaped(message), Escaped(details));
-        _ = writeln!(
-            cases,
-            ">\n      <{element} message=\"{message}\">{details}</{element}>\n    </testcase>"
-        );
+        let (_, suite) = self.suites.last_mut().expect("a suite was just added");
+        let mut case = TestCase::new(name, status);
+        case.set_classname(file);
+        suite.add_test_case(case);
     }
 
-    pub(super) fn xml(&self) -> String {
-        let sum = |count: fn(&Counts) -> usize| {
-            self.suites.iter().map(|suite| count(&suite.counts)).sum()
-        };
-        let total = Counts {
-            tests: sum(|c| c.tests),
-            failures: sum(|c| c.failures),
-            errors: sum(|c| c.errors),
-            skipped: sum(|c| c.skipped),
-        };
-        let mut xml = format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"laneproof\" {}>\n",
-            total.attributes()
-        );
-        for Suite {
-            file,
-            cases,
-            counts,
-        } in &self.suites
-        {
-            _ = writeln!(
-                xml,
-                "  <testsuite name=\"{}\" {}>\n{cases}  </testsuite>",
-                Escaped(file),
-                counts.attributes()
-            );
-        }
-        xml + "</testsuites>\n"
-    }
-}
-
-impl Counts {
-    fn attributes(self) -> String {
-        let Self {
-            tests,
-            failures,
-            errors,
-            skipped,
-        } = self;
-        format!(
-            "tests=\"{tests}\" failures=\"{failures}\" errors=\"{errors}\" skipped=\"{skipped}\""
-        )
+    pub(super) fn xml(self) -> Result<String, Error> {
+        let mut report = Report::new("laneproof");
+        report.add_test_suites(self.suites.into_iter().map(|(_, suite)| suite));
+        Ok(report.to_string()?)
     }
 }

@@ -1,4 +1,4 @@
-//! Escaping for HTML and XML.
+//! Escaping for HTML.
 
 use std::fmt::{self, Display, Write};
 
@@ -14,7 +14,7 @@ impl Display for Escaped<'_> {
             '"' => f.write_str("&quot;"),
             '\'' => f.write_str("&#39;"),
             '\n' | '\t' => f.write_char(c),
-            // XML has no way to write these at all.
+            // A page may not hold these, even escaped.
             '\0'..' ' | '\u{fffe}' | '\u{ffff}' => f.write_char(char::REPLACEMENT_CHARACTER),
             _ => f.write_char(c),
         })

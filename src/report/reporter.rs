@@ -244,7 +244,7 @@ impl Reporter {
             .options
             .junit
             .take()
-            .zip(self.junit.as_ref().map(Junit::xml));
+            .zip(self.junit.take().map(Junit::xml).transpose()?);
         let page = self
             .options
             .html

@@ -4,7 +4,7 @@
 //! - `tests/bugs/*/`: an input, a release's wrong output and, where there is one, a later release's fix.
 //! - `tests/cli/*.md`, the README and `docs/*.md`: transcripts.
 //!
-//! A test that needs one of [`TOOLS`] is ignored where that is missing. `.ci/run` installs them all.
+//! They run llc, clang and Chromium, and fail without them. `ci/test` installs them all.
 
 mod transcript;
 
@@ -18,19 +18,13 @@ use serde_json::Value;
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const BINARY: &str = env!("CARGO_BIN_EXE_laneproof");
 const LLC: &str = "llc-22";
-const TOOLS: [&str; 6] = [LLC, "llc-14", "llc-16", "llc-19", "chromium", "clang-22"];
 
 fn main() -> std::process::ExitCode {
-    let is_missing = |tool: &&str| Command::new(tool).arg("--version").output().is_err();
-    let missing: Vec<_> = TOOLS.into_iter().filter(is_missing).collect();
-    let lacks_llc = missing.contains(&LLC);
     let name = |path: &Path| path.strip_prefix(ROOT).unwrap().display().to_string();
     let mut trials = Vec::new();
 
     for case in entries("tests/cases").iter().flat_map(entries) {
-        trials.push(
-            Trial::test(name(&case), move || llc_is_proved(&case)).with_ignored_flag(lacks_llc),
-        );
+        trials.push(Trial::test(name(&case), move || llc_is_proved(&case)));
     }
     for bug in entries("tests/bugs").iter().filter(|path| path.is_dir()) {
         for output in ["bad.mir", "good.mir"]
@@ -55,10 +49,7 @@ fn main() -> std::process::ExitCode {
     {
         let text = fs::read_to_string(page).unwrap();
         if transcript::has_commands(&text) {
-            let ignored = missing.iter().any(|tool| text.contains(tool));
-            trials.push(
-                Trial::test(name(page), move || transcript::run(&text)).with_ignored_flag(ignored),
-            );
+            trials.push(Trial::test(name(page), move || transcript::run(&text)));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

@@ -9,7 +9,7 @@ use laneproof_verifier::{Contract, Options, Report};
 use rayon::prelude::*;
 
 use super::compiler::{Engine, compile_batch};
-use super::reading::{Parsed, invalid, parse_options, read};
+use super::reading::{Parsed, invalid, over_limit, parse_options, read};
 use super::{Checker, Config, Error, Failure, Outcome, Pair, Severity, judge, numbering};
 use crate::llc::{Batch, Documents, Llc};
 
@@ -75,7 +75,8 @@ impl Job<'_> {
             .iter()
             .map(|document| document.name.as_str())
             .collect();
-        if let Some(failure) = self.missed_by_driver(&written, &names) {
+        let too_large = over_limit(&written).map(|error| invalid(self.file, error));
+        if let Some(failure) = too_large.or_else(|| self.missed_by_driver(&written, &names)) {
             return Ok(vec![self.outcome(String::new(), Err(failure))]);
         }
         let mut batch = Batch {

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::input::Content;
 use super::job::{Job, Source};
-use super::reading::{parse_options, read};
+use super::reading::{invalid, over_limit, parse_options, read};
 use super::{Error, Failure, Input, Outcome, Pass};
 use crate::llc::{Llc, Pipeline};
 use crate::snapshots::{
@@ -38,6 +38,13 @@ impl Job<'_> {
                 &parse_options(&self.config, Some(llc.release())),
             )
         });
+        if let Some(error) = written.as_ref().and_then(over_limit) {
+            return Ok(vec![self.failure(
+                String::new(),
+                None,
+                invalid(self.file, error),
+            )]);
+        }
         let written = written.into_iter().flatten().flatten();
         let written = written.filter_map(|(name, function)| Some((name, function.ok()?)));
         let mut outcomes = self.check_compilation(&pipeline, &written.collect())?;

@@ -10,6 +10,9 @@ use crate::llc::Documents;
 /// Parsing functions one by one reads the embedded IR again for each, so it has a limit.
 const MOST_PARSED_ALONE: usize = 2000;
 
+/// A function that is parsed alone escapes the reader's limit on the registers of a whole file, which is about this.
+const MOST_REGISTERS: usize = 1 << 20;
+
 /// A module's functions by name, each either read or not.
 pub(super) type Parsed = Vec<(String, Result<Function, ParseError>)>;
 
@@ -40,10 +43,14 @@ pub(super) fn read(text: &str, options: &ParseOptions) -> Result<Parsed, ParseEr
     {
         return Err(error);
     }
-    let mut parsed = Parsed::new();
+    let (mut parsed, mut registers) = (Parsed::new(), 0);
     for (index, document) in documents.functions.iter().enumerate() {
         let function = parse(&documents.alone(index), options)
             .and_then(|mut module| module.functions.pop().ok_or_else(|| error.clone()));
+        registers += function.as_ref().map_or(0, |function| function.vregs.len());
+        if registers > text.len() + MOST_REGISTERS {
+            return Err(error);
+        }
         parsed.push((document.name.clone(), function));
     }
     // A fault between functions, such as a repeated name, shows in none of them.
@@ -52,6 +59,14 @@ pub(super) fn read(text: &str, options: &ParseOptions) -> Result<Parsed, ParseEr
     } else {
         Ok(parsed)
     }
+}
+
+/// The first place at which a text is beyond the documented limits. It is `invalid` even if llc reads it.
+pub(super) fn over_limit(parsed: &Result<Parsed, ParseError>) -> Option<&ParseError> {
+    let functions = parsed.iter().flatten();
+    let mut errors = (parsed.as_ref().err().into_iter())
+        .chain(functions.filter_map(|(_, function)| function.as_ref().err()));
+    errors.find(|error| error.is_over_limit)
 }
 
 /// A parse error with its place, in the form that editors jump to.

@@ -1,6 +1,7 @@
 //! What llc's status and messages say about a failed run.
 
 use laneproof_mir::ParseError;
+use rustix::process::Signal;
 
 use super::process::{End, Finished};
 use super::{Config, Error};
@@ -301,8 +302,10 @@ fn describe(end: End) -> String {
         // A wrapper script reports its child's signal as 128 plus the number.
         End::Exited(code @ 129..160) => describe(End::Signalled(code - 128)),
         End::Exited(code) => format!("exited with status {code}"),
-        End::Signalled(libc::SIGABRT) => "aborted".to_owned(),
-        End::Signalled(libc::SIGSEGV) => "had a segmentation fault".to_owned(),
+        End::Signalled(signal) if signal == Signal::ABORT.as_raw() => "aborted".to_owned(),
+        End::Signalled(signal) if signal == Signal::SEGV.as_raw() => {
+            "had a segmentation fault".to_owned()
+        }
         End::Signalled(signal) => format!("died of signal {signal}"),
         End::TimedOut(_) | End::Flooded(_) => "was stopped".to_owned(),
     }

@@ -1,14 +1,20 @@
 //! Runs one child process to its end, whatever the child does.
 //!
-//! The child leads a process group of its own. A Ctrl-C at the terminal therefore never looks like
+//! The child is in a process group of its own. A Ctrl-C at the terminal therefore never looks like
 //! a crash of the compiler, and one signal ends a wrapper script along with all that it started.
+//! The group's leader is a shell that waits on a pipe from this process, and kills the group when that
+//! closes. So nothing is left behind however this process ends, be that by SIGKILL.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, setrlimit};
+
+/// What the leader of a group runs. It outlives the signal that asks a hung child for its stack dump.
+const LEADER: &str = "trap '' ABRT; read _; kill -KILL 0";
 
 /// How long a hung child gets to print its stack dump, which names the function that it hung on.
 const GRACE: Duration = Duration::from_millis(300);
@@ -20,9 +26,6 @@ const LONGEST_WAIT: Duration = Duration::from_millis(250);
 /// The pauses between looks at a child. They grow with its age, and so add little to its time.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
-
-/// The process groups that are running now.
-static GROUPS: Mutex<Vec<libc::pid_t>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
@@ -81,38 +84,24 @@ pub(super) enum Fault {
     Spool(io::Error),
 }
 
-/// Kills every llc that is still running and ends this process with `status`.
-///
-/// For a signal handler's thread: llc runs in a process group of its own, which Ctrl-C does not reach.
+/// Ends this process with `status`, and with it every llc that is still running. For a signal handler's thread.
 pub fn exit_with_children(status: i32) -> ! {
-    // Holding the lock to the end keeps other threads from reporting the kills as crashes.
-    let groups = groups();
-    for &group in groups.iter() {
-        signal(group, libc::SIGKILL);
-    }
+    let _no_drafts = crate::files::finish_drafts();
     std::process::exit(status)
 }
 
 /// Ends this process as a child ended: with the same code, or by the same signal.
 pub fn exit_like(status: ExitStatus) -> ! {
     if let Some(signal) = status.signal() {
-        forbid_core_dump();
-        // SAFETY: these calls touch no memory, and only change how this process ends.
-        unsafe {
-            libc::signal(signal, libc::SIG_DFL);
-            libc::raise(signal);
-        }
+        _ = limit(Resource::Core, 0, 0);
+        _ = signal_hook::low_level::emulate_default_handler(signal);
     }
     std::process::exit(status.code().unwrap_or(1))
 }
 
-fn forbid_core_dump() {
-    let none = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
-    };
-    // SAFETY: the call only reads `none`.
-    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) };
+fn limit(resource: Resource, soft: u64, hard: u64) -> rustix::io::Result<()> {
+    let (current, maximum) = (Some(soft), Some(hard));
+    setrlimit(resource, Rlimit { current, maximum })
 }
 
 /// On Linux, has the child killed once the thread that starts it is gone, be that by SIGKILL.
@@ -121,22 +110,20 @@ pub(super) fn tie_to_this_thread(command: &mut Command) {
     unsafe {
         command.pre_exec(|| {
             #[cfg(target_os = "linux")]
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
             Ok(())
         });
     }
 }
 
-/// Has the child get SIGXCPU after so many seconds of CPU time, and SIGKILL soon after.
-fn limit_cpu(command: &mut Command, seconds: u64) {
-    let limit = libc::rlimit {
-        rlim_cur: seconds,
-        rlim_max: seconds + 2,
-    };
-    // SAFETY: the hook makes only a system call that is safe between `fork` and `exec`.
+/// The child dumps no core. After `cpu` seconds of CPU time it gets SIGXCPU, and SIGKILL soon after.
+fn confine(command: &mut Command, cpu: Option<u64>) {
+    // SAFETY: the hook makes only system calls that are safe between `fork` and `exec`.
     unsafe {
         command.pre_exec(move || {
-            libc::setrlimit(libc::RLIMIT_CPU, &limit);
+            // Either fails only where the limit is lower already.
+            _ = limit(Resource::Core, 0, 0);
+            _ = cpu.map(|seconds| limit(Resource::Cpu, seconds, seconds + 2));
             Ok(())
         });
     }
@@ -158,14 +145,12 @@ pub(super) fn spool(mut command: Command, input: &[u8], limits: Limits) -> Resul
         Ok(outputs)
     };
     let outputs = connect().map_err(Fault::Spool)?;
-    if let Some(seconds) = limits.cpu {
-        limit_cpu(&mut command, seconds);
-    }
+    confine(&mut command, limits.cpu);
 
     let mut group = Group::spawn(command).map_err(Fault::Start)?;
     let cut_short = group.wait(&outputs, limits).map_err(Fault::Spool)?;
     if let Some(End::TimedOut(_)) = cut_short {
-        signal(group.id(), libc::SIGABRT);
+        group.signal(Signal::ABORT);
         let limits = Limits {
             time: GRACE,
             ..limits
@@ -175,7 +160,9 @@ pub(super) fn spool(mut command: Command, input: &[u8], limits: Limits) -> Resul
     let status = group.finish().map_err(Fault::Start)?;
     let end = cut_short.unwrap_or_else(|| match (status.code(), status.signal(), limits.cpu) {
         (Some(code), ..) => End::Exited(code),
-        (_, Some(libc::SIGXCPU), Some(seconds)) => End::TimedOut(Duration::from_secs(seconds)),
+        (_, Some(signal), Some(seconds)) if signal == Signal::XCPU.as_raw() => {
+            End::TimedOut(Duration::from_secs(seconds))
+        }
         (_, signal, _) => End::Signalled(signal.unwrap_or_default()),
     });
     if let End::Flooded(_) = end {
@@ -192,50 +179,38 @@ pub(super) fn spool(mut command: Command, input: &[u8], limits: Limits) -> Resul
     })
 }
 
-fn groups() -> MutexGuard<'static, Vec<libc::pid_t>> {
-    GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn signal(group: libc::pid_t, signal: libc::c_int) {
-    // SAFETY: `killpg` touches no memory. The group's leader is not reaped yet, so the id is ours.
-    unsafe { libc::killpg(group, signal) };
-}
-
 /// A child and its descendants, all killed on drop.
 struct Group {
     child: Child,
-    reaped: bool,
+    /// It is reaped last, which keeps the group's id from reuse.
+    leader: Child,
 }
 
 impl Group {
     fn spawn(mut command: Command) -> io::Result<Self> {
-        command.process_group(0);
-        tie_to_this_thread(&mut command);
-        // SAFETY: the hook makes only a system call that is safe between `fork` and `exec`.
-        unsafe {
-            command.pre_exec(|| {
-                forbid_core_dump();
-                Ok(())
-            });
+        let mut leader = Command::new("/bin/sh")
+            .args(["-c", LEADER])
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        match command.process_group(leader.id().cast_signed()).spawn() {
+            Ok(child) => Ok(Self { child, leader }),
+            Err(error) => leader.wait().and(Err(error)),
         }
-        let mut groups = groups();
-        let group = Self {
-            child: command.spawn()?,
-            reaped: false,
-        };
-        groups.push(group.id());
-        Ok(group)
     }
 
-    fn id(&self) -> libc::pid_t {
-        self.child.id().cast_signed()
+    fn signal(&self, signal: Signal) {
+        // It fails only if the whole group has ended.
+        _ = kill_process_group(Pid::from_child(&self.leader), signal);
     }
 
     /// Waits until the child has ended, or returns the limit that it hit.
-    fn wait(&self, outputs: &[File; 2], limits: Limits) -> io::Result<Option<End>> {
+    fn wait(&mut self, outputs: &[File; 2], limits: Limits) -> io::Result<Option<End>> {
         let (mut waited, mut last) = (Duration::ZERO, Instant::now());
         loop {
-            let has_ended = self.has_ended();
+            let has_ended = self.child.try_wait()?.is_some();
             if outputs[0].metadata()?.len() + outputs[1].metadata()?.len() > limits.output as u64 {
                 return Ok(Some(End::Flooded(limits.output)));
             }
@@ -251,22 +226,8 @@ impl Group {
         }
     }
 
-    /// Whether the child has ended. It stays a zombie, which keeps the group's id from reuse.
-    fn has_ended(&self) -> bool {
-        // SAFETY: zeroes are a valid `siginfo_t`, and `waitid` writes nothing else.
-        unsafe {
-            let mut info: libc::siginfo_t = std::mem::zeroed();
-            let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
-            libc::waitid(libc::P_PID, self.child.id(), &mut info, options) != 0
-                || info.si_signo != 0
-        }
-    }
-
     fn finish(&mut self) -> io::Result<ExitStatus> {
-        if !std::mem::replace(&mut self.reaped, true) {
-            groups().retain(|&id| id != self.id());
-            signal(self.id(), libc::SIGKILL);
-        }
+        self.signal(Signal::KILL);
         self.child.wait()
     }
 }
@@ -274,7 +235,8 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         // An error here has nobody to go to; the group is dead either way.
-        let _ = self.finish();
+        _ = self.finish();
+        _ = self.leader.wait();
     }
 }
 

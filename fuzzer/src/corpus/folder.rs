@@ -2,15 +2,14 @@
 //! so campaigns can share a folder.
 
 use std::hash::{Hash, Hasher};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHasher;
-use tempfile::NamedTempFile;
 
 use super::{Entry, Error};
 use laneproof_driver::check::find_inputs;
-use laneproof_driver::files::{draft_beside, replace};
+use laneproof_driver::files::{self, replace};
 
 /// A part of a corpus.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,14 +44,6 @@ fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
     }
 }
 
-/// The entry in a hidden file beside `path`.
-fn draft(path: &Path, entry: &Entry) -> io::Result<NamedTempFile> {
-    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-    let mut file = draft_beside(path)?;
-    file.write_all(entry.to_string().as_bytes())?;
-    Ok(file)
-}
-
 /// Replaces a file by an entry.
 pub(super) fn overwrite(path: &Path, entry: &Entry) -> Result<(), Error> {
     replace(path, &entry.to_string()).map_err(failed(path))
@@ -60,7 +51,8 @@ pub(super) fn overwrite(path: &Path, entry: &Entry) -> Result<(), Error> {
 
 /// Writes a new file, and says whether the name was free.
 fn create(path: &Path, entry: &Entry) -> Result<bool, Error> {
-    match draft(path, entry).and_then(|file| Ok(file.persist_noclobber(path)?)) {
+    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    match folder.and_then(|()| files::create(path, &entry.to_string())) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.is_file() => Ok(false),
         written => written.map(|_| true).map_err(failed(path)),
     }

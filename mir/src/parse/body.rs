@@ -177,10 +177,13 @@ impl BodyReader<'_, '_> {
 
     fn push_operand(&mut self, operand: Operand) -> Result<()> {
         if self.operands.len() == MAX_OPERANDS {
-            return Err(self.cursor.error_at(
-                self.cursor.at,
-                format!("an instruction may have {MAX_OPERANDS} operands at most"),
-            ));
+            return Err(self
+                .cursor
+                .error_at(
+                    self.cursor.at,
+                    format!("an instruction may have {MAX_OPERANDS} operands at most"),
+                )
+                .over_limit());
         }
         self.operands.push(operand);
         Ok(())
@@ -224,10 +227,13 @@ impl BodyReader<'_, '_> {
         let line = self.cursor.line;
         self.instr_count += 1;
         if self.instr_count > MAX_INSTRS {
-            return Err(self.cursor.error_at(
-                self.cursor.at,
-                format!("a function may have {MAX_INSTRS} instructions at most"),
-            ));
+            return Err(self
+                .cursor
+                .error_at(
+                    self.cursor.at,
+                    format!("a function may have {MAX_INSTRS} instructions at most"),
+                )
+                .over_limit());
         }
         self.leading_defs()?;
         let (flags, opcode) = self.flags_and_opcode()?;
@@ -259,6 +265,12 @@ impl BodyReader<'_, '_> {
         self.cursor.skip_space();
         let mut operands = Vec::with_capacity(self.operands.len());
         operands.append(&mut self.operands);
+        // LLVM puts each explicit operand before the implicit ones, wherever it is written.
+        if !operands.is_sorted_by_key(Operand::is_implicit)
+            && !opcode.name().starts_with("INLINEASM")
+        {
+            operands.sort_by_key(Operand::is_implicit);
+        }
         Ok(Instr {
             opcode,
             flags,

@@ -50,10 +50,12 @@ impl<'a> Lines<'a> {
         Some(line)
     }
 
-    /// Takes the lines of a block scalar: those indented at least as far as its first.
-    fn block_scalar(&mut self) -> Excerpt<'a> {
+    /// Takes the lines of the block scalar that `header` opens: those indented as far as that says, or as its first.
+    fn block_scalar(&mut self, header: &str) -> Excerpt<'a> {
         let (start, line) = (self.rest, self.number + 1);
-        let mut needed = None;
+        let indicators = header.split('#').next().unwrap_or_default();
+        let stated = indicators.chars().find_map(|c| c.to_digit(10));
+        let mut needed = stated.map(|indent| indent as usize);
         loop {
             let indent = self.rest.bytes().take_while(|&byte| byte == b' ').count();
             match self.rest.as_bytes().get(indent) {
@@ -77,9 +79,9 @@ fn is_blank(text: &str) -> bool {
 }
 
 fn opens_block_scalar(text: &str) -> bool {
-    text.trim_start()
-        .strip_prefix('|')
-        .is_some_and(|rest| is_blank(rest.trim_start_matches(['-', '+'])))
+    text.trim_start().strip_prefix('|').is_some_and(|rest| {
+        is_blank(rest.trim_start_matches(|c| matches!(c, '-' | '+' | '1'..='9')))
+    })
 }
 
 /// Reads an entry of `registers` that has only an id and a class, in llc's own spelling.
@@ -124,12 +126,13 @@ pub(super) fn split(text: &str) -> Result<(Option<Excerpt<'_>>, Vec<Document<'_>
                         "embedded IR must be the first document of a file",
                     ));
                 }
-                ir = Some(lines.block_scalar());
+                ir = Some(lines.block_scalar(rest));
                 continue;
             }
             line = rest;
         }
-        if document.header.is_empty() && is_blank(line) {
+        // A directive, such as `%YAML 1.2`, says nothing of MIR.
+        if document.header.is_empty() && (is_blank(line) || line.starts_with('%')) {
             continue;
         }
         if !line.starts_with(' ') {
@@ -141,7 +144,7 @@ pub(super) fn split(text: &str) -> Result<(Option<Excerpt<'_>>, Vec<Document<'_>
         }
         document.lines.push(lines.number);
         if line.strip_prefix("body:").is_some_and(opens_block_scalar) {
-            document.body = Some(lines.block_scalar());
+            document.body = Some(lines.block_scalar(line));
             line = "body: ''\n";
         }
         document.header.push_str(line);

@@ -59,13 +59,13 @@ fn virt(node: &Node<'_>) -> Result<Option<VirtReg>> {
 fn bytes(node: &Node<'_>) -> Result<u64> {
     Some(node.number()?)
         .filter(|bytes| *bytes < MAX_BYTES)
-        .ok_or_else(|| node.expected("a size below 2^40"))
+        .ok_or_else(|| node.expected("a size below 2^40").over_limit())
 }
 
 fn offset(node: &Node<'_>) -> Result<i64> {
     Some(node.number::<i64>()?)
         .filter(|offset| offset.unsigned_abs() < MAX_BYTES)
-        .ok_or_else(|| node.expected("an offset within 2^40"))
+        .ok_or_else(|| node.expected("an offset within 2^40").over_limit())
 }
 
 fn alignment(node: &Node<'_>) -> Result<u64> {
@@ -123,7 +123,7 @@ pub(super) fn read<'a>(root: &'a Node<'_>, function: &mut Function) -> Result<Op
 fn read_register(item: &Node<'_>, function: &mut Function) -> Result<()> {
     let (id, class) = (item.require("id")?, item.require("class")?);
     let reg = operand::virtual_register(id.text()?)
-        .ok_or_else(|| id.expected("a register number below 2^20"))?;
+        .ok_or_else(|| id.expected("a register number below 2^20").over_limit())?;
     let subtarget = function.subtarget;
     let info = vreg_entry(function, reg);
     match class.text()? {
@@ -180,7 +180,7 @@ fn read_objects(list: &Node<'_>, index: fn(u32) -> FrameIndex, frame: &mut Frame
         let index = index(
             Some(id.number()?)
                 .filter(|id| *id < MAX_OBJECT_ID)
-                .ok_or_else(|| id.expected("an id below 2^18"))?,
+                .ok_or_else(|| id.expected("an id below 2^18").over_limit())?,
         );
         // This size is LLVM's mark of a deleted object.
         if item

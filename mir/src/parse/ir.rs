@@ -51,14 +51,28 @@ pub(crate) fn split_name(text: &str) -> (&str, &str) {
     })
 }
 
-/// Splits off the next word, which may hold spaces inside quotes or parentheses.
+/// The text from the next token on.
+fn skip_space(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start();
+        let end = match text.as_bytes() {
+            [b';', ..] => "\n",
+            [b'/', b'*', ..] => "*/",
+            _ => return text,
+        };
+        text = text.split_once(end).map_or("", |(_, rest)| rest);
+    }
+}
+
+/// Splits off the next word, which may hold spaces inside quotes, and spaces and comments inside parentheses.
 fn split_word(text: &str) -> (&str, &str) {
-    let text = text.trim_start();
-    let (mut depth, mut in_string) = (0usize, false);
+    let text = skip_space(text);
+    let (mut depth, mut in_string, mut in_comment) = (0usize, false, false);
     let ends = |byte: u8| {
-        in_string ^= byte == b'"';
+        in_comment = (in_comment || (byte == b';' && depth > 0 && !in_string)) && byte != b'\n';
+        in_string ^= byte == b'"' && !in_comment;
         match byte {
-            _ if in_string => {}
+            _ if in_string || in_comment => {}
             b'(' => depth += 1,
             b')' if depth == 1 => return true,
             b')' => depth = depth.saturating_sub(1),
@@ -68,6 +82,13 @@ fn split_word(text: &str) -> (&str, &str) {
     };
     let end = text.bytes().position(ends).unwrap_or(text.len());
     text.split_at(end + usize::from(text[end..].starts_with(')')))
+}
+
+/// What follows `keyword`, if the text starts with it.
+fn after_keyword<'a>(text: &'a str, keyword: &str) -> Option<&'a str> {
+    let rest = text.strip_prefix(keyword)?;
+    rest.starts_with(char::is_whitespace)
+        .then(|| rest.trim_start())
 }
 
 /// Splits at a character in the first two lines.
@@ -91,24 +112,25 @@ impl<'a> IrSummary<'a> {
             // A header may run over several lines, so each entry keeps the rest of the text.
             let onward = &text[offset + line.len() - statement.len()..];
             offset += line.len();
-            if statement.starts_with("define ") || statement.starts_with("declare ") {
+            let is_definition = after_keyword(statement, "define").is_some();
+            if is_definition || after_keyword(statement, "declare").is_some() {
                 if let Some((before, rest)) = split_nearby(onward, '@') {
                     let (name, after) = split_name(rest);
-                    let after = if statement.starts_with("define ") {
+                    let after = if is_definition {
                         after
                     } else {
                         after.lines().next().unwrap_or("")
                     };
                     summary.functions.insert(unquote(name), (before, after));
                 }
-            } else if statement.starts_with("attributes #") {
-                if let Some((before, after)) = split_nearby(onward, '{') {
-                    summary.groups.insert(
-                        before["attributes ".len()..].trim_end_matches([' ', '=']),
-                        after,
-                    );
+            } else if let Some(group) = after_keyword(onward, "attributes") {
+                if let Some((before, after)) = split_nearby(group, '{') {
+                    let number = before.trim_end_matches(|c: char| !c.is_ascii_digit());
+                    summary.groups.insert(number, after);
                 }
-            } else if statement.starts_with("target triple") {
+            } else if after_keyword(statement, "target")
+                .is_some_and(|rest| rest.starts_with("triple"))
+            {
                 summary.triple = statement.split('"').nth(1);
             }
         }
@@ -138,7 +160,7 @@ impl<'a> IrSummary<'a> {
     }
 }
 
-/// The words up to the next brace or comment.
+/// The words up to the next brace.
 fn words(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let word;

@@ -62,6 +62,8 @@ pub struct ParseError {
     pub column: u32,
     /// What is wrong.
     pub message: String,
+    /// Whether the text may well be MIR, but is beyond one of the reader's limits on size.
+    pub is_over_limit: bool,
 }
 
 impl ParseError {
@@ -70,6 +72,14 @@ impl ParseError {
             line,
             column,
             message: message.into(),
+            is_over_limit: false,
+        }
+    }
+
+    fn over_limit(self) -> Self {
+        Self {
+            is_over_limit: true,
+            ..self
         }
     }
 }
@@ -97,11 +107,10 @@ fn quoted(text: &str) -> String {
 pub fn parse(text: &str, options: &ParseOptions) -> Result<Module> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     if text.len() > MAX_TEXT {
-        return Err(ParseError::new(
-            1,
-            1,
-            "the file is larger than 1 GiB; split it by function",
-        ));
+        return Err(
+            ParseError::new(1, 1, "the file is larger than 1 GiB; split it by function")
+                .over_limit(),
+        );
     }
     documents::reject_other_formats(text)?;
     let (ir, documents) = documents::split(text)?;
@@ -121,7 +130,7 @@ pub fn parse(text: &str, options: &ParseOptions) -> Result<Module> {
         registers += function.vregs.len();
         if registers > text.len() + operand::FIRST_NAMED as usize {
             let message = "the virtual registers of this file have far higher numbers than it needs; renumber them from 0";
-            return Err(ParseError::new(document.first_line(), 1, message));
+            return Err(ParseError::new(document.first_line(), 1, message).over_limit());
         }
         if !names.insert(function.name.clone()) {
             let message = format!("the function {} is defined twice", quoted(&function.name));

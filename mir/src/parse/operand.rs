@@ -102,10 +102,12 @@ impl BodyReader<'_, '_> {
         let reg = match name.bytes().next() {
             None => return Err(self.cursor.expected("a register's number or name")),
             Some(b'0'..=b'9') => virtual_register(name).ok_or_else(|| {
-                self.cursor.error_at(
-                    start,
-                    "expected a virtual register with a number below 2^20",
-                )
+                self.cursor
+                    .error_at(
+                        start,
+                        "expected a virtual register with a number below 2^20",
+                    )
+                    .over_limit()
             })?,
             Some(_) => *self.named_numbers.entry(name).or_insert_with(|| {
                 self.named.push(VirtRegInfo {
@@ -194,8 +196,9 @@ impl BodyReader<'_, '_> {
         };
         let mut operand = RegOperand::new(reg).with(flags);
         if let Reg::Virt(reg) = reg {
-            if self.cursor.take(".") {
+            if self.cursor.eat(".") {
                 operand.sub = Some(self.sub_reg()?);
+                self.cursor.skip_space();
             }
             if !self.cursor.looks_at("::") && self.cursor.take(":") {
                 self.cursor.skip_space();

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::str::FromStr;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput};
 
@@ -47,19 +46,37 @@ impl<'a> Node<'a> {
         }
     }
 
-    pub(super) fn number<T: FromStr>(&self) -> Result<T> {
+    /// As in LLVM, a prefix gives the radix, and a leading zero makes a number octal.
+    pub(super) fn number<T: TryFrom<i128>>(&self) -> Result<T> {
+        const RADIXES: [(&str, u32); 6] = [
+            ("0x", 16),
+            ("0X", 16),
+            ("0b", 2),
+            ("0B", 2),
+            ("0o", 8),
+            ("0", 8),
+        ];
         let text = self.text()?;
-        let hex = text
-            .strip_prefix("0x")
-            .and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        let parsed = hex.map_or_else(|| text.parse(), |value| value.to_string().parse());
-        parsed.map_err(|_| self.expected("a number in range"))
+        let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
+        let prefixed = RADIXES.into_iter().find_map(|(prefix, radix)| {
+            Some((
+                text.strip_prefix(prefix).filter(|rest| !rest.is_empty())?,
+                radix,
+            ))
+        });
+        let (digits, radix) = prefixed.unwrap_or((text, 10));
+        let magnitude = u64::from_str_radix(digits, radix).ok();
+        let value = magnitude.and_then(|value| T::try_from(sign * i128::from(value)).ok());
+        value.ok_or_else(|| self.expected("a number in range"))
     }
 
     pub(super) fn flag(&self) -> Result<bool> {
         match self.text()? {
-            "true" | "True" | "TRUE" | "yes" | "on" => Ok(true),
-            "false" | "False" | "FALSE" | "no" | "off" => Ok(false),
+            "true" | "True" | "TRUE" | "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => {
+                Ok(true)
+            }
+            "false" | "False" | "FALSE" | "n" | "N" | "no" | "No" | "NO" | "off" | "Off"
+            | "OFF" => Ok(false),
             _ => Err(self.expected("true or false")),
         }
     }
@@ -163,11 +180,9 @@ impl<'a> Loader<'a> {
         let (line, column) = self.place(&span.start);
         let value = match event {
             _ if depth > MAX_DEPTH => {
-                return Err(ParseError::new(
-                    line,
-                    column,
-                    "the YAML is nested too deeply",
-                ));
+                return Err(
+                    ParseError::new(line, column, "the YAML is nested too deeply").over_limit(),
+                );
             }
             Event::Alias(_) => {
                 return Err(ParseError::new(line, column, "MIR has no YAML aliases"));
@@ -204,7 +219,10 @@ impl<'a> Loader<'a> {
             if entries.len() == MAX_KEYS {
                 return Err(key.error("this map has too many keys"));
             }
-            if let Value::Scalar(name, _) = key.value {
+            // LLVM reads this as if an optional key were left out.
+            let is_absent = name != "name"
+                && matches!(&value.value, Value::Scalar(text, ScalarStyle::Plain) if text == "<none>");
+            if let (Value::Scalar(name, _), false) = (key.value, is_absent) {
                 entries.push((name, value));
             }
         }

@@ -10,7 +10,7 @@ use crate::{read, subtarget, tests};
 tests! {
     older_operand_lists_become_todays, a_release_refuses_what_it_lacks, options_override_the_ir, a_built_function_reads_back,
     sizes_beyond_the_limits_are_refused, what_llc_cannot_reread_is_accepted, malformed_operand_lists_fail_the_shape_check,
-    odd_memory_operands_print_readably,
+    odd_memory_operands_print_readably, rare_spellings_mean_what_they_do_to_llc,
 }
 
 /// The file reads the same after printing, and however an editor has saved it.
@@ -257,4 +257,18 @@ fn odd_memory_operands_print_readably() {
         let printed = body("gfx900", None, &line).to_string();
         assert_eq!(read(&printed).functions[0].to_string(), printed);
     }
+}
+
+fn rare_spellings_mean_what_they_do_to_llc() {
+    let function = &read(include_str!("../accepted/spellings.mir")).functions[0];
+    assert_eq!(function.subtarget.cpu(), "gfx1100");
+    assert_eq!(function.calling_conv, CallingConv::Kernel);
+    assert!(function.tracks_reg_liveness && function.callee_saved_registers.is_none());
+    let objects = function.frame.objects.values();
+    let objects: Vec<_> = objects.map(|object| (object.size, object.offset)).collect();
+    assert_eq!(objects, [(4, -16), (8, 0)]);
+    assert_eq!(
+        function.blocks[0].instrs[1].to_string(),
+        "S_CBRANCH_SCC1 %bb.1, implicit undef $scc"
+    );
 }
