@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use laneproof_driver::check::{Checker, Compiler, Config};
+use laneproof_driver::check::{Cache, Checker, Compiler, Config};
 use laneproof_driver::llc::Llc;
 use laneproof_fuzzer::campaign::Oracle;
 use laneproof_mir::{Release, Subtarget};
@@ -166,6 +166,33 @@ impl Effort {
         checker.options.solver_only = self.solver_only;
         checker.options.emit_smt.clone_from(&self.emit_smt);
         start_threads(self.jobs)
+    }
+}
+
+/// How a check of files saves work.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Effort")]
+pub(crate) struct Savings {
+    /// Prove each pass of a pipeline on its own [default: spans of passes, and each pass only where that fails]
+    #[arg(long)]
+    each_pass: bool,
+    /// Keep proofs in this folder, and reuse them for the same pairs
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+}
+
+impl Savings {
+    /// Comes after the options that ask for pairs.
+    pub(crate) fn apply(&self, checker: &mut Checker) -> Result<(), Error> {
+        checker.proves_spans = !self.each_pass && !checker.keeps_proved_pairs;
+        if let Some(folder) = &self.cache {
+            let cache = Cache::open(folder);
+            checker.cache =
+                Some(cache.map_err(|error| {
+                    format!("cannot use the cache {}: {error}", folder.display())
+                })?);
+        }
+        Ok(())
     }
 }
 

@@ -6,8 +6,10 @@
 pub mod check;
 #[doc(hidden)]
 pub mod clang;
+mod digest;
 #[doc(hidden)]
 pub mod files;
 #[doc(hidden)]
 pub mod llc;
+mod reading;
 mod snapshots;

@@ -3,7 +3,7 @@ use std::path::Path;
 use laneproof_driver::check::{Checker, Compiler};
 use laneproof_driver::clang::DeviceJob;
 
-use crate::args::{Effort, Selection};
+use crate::args::{Effort, Savings, Selection};
 use crate::ordered::in_order;
 use crate::report::{Origin, Reporter, Reports, Source};
 use crate::status::{Error, Status};
@@ -28,6 +28,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     effort: Effort,
     #[command(flatten)]
+    savings: Savings,
+    #[command(flatten)]
     reports: Reports,
 }
 
@@ -35,7 +37,8 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let mut checker = Checker::new(Compiler::Engine);
     args.selection.apply(&mut checker);
     args.effort.apply(&mut checker)?;
-    checker.keeps_proved_pairs = args.reports.save_proved;
+    args.reports.apply(&mut checker);
+    args.savings.apply(&mut checker)?;
     let jobs = DeviceJob::all(&args.command, args.effort.llc_timeout)?;
     let origin = Origin::of(&checker).with_source(Source::Command(args.command));
     let mut reporter = Reporter::new(args.reports, origin, jobs.len())?;

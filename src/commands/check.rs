@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use laneproof_driver::check::{Input, find_inputs};
 
-use crate::args::Compilation;
+use crate::args::{Compilation, Savings};
 use crate::ordered::in_order;
 use crate::report::{Origin, Reporter, Reports};
 use crate::status::{Error, Status};
@@ -29,12 +29,15 @@ pub(crate) struct Args {
     #[command(flatten)]
     compilation: Compilation,
     #[command(flatten)]
+    savings: Savings,
+    #[command(flatten)]
     reports: Reports,
 }
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let mut checker = args.compilation.start(args.baseline.as_deref())?;
-    checker.keeps_proved_pairs = args.reports.save_proved;
+    args.reports.apply(&mut checker);
+    args.savings.apply(&mut checker)?;
     let files = find_inputs(&args.files)?;
     let mut reporter = Reporter::new(args.reports, Origin::of(&checker), files.len())?;
     in_order(

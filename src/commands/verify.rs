@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use laneproof_driver::check::{Compiler, Input};
 
-use crate::args::{Effort, Target};
+use crate::args::{Effort, Savings, Target};
 use crate::report::{Origin, Reporter, Reports, Source};
 use crate::status::{Error, Status};
 
@@ -35,6 +35,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     effort: Effort,
     #[command(flatten)]
+    savings: Savings,
+    #[command(flatten)]
     reports: Reports,
 }
 
@@ -44,7 +46,8 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
         return Err("only one of the two files can be standard input".into());
     }
     let mut checker = args.target.checker(Compiler::Engine, &[])?;
-    checker.keeps_proved_pairs = args.reports.save_proved;
+    args.reports.apply(&mut checker);
+    args.savings.apply(&mut checker)?;
     args.effort.apply(&mut checker)?;
     let name = |path: &Path| path.display().to_string();
     let source = match &args.after {

@@ -14,6 +14,8 @@ pub(super) struct Coverage {
     unproved: Vec<String>,
     /// Whether some passes did not run, or their results are lost.
     is_partial: bool,
+    /// Whether some of the runs lie inside spans, and may have changed nothing.
+    has_spans: bool,
     has_pipeline: bool,
 }
 
@@ -28,6 +30,7 @@ impl Coverage {
             return;
         }
         self.changing += 1;
+        self.has_spans |= !outcome.is_listed;
         if outcome.verdict() == "proved" {
             self.proved += 1;
         } else if !self.unproved.contains(&outcome.pass) {
@@ -51,8 +54,13 @@ impl Coverage {
             true => "instruction selection, the assembler and the passes with no verdict",
             false => "instruction selection and the assembler",
         };
+        let changed = if self.has_spans {
+            "may have changed"
+        } else {
+            "changed"
+        };
         self.has_pipeline.then(|| {
-            format!("{proved} of {changing} passes that changed the code are proved{names}; {rest} are not checked")
+            format!("{proved} of {changing} passes that {changed} the code are proved{names}; {rest} are not checked")
         })
     }
 }

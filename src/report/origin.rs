@@ -63,7 +63,7 @@ impl Origin {
                 Some(self.command(&["verify", file], outcome) + &mir.collect::<String>())
             }
             Source::Command(command) => {
-                let is_one = outcome.instance.is_some();
+                let is_one = outcome.instance.is_some() && !outcome.is_of_final_mir();
                 let narrowed = [
                     option("pass", &outcome.pass),
                     option("function", &outcome.function),
@@ -118,7 +118,8 @@ impl Origin {
         let options = [
             (
                 "pass",
-                new_pipeline.is_none().then_some(outcome.pass.as_str()),
+                (new_pipeline.is_none() && !outcome.is_of_final_mir())
+                    .then_some(outcome.pass.as_str()),
             ),
             (
                 "mtriple",

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use laneproof_driver::check::{self, Checked, Outcome, Pair, Severity, Suppressions};
+use laneproof_driver::check::{self, Checked, Checker, Outcome, Pair, Severity, Suppressions};
 use laneproof_fuzzer::campaign::VERDICTS;
 
 use super::coverage::Coverage;
@@ -36,10 +36,17 @@ pub(crate) struct Reports {
     save_pairs: Option<PathBuf>,
     /// With --save-pairs, keep the pairs that are proved too
     #[arg(long, requires = "save_pairs")]
-    pub(crate) save_proved: bool,
+    save_proved: bool,
     /// Known failures, which do not count toward the exit status
     #[arg(long, value_name = "FILE")]
     suppressions: Option<PathBuf>,
+}
+
+impl Reports {
+    /// Has the checker keep what the reports show.
+    pub(crate) fn apply(&self, checker: &mut Checker) {
+        checker.keeps_proved_pairs = self.save_proved;
+    }
 }
 
 pub(crate) struct Reporter {

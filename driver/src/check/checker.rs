@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use super::compiler::Engine;
 use super::input::Content;
 use super::job::{Job, Source};
-use super::reading::{located, parse_options};
-use super::{Compiler, Config, Error, Input, Outcome};
+use super::{Cache, Compiler, Config, Error, Input, Outcome};
 use crate::llc::{self, Invocation, Pass};
+use crate::reading::{located, parse_options};
 
 pub(super) const ANY_FUNCTION: &str = "AMDGPU function";
 
@@ -26,6 +26,10 @@ pub struct Checker {
     pub explicit: Config,
     /// Whether a file's RUN lines give configurations when [`Checker::explicit`] names no pass.
     pub(super) reads_run_lines: bool,
+    /// Whether a whole pipeline is first tried in spans of passes. A fault that a later pass undoes can then go unseen.
+    pub proves_spans: bool,
+    /// Verdicts of earlier runs.
+    pub cache: Option<Cache>,
     /// Whether an outcome has its pair even if that is proved.
     pub keeps_proved_pairs: bool,
     /// The only function to check.
@@ -54,6 +58,8 @@ impl Checker {
             baseline: None,
             explicit: Config::default(),
             reads_run_lines: true,
+            proves_spans: false,
+            cache: None,
             keeps_proved_pairs: false,
             function: None,
             release: None,

@@ -4,9 +4,9 @@ use laneproof_engine::{self as engine, Pass, Stats};
 use laneproof_mir::{Function, Module, Release};
 
 use super::guard::guarded;
-use super::reading::Printed;
 use super::{Config, Error, Failure};
 use crate::llc::{Batch, Llc};
+use crate::reading::Printed;
 
 /// The most functions for one llc process. More gain nothing, and lose more to a crash.
 const BATCH_SIZE: usize = 1000;

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, ParseError};
@@ -9,9 +10,10 @@ use laneproof_verifier::{Contract, Options, Report};
 use rayon::prelude::*;
 
 use super::compiler::{Engine, compile_batch};
-use super::reading::{Parsed, invalid, over_limit, parse_options, read};
-use super::{Checker, Config, Error, Failure, Outcome, Pair, Severity, judge, numbering};
+use super::{Cache, Checker, Config, Error, Failure, Outcome, Pair, Severity, judge, numbering};
+use crate::digest::{Digest, Digester};
 use crate::llc::{Batch, Documents, Llc};
+use crate::reading::{Parsed, invalid, over_limit, parse_options, read};
 
 /// The most functions for one process, where the others can be left out. llc holds 200 kB for each, stubs included.
 const INDEPENDENT_BATCH: usize = 400;
@@ -172,12 +174,51 @@ impl Job<'_> {
 
     fn judge(&self, (name, pair): Candidate) -> Outcome {
         match pair {
-            Ok((before, after)) => self.judge_pair(
-                &before,
-                after.as_ref().unwrap_or(&before),
-                self.config.contract(),
-            ),
+            Ok((before, after)) => {
+                let (after, contract) = (after.as_ref().unwrap_or(&before), self.config.contract());
+                let digest = self
+                    .cache()
+                    .map(|_| self.digester(contract, [&before, after]).digest());
+                if let Some(report) = digest.and_then(|digest| self.recall(digest)) {
+                    return self.outcome(name, Ok(report));
+                }
+                let outcome = self.judge_pair(&before, after, contract);
+                digest.inspect(|&digest| self.remember(digest, &outcome));
+                outcome
+            }
             Err(failure) => self.outcome(name, Err(failure)),
+        }
+    }
+
+    /// A verdict from the cache comes with no pair and no query.
+    fn cache(&self) -> Option<&Cache> {
+        let checker = self.checker;
+        let needs_work = checker.keeps_proved_pairs || checker.options.emit_smt.is_some();
+        checker.cache.as_ref().filter(|_| !needs_work)
+    }
+
+    /// The start of a digest: the verifier's options, and these functions.
+    pub(super) fn digester<'f>(
+        &self,
+        contract: Contract,
+        functions: impl IntoIterator<Item = &'f Function>,
+    ) -> Digester {
+        let mut options = self.options(contract);
+        // A proof holds however long it took.
+        options.timeout = Duration::ZERO;
+        let start = Digester::default().with(&options);
+        functions.into_iter().fold(start, Digester::with_function)
+    }
+
+    pub(super) fn recall(&self, digest: Digest) -> Option<Report> {
+        self.cache()?.get(digest)
+    }
+
+    pub(super) fn remember(&self, digest: Digest, outcome: &Outcome) {
+        if let (Some(cache), Ok(report)) = (self.cache(), &outcome.result)
+            && (outcome.severity() == Severity::Clean || outcome.is_not_proved())
+        {
+            cache.put(digest, report);
         }
     }
 

@@ -2,9 +2,10 @@
 
 mod baseline;
 mod bitcode;
-mod cc;
+mod cache;
 mod checker;
 mod compiler;
+mod device;
 mod guard;
 mod input;
 mod job;
@@ -15,7 +16,7 @@ mod outcome;
 mod pair;
 mod pipeline;
 mod plan;
-mod reading;
+mod runs;
 mod suppress;
 mod text;
 
@@ -27,11 +28,11 @@ use laneproof_verifier::{Doubt, Options, Report, Unknown, Verdict};
 pub use crate::llc::Pass;
 pub use crate::llc::config::Config;
 pub use crate::llc::diagnosis::Failure;
+pub use cache::Cache;
 pub use checker::{Checked, Checker};
 pub use compiler::Compiler;
 pub use input::{Input, find_inputs, read_text};
 pub use outcome::{Outcome, Pair, Severity};
-pub(crate) use reading::{Printed, parse_options};
 pub use suppress::Suppressions;
 
 /// Why a whole file, or a whole run, could not be checked.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use laneproof_mir::Function;
 use laneproof_verifier::{Options, Refutation, Report, Verdict};
 
+use super::cache::not_proved;
 use super::{Config, Failure, Pass};
+use crate::snapshots::PRINTER;
 
 /// How bad a verdict is, in rising order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,8 +61,10 @@ pub struct Outcome {
     pub is_from_pipeline: bool,
     /// In llc's pipeline, which run of the pass this is, from 0.
     pub instance: Option<usize>,
-    /// In llc's pipeline, whether this run changed more than the function's numbering.
+    /// In llc's pipeline, whether this run changed more than the function's numbering, or may have.
     pub changes: bool,
+    /// False inside a span, where the compiler was not asked what this run did.
+    pub is_listed: bool,
     /// The target and the flags.
     pub config: Config,
     /// The verifier's report, or why there was no pair to verify.
@@ -87,6 +91,7 @@ impl Outcome {
             is_from_pipeline: false,
             instance: None,
             changes: false,
+            is_listed: true,
             config: config.clone(),
             result: result.map_err(|failure| failure.in_file(file)),
             pair: None,
@@ -110,6 +115,11 @@ impl Outcome {
             && self.config.target_args() == other.config.target_args()
     }
 
+    /// Whether it compares the last listing with the MIR that the compiler wrote. Only a whole pipeline does.
+    pub fn is_of_final_mir(&self) -> bool {
+        self.is_from_pipeline && self.pass == PRINTER
+    }
+
     /// The verdict's word in reports and in JSON.
     pub fn verdict(&self) -> &'static str {
         self.result
@@ -120,6 +130,11 @@ impl Outcome {
     /// For a refutation, `value`, `annotation` or `illegal`.
     pub fn kind(&self) -> Option<&'static str> {
         self.refutation().map(Refutation::kind)
+    }
+
+    /// Whether it stands for a span that has to be checked pass by pass.
+    pub(super) fn is_not_proved(&self) -> bool {
+        self.reason() == not_proved().reason()
     }
 
     /// One line on why the verdict is not clean.

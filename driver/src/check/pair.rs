@@ -6,9 +6,9 @@ use laneproof_mir::{Function, op};
 
 use super::job::Candidate;
 use super::plan::check_target;
-use super::reading::{Parsed, invalid, read};
 use super::{Checked, Checker, Config, Error, Failure, Input};
 use crate::llc::Pass;
+use crate::reading::{Parsed, invalid, read};
 
 impl Checker {
     /// Verifies a pair of MIR files that any compiler made. Functions pair by name.

@@ -5,9 +5,9 @@ use laneproof_mir::{ParseOptions, Subtarget, parse};
 use super::checker::ANY_FUNCTION;
 use super::compiler::Engine;
 use super::input::Content;
-use super::reading::located;
 use super::{Checker, Compiler, Config, Error, Input};
 use crate::llc::{DEFAULT_TRIPLE, Documents, Pass, RunLines};
+use crate::reading::located;
 
 const UNOPTIMIZED: &str =
     "every function is `optnone`, so llc runs at -O0 as clang would; `-- -O2` overrides that";

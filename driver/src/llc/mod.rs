@@ -7,7 +7,6 @@ mod documents;
 mod invocation;
 mod pace;
 mod passes;
-mod pipeline;
 mod process;
 mod run_line;
 
@@ -22,11 +21,11 @@ use laneproof_mir::Release;
 pub use batch::Batch;
 pub use config::Config;
 pub use config::{DEFAULT_TRIPLE, shell_word};
+pub(crate) use diagnosis::Failure;
 pub(crate) use documents::Documents;
 pub use invocation::Invocation;
 use pace::Pace;
 pub use passes::Pass;
-pub(crate) use pipeline::Pipeline;
 pub(crate) use process::{End, Finished, Spooled};
 use process::{Fault, Limits};
 pub use process::{exit_like, exit_with_children};
@@ -190,7 +189,7 @@ impl Llc {
     }
 
     /// The command line that compiles to standard output. A named output file would be deleted on an error.
-    fn arguments(&self, config: &Config, args: &[String]) -> Result<Vec<String>, Error> {
+    pub(crate) fn arguments(&self, config: &Config, args: &[String]) -> Result<Vec<String>, Error> {
         let mut all = config.target_args();
         if config.only_informs() {
             let command = format!("{} {}", self.name, all.join(" "));
@@ -209,6 +208,14 @@ impl Llc {
         let done = self.spawn(&self.arguments(config, args)?, input)?;
         diagnosis::check_arguments(&self.name, config, &done)?;
         Ok(done)
+    }
+
+    /// The text of bitcode, as the start of a MIR file. It is empty if llc cannot read the bitcode.
+    pub(crate) fn disassemble(&self, bitcode: &[u8], config: &Config) -> Result<String, Error> {
+        let args = ["-x=ir", "-stop-before=pre-isel-intrinsic-lowering"].map(str::to_owned);
+        Ok(self
+            .run(&config.clone().for_whole_pipeline(), &args, bitcode)?
+            .stdout)
     }
 
     fn spawn(&self, args: &[String], input: &[u8]) -> Result<Finished, Error> {

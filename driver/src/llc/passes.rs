@@ -12,6 +12,25 @@ const ALWAYS_REPORTED: [&str; 4] = [
     "prologepilog",
 ];
 
+/// The passes whose outputs are listed where spans are proved. Each is an instruction selector, has flags that are
+/// checked on its own output, tells which registers are set aside, or ends a stretch that search can cross at once.
+const SPAN_ENDS: [&str; 14] = [
+    "amdgpu-isel",
+    "instruction-select",
+    "finalize-isel",
+    "si-fold-operands",
+    "register-coalescer",
+    "rewrite-partial-reg-uses",
+    "virtregrewriter",
+    "regallocfast",
+    "si-lower-sgpr-spills",
+    "si-pre-allocate-wwm-regs",
+    "si-lower-wwm-copies",
+    "amdgpu-reserve-wwm-regs",
+    "prologepilog",
+    "block-placement",
+];
+
 /// The machine analyses, which print as they found the function. Leaving one out of this list only costs time.
 const ANALYSES: [&str; 23] = [
     "amdgpu-resource-usage",
@@ -73,6 +92,13 @@ impl Pass {
             .filter(|name| !PLUMBING.contains(&name.split('<').next().unwrap_or(name)))
             .map(Self::named)
             .collect()
+    }
+
+    /// The passes to list where spans are proved. One with no model is among them, to show if it changes nothing.
+    pub(crate) fn span_ends() -> Vec<Self> {
+        let unchecked = MachinePass::all().filter(|pass| pass.unchecked().is_some());
+        let ends = SPAN_ENDS.into_iter().map(Self::named);
+        ends.chain(unchecked.map(Self::Known)).collect()
     }
 
     /// The name by which `-run-pass` of llc 22 knows it.

@@ -6,39 +6,41 @@ use laneproof_mir::{Function, LISTED_MASK_REGISTERS, Release, Span};
 use laneproof_verifier::{Callees, Options};
 
 use super::log::Log;
-use super::{Ending, FunctionLog, Spool, steps};
-use crate::check::Failure;
+use super::steps::add_printing;
+use super::{Backend, Ending, FunctionLog, Spool, Step, steps};
+use crate::llc::Failure;
 use crate::llc::diagnosis::{Diagnosis, check_arguments};
 use crate::llc::{Config, DEFAULT_TRIPLE, End, Error, Finished, Pass, Spooled, nearest_release};
 
 /// The first release whose `-print-changed` covers machine passes.
-const FIRST_TO_PRINT_CHANGES: u32 = 16;
+pub(crate) const FIRST_TO_PRINT_CHANGES: u32 = 16;
 
 /// A point that no pipeline reaches. Every machine pass runs, and MIR still takes the place of the assembly.
 const NEVER_STOP: &str = "-stop-after=prologepilog,999";
 
+/// The longest list of functions that goes into one argument. With more, all are listed.
+const LONGEST_FILTER: usize = 100_000;
+
 /// Compiles in no time, and shows the pipeline.
 const PROBE: &str = "define amdgpu_kernel void @probe() {\n  ret void\n}\n";
 
-/// LLVM's code generator, in llc or in clang, with the input that it is to compile.
-pub(crate) trait Backend {
-    /// The program as the user named it.
-    fn name(&self) -> &str;
-
-    /// The major version of its LLVM.
-    fn major_version(&self) -> u32;
-
-    /// Compiles the input, or else this LLVM IR, with the configuration's flags and further options of LLVM.
-    fn run(&self, config: &Config, options: &[String], ir: Option<&[u8]>)
-    -> Result<Spooled, Error>;
+/// Which passes have their outputs listed.
+#[derive(Clone, Copy)]
+pub(crate) enum Listed<'a> {
+    /// Enough to have both sides of each run of the passes that are wanted.
+    Around(&'a dyn Fn(&Pass) -> bool),
+    /// Only these, in a pipeline that runs from its start and can print changes.
+    After(&'a [Pass]),
 }
 
 /// Where and how the pipeline broke off.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Breakdown {
     pub(crate) failure: Failure,
     pub(crate) function: Option<String>,
     pub(crate) pass: Option<Pass>,
+    /// False after a hang or a flood, which another run could repeat.
+    pub(crate) has_ended: bool,
 }
 
 /// What a compilation left.
@@ -57,6 +59,15 @@ pub(crate) struct Capture {
 }
 
 impl Capture {
+    /// A function's steps. With `to_final_mir`, the last leads to that, if the compilation ran to its end.
+    pub(crate) fn steps(&self, function: &FunctionLog, to_final_mir: bool) -> Vec<Step> {
+        let mut steps = steps(function, &self.skipped);
+        if to_final_mir && !self.is_cut_short {
+            add_printing(&mut steps, self.ending.listing(&function.name));
+        }
+        steps
+    }
+
     fn has_final_code(&self) -> bool {
         !self.is_cut_short || self.ending.calls.has_narrowed_mask()
     }
@@ -93,78 +104,100 @@ struct Attempt {
     breakdown: Option<Breakdown>,
 }
 
-/// Compiles once. After a breakdown it compiles again up to there, so that the passes before it can be checked.
+/// Compiles once, and lists the named functions, or else all. Every pass that the configuration names must be in the
+/// pipeline.
 ///
-/// Every pass that the configuration names must be in the pipeline.
+/// After a breakdown with [`Listed::Around`], it compiles again up to there, so that the earlier passes can be checked.
 pub(crate) fn capture(
     backend: &dyn Backend,
     config: &Config,
-    is_wanted: &dyn Fn(&Pass) -> bool,
-    function: Option<&str>,
+    listed: Listed,
+    functions: &[&str],
 ) -> Result<(Option<Capture>, Option<Breakdown>), Error> {
-    let mut probe = probe(backend, config)?;
-    let Some(probed) = probe
-        .log
-        .functions
-        .first()
-        .filter(|_| probe.breakdown.is_none())
-    else {
-        let silent = || Breakdown {
-            failure: Failure::Crashed("llc reported success, but ran no pass".to_owned()),
-            function: None,
-            pass: None,
-        };
-        return Ok((None, Some(probe.breakdown.take().unwrap_or_else(silent))));
+    let major = backend.major_version();
+    let (mut options, probed, skipped) = match listed {
+        Listed::After(passes) => (printing(major, passes.iter()), None, Vec::new()),
+        Listed::Around(is_wanted) => {
+            let probe = probe(backend, config)?;
+            let pipeline = match pipeline(&probe) {
+                Ok(pipeline) => pipeline,
+                Err(breakdown) => return Ok((None, Some(breakdown))),
+            };
+            let (skipped, pipeline) = pipeline.split_at(start(config, &pipeline));
+            if let Some(pass) = config.passes.iter().find(|pass| !pipeline.contains(pass)) {
+                return Err(Error::NotInPipeline {
+                    llc: backend.name().to_owned(),
+                    pass: pass.to_string(),
+                });
+            }
+            let stretch = stretch(pipeline, is_wanted);
+            // A resumed pipeline runs these again where the next pass needs them.
+            let on_demand = skipped.iter().filter(|pass| pass.is_scheduled_on_demand());
+            let mut options = printing(major, stretch.iter().copied().chain(on_demand));
+            let entry = stretch.first().filter(|_| !skipped.is_empty());
+            options.extend(entry.map(|pass| format!("-print-before={}", pass.name_in(major))));
+            (options, Some(probe.log), skipped.to_vec())
+        }
     };
-    let pipeline: Vec<_> = probed.events.iter().map(|(pass, _)| pass.clone()).collect();
-    let (skipped, pipeline) = pipeline.split_at(start(config, &pipeline));
-    if let Some(pass) = config.passes.iter().find(|pass| !pipeline.contains(pass)) {
-        return Err(Error::NotInPipeline {
-            llc: backend.name().to_owned(),
-            pass: pass.to_string(),
-        });
+    let filter = functions.join(",");
+    if !functions.is_empty() && filter.len() <= LONGEST_FILTER && !functions.concat().contains(',')
+    {
+        options.push(format!("-filter-print-funcs={filter}"));
     }
-
-    let mut options = printing(
-        backend.major_version(),
-        pipeline,
-        is_wanted,
-        !skipped.is_empty(),
-    );
-    let function = function.filter(|name| !name.contains(','));
-    options.extend(function.map(|name| format!("-filter-print-funcs={name}")));
     let run = |config: &Config, stop: Option<String>| {
         let options = [&options[..], stop.as_slice()].concat();
-        attempt(backend, config, &options, None, Some(&probe.log))
+        attempt(backend, config, &options, None)
     };
     let mut done = run(
         config,
         (!config.stops_early()).then(|| NEVER_STOP.to_owned()),
     )?;
-    let breakdown = done.breakdown.take();
-    if breakdown.is_some() {
-        // After a hang or a flood, another run could do the same.
-        let has_ended = matches!(done.output.end, End::Exited(_) | End::Signalled(_));
-        let stop = last_stop(&done.log, skipped, backend.major_version()).filter(|_| has_ended);
-        let Some(stop) = stop else {
-            return Ok((None, breakdown));
+    let mut breakdown = done.breakdown.take();
+    if let Some(breakdown) = &mut breakdown {
+        if let Some(Pass::Other(title)) = &breakdown.pass {
+            let known = match &probed {
+                Some(log) => log.titles.get(title).cloned(),
+                None => probe(backend, config)?.log.titles.remove(title),
+            };
+            breakdown.pass = known.or(breakdown.pass.take());
+        }
+        let stop = last_stop(&done.log, &skipped, major);
+        let Some(stop) = stop.filter(|_| breakdown.has_ended && probed.is_some()) else {
+            return Ok((None, Some(breakdown.clone())));
         };
         done = run(&config.clone().without_stop(), Some(stop))?;
         if done.breakdown.is_some() {
-            return Ok((None, breakdown));
+            return Ok((None, Some(breakdown.clone())));
         }
     }
-    let release = nearest_release(backend.major_version());
+    let release = nearest_release(major);
+    let logged = probed.as_ref().unwrap_or(&done.log).functions.iter();
+    let has_ipra =
+        (logged.flat_map(|function| &function.events)).any(|(pass, _)| pass.narrows_masks());
     let capture = Capture {
         ending: Ending::read(Spool(done.output.stdout), config, release).map_err(Error::Spool)?,
         log: Spool(done.output.stderr),
         functions: done.log.functions,
-        skipped: skipped.to_vec(),
+        skipped,
         release,
-        has_ipra: probed.events.iter().any(|(pass, _)| pass.narrows_masks()),
+        has_ipra,
         is_cut_short: config.stops_early() || breakdown.is_some(),
     };
     Ok((Some(capture), breakdown))
+}
+
+/// The passes that a probe has shown.
+fn pipeline(probe: &Attempt) -> Result<Vec<Pass>, Breakdown> {
+    match (&probe.breakdown, probe.log.functions.first()) {
+        (Some(breakdown), _) => Err(breakdown.clone()),
+        (None, Some(probed)) => Ok(probed.events.iter().map(|(pass, _)| pass.clone()).collect()),
+        (None, None) => Err(Breakdown {
+            failure: Failure::Crashed("llc reported success, but ran no pass".to_owned()),
+            function: None,
+            pass: None,
+            has_ended: true,
+        }),
+    }
 }
 
 /// Has the compiler name the machine passes that it runs, which a fork's may do in any order.
@@ -182,7 +215,6 @@ fn probe(backend: &dyn Backend, config: &Config) -> Result<Attempt, Error> {
         &config.clone().for_whole_pipeline(),
         &options,
         Some(ir.as_bytes()),
-        None,
     )
 }
 
@@ -191,7 +223,6 @@ fn attempt(
     config: &Config,
     options: &[String],
     ir: Option<&[u8]>,
-    probed: Option<&Log>,
 ) -> Result<Attempt, Error> {
     let output = backend.run(config, options, ir)?;
     let read = || -> io::Result<Log> { Log::read(&Spool(output.stderr.try_clone()?)) };
@@ -207,10 +238,9 @@ fn attempt(
             .function()
             .filter(|_| ir.is_none())
             .map(str::to_owned),
-        pass: diagnosis.pass.map(|title| {
-            let known = probed.and_then(|probed| probed.titles.get(title));
-            known.cloned().unwrap_or_else(|| Pass::named(title))
-        }),
+        // A stack dump has the pass's title, not its name.
+        pass: diagnosis.pass.map(Pass::named),
+        has_ended: matches!(output.end, End::Exited(_) | End::Signalled(_)),
         failure: diagnosis.failure,
     });
     Ok(Attempt {
@@ -235,16 +265,11 @@ fn start(config: &Config, pipeline: &[Pass]) -> usize {
     position.map_or(0, |position| position + usize::from(is_after))
 }
 
-/// The options that list a function on both sides of each wanted pass.
+/// The passes to list, so that a function shows on both sides of each wanted one.
 ///
 /// Printing costs several times what compiling does, so it is limited to a stretch of the pipeline. Within that
 /// only analyses are left out, and the stretch starts at a pass that changes every function.
-fn printing(
-    major: u32,
-    pipeline: &[Pass],
-    is_wanted: &dyn Fn(&Pass) -> bool,
-    is_resumed: bool,
-) -> Vec<String> {
+fn stretch<'a>(pipeline: &'a [Pass], is_wanted: &dyn Fn(&Pass) -> bool) -> Vec<&'a Pass> {
     let first = pipeline.iter().position(is_wanted).unwrap_or_default();
     let last = pipeline.iter().rposition(is_wanted).unwrap_or_default();
     let is_start = |pass: &Pass| pass.is_selector() || pass.name() == "twoaddressinstruction";
@@ -270,11 +295,16 @@ fn printing(
         .iter()
         .take(last + beyond.unwrap_or_default() + 1)
         .skip(start);
+    stretch
+        .filter(|pass| !pass.is_analysis() || is_wanted(pass))
+        .collect()
+}
 
+/// The options that list a function after each of these passes.
+fn printing<'a>(major: u32, passes: impl Iterator<Item = &'a Pass>) -> Vec<String> {
     // A title with blanks stands for a pass that has no name.
-    let printed = stretch
-        .filter(|pass| (!pass.is_analysis() || is_wanted(pass)) && !pass.name().contains(' '));
-    let names: Vec<_> = printed.map(|pass| pass.name_in(major)).collect();
+    let named = passes.filter(|pass| !pass.name().contains(' '));
+    let names: Vec<_> = named.map(|pass| pass.name_in(major)).collect();
     let mut options = vec![format!("-print-regmask-num-regs={LISTED_MASK_REGISTERS}")];
     if major < FIRST_TO_PRINT_CHANGES {
         options.push(format!("-print-after={}", names.join(",")));
@@ -285,8 +315,6 @@ fn printing(
             format!("-filter-passes=,{}", names.join(",")),
         ]);
     }
-    let entry = names.first().filter(|_| is_resumed);
-    options.extend(entry.map(|pass| format!("-print-before={pass}")));
     options
 }
 

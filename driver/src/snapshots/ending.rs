@@ -8,8 +8,9 @@ use laneproof_mir::{Function, ParseOptions, PhysReg, Release, parse};
 
 use super::Spool;
 use super::calls::Calls;
-use crate::check::{Config, Failure, Printed, parse_options};
-use crate::llc::Documents;
+use super::log::Listing;
+use crate::llc::{Config, Documents, Failure};
+use crate::reading::{Printed, parse_options};
 
 /// The header of each function. The bodies stay in the file.
 #[derive(Debug)]
@@ -92,6 +93,18 @@ impl Ending {
     /// In the order of the MIR.
     pub(crate) fn names(&self) -> &[String] {
         &self.headers.names
+    }
+
+    /// Where the function's document is.
+    pub(super) fn listing(&self, name: &str) -> Option<Listing> {
+        let bytes = self.documents.get(name)?;
+        Some(Listing {
+            start: bytes.start,
+            end: bytes.end,
+            digest: blake3::hash(self.file.read(bytes.clone()).ok()?.as_bytes()),
+            is_allocated: true,
+            is_final_mir: true,
+        })
     }
 
     /// The whole function, if it can be read.

@@ -4,13 +4,15 @@
 //! passes do to the listings, by LLVM's own rules. None of it is trusted: the verifier checks each header against the
 //! code, and against the header before it.
 
+use std::fmt::Debug;
+
 use laneproof_mir::{
     Bank, Function, Instr, ObjectKind, OpFlags, Operand, PhysReg, Reg, Release, StackId, Stage,
     UnitSet, op,
 };
 
 use super::Step;
-use crate::check::Failure;
+use crate::llc::Failure;
 
 /// The first release whose `prologepilog` renames whole-wave VGPRs, and whose MIR lists them all.
 const FIRST_TO_RENAME: u32 = 18;
@@ -44,15 +46,30 @@ impl<'a> History<'a> {
         }
     }
 
-    /// Whether the headers of later steps depend on the listings of this one.
-    pub(super) fn needs(&self, step: &Step) -> bool {
-        let teachers = [
+    /// All that the headers of the next step depend on, besides its listings and the two headers that are given.
+    pub(super) fn state(&self) -> impl Debug {
+        (
+            &self.whole_wave,
+            &self.lane_vgprs,
+            self.exec_copy,
+            &self.lost,
+        )
+    }
+
+    /// Which of the passes that set registers aside change the function in this step.
+    pub(super) fn teachers(step: &Step) -> [bool; 3] {
+        [
             "si-lower-sgpr-spills",
             "si-pre-allocate-wwm-regs",
             "si-lower-wwm-copies",
-        ];
-        teachers.iter().any(|pass| step.is_changed_by(pass))
-            || (step.from == Stage::WholeWaveReserved
+        ]
+        .map(|pass| step.is_changed_by(pass))
+    }
+
+    /// Whether the headers of later steps depend on the listings of this one.
+    pub(super) fn needs(&self, step: &Step) -> bool {
+        Self::teachers(step).contains(&true)
+            || ([step.from, step.to].contains(&Stage::WholeWaveReserved)
                 && step.to > step.from
                 && self.last.info.has_spilled_sgprs)
     }

@@ -1,28 +1,29 @@
 //! Finds the runs of passes in the output of `-print-changed`, `-print-before` and `-print-after`.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hasher};
-use std::io;
+use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
 use laneproof_mir::{Stage, without_slot_index};
 
 use super::Spool;
+use crate::digest::Digest;
 use crate::llc::Pass;
 
 /// How much is kept of the lines that are no listings. A crash's message is at their end.
 const MESSAGE_BYTES: usize = 256 << 10;
 
-/// Where a function's text is in the log.
+/// Where a function's text is in the log, or in the final MIR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Listing {
     pub(super) start: u64,
     pub(super) end: u64,
     /// `-print-after` lists a function whether or not it has changed.
-    pub(super) hash: u64,
+    pub(super) digest: Digest,
     /// Whether it has the property `NoVRegs`, which the last round of allocation sets.
     pub(super) is_allocated: bool,
+    pub(super) is_final_mir: bool,
 }
 
 /// What the log says of a pass.
@@ -120,8 +121,9 @@ impl<'a> Banner<'a> {
 /// A listing whose end has not come yet.
 struct Open {
     function: String,
-    listing: Listing,
-    hasher: DefaultHasher,
+    start: u64,
+    is_allocated: bool,
+    hasher: BufWriter<blake3::Hasher>,
 }
 
 #[derive(Default)]
@@ -172,23 +174,19 @@ impl Reader {
         } else if let Some(title) = line.strip_prefix("# Machine code for function ") {
             self.close(None);
             let (function, properties) = title.rsplit_once(':').unwrap_or((title, ""));
-            let mut hasher = DefaultHasher::new();
-            hasher.write(properties.as_bytes());
+            let mut hasher = BufWriter::with_capacity(1 << 16, blake3::Hasher::new());
+            _ = writeln!(hasher, "{properties}");
             self.open = Some(Open {
                 function: function.to_owned(),
-                listing: Listing {
-                    start: bytes.start,
-                    end: bytes.end,
-                    hash: 0,
-                    is_allocated: properties.contains("NoVRegs"),
-                },
+                start: bytes.start,
+                is_allocated: properties.contains("NoVRegs"),
                 hasher,
             });
         } else if line.starts_with("# End machine code for function ") {
             self.close(Some(bytes.end));
         } else if let Some(open) = &mut self.open {
-            open.hasher.write(without_slot_index(line).as_bytes());
-            open.hasher.write_u8(b'\n');
+            _ = open.hasher.write_all(without_slot_index(line).as_bytes());
+            _ = open.hasher.write_all(b"\n");
         } else if !line.is_empty() {
             self.announced = None;
             self.remember(line);
@@ -203,10 +201,13 @@ impl Reader {
         let Some((pass, is_before)) = self.announced.take() else {
             return;
         };
-        let listing = end.map(|end| Listing {
+        let listing = end.zip(open.hasher.into_inner().ok());
+        let listing = listing.map(|(end, hasher)| Listing {
+            start: open.start,
             end,
-            hash: open.hasher.finish(),
-            ..open.listing
+            digest: hasher.finalize(),
+            is_allocated: open.is_allocated,
+            is_final_mir: false,
         });
         let event = match listing {
             Some(listing) if is_before => Event::Before(listing),

@@ -4,7 +4,7 @@
 //! never learns which registers its callees use. So the compiler runs once, to its end, with `-print-changed`. That
 //! lists a function after each pass that changes it, and MIR takes the place of the assembly.
 //!
-//! - [`capture`] runs the compiler, and leaves both outputs in files.
+//! - [`capture`] runs the compiler, which is a [`backend`], and leaves both outputs in files.
 //! - [`log`] finds each function's listings in the one, and [`ending`] its final header in the other.
 //! - [`calls`] finds out from the final MIR who may call each function.
 //! - [`steps`] groups the runs into the units that are judged, and follows the stage along them.
@@ -13,6 +13,7 @@
 //!
 //! Only positions in the files stay in memory, so a function costs nothing until its turn comes.
 
+mod backend;
 mod calls;
 mod capture;
 mod ending;
@@ -26,16 +27,18 @@ mod tests;
 
 use std::sync::Arc;
 
-use laneproof_mir::{Function, Release, Stage, parse_listing};
+use laneproof_mir::{Function, Stage, as_listed, parse_listing};
 
-pub(crate) use capture::{Backend, Breakdown, Capture, capture};
+pub(crate) use backend::{Backend, Pipeline};
+pub(crate) use capture::{Breakdown, Capture, FIRST_TO_PRINT_CHANGES, Listed, capture};
 pub(crate) use ending::Ending;
 pub(crate) use log::{FunctionLog, Log};
 pub(crate) use sketch::Sketch;
 pub(crate) use spool::Spool;
-pub(crate) use steps::{Member, Step, steps};
+pub(crate) use steps::{Member, PRINTER, Step, join, steps};
 
-use crate::check::Failure;
+use crate::digest::{Digest, Digester};
+use crate::llc::Failure;
 use history::History;
 use log::Listing;
 
@@ -44,8 +47,7 @@ pub(crate) type Sides = [Arc<Function>; 2];
 
 /// Reads the listings of one function. It must be shown every step, in order.
 pub(crate) struct Snapshots<'a> {
-    log: &'a Spool,
-    release: Release,
+    capture: &'a Capture,
     history: History<'a>,
     /// One step's output is most often the next one's input.
     latest: Option<(Listing, Stage, Arc<Function>)>,
@@ -54,17 +56,24 @@ pub(crate) struct Snapshots<'a> {
 impl<'a> Snapshots<'a> {
     /// `last` is the function's header where the compiler stopped, and `first` its header where that resumed.
     pub(crate) fn new(
-        log: &'a Spool,
-        release: Release,
+        capture: &'a Capture,
         last: &'a Function,
         first: Option<&'a Function>,
     ) -> Self {
         Self {
-            log,
-            release,
-            history: History::new(last, first, release),
+            capture,
+            history: History::new(last, first, capture.release),
             latest: None,
         }
+    }
+
+    /// A digest of the next step's sides and contract, made without reading them. `start` must have the two headers.
+    pub(crate) fn digest(&self, step: &Step, start: Digester) -> Digest {
+        let listings = [step.before, step.after].map(|side| side.map(|side| side.digest));
+        let passes = (History::teachers(step), step.from, step.to, step.contract());
+        start
+            .with(&(listings, passes, self.history.state()))
+            .digest()
     }
 
     /// Passes a step whose sides nobody asks for.
@@ -107,9 +116,25 @@ impl<'a> Snapshots<'a> {
     }
 
     fn read(&self, listing: Listing) -> Result<Function, Failure> {
-        let text = self.log.read(listing.start..listing.end)?;
-        let parsed = parse_listing(&text, self.history.last, self.release);
-        let mut function = parsed.map_err(|error| Failure::unreadable(&text, &error))?;
+        let (
+            Capture {
+                log,
+                ending,
+                release,
+                ..
+            },
+            header,
+        ) = (self.capture, self.history.last);
+        let mut function = if listing.is_final_mir {
+            let function = ending
+                .function(&header.name)
+                .map(|function| as_listed(function, *release));
+            function.ok_or_else(|| Failure::Unreadable("cannot read llc's final MIR".to_owned()))?
+        } else {
+            let text = log.read(listing.start..listing.end)?;
+            let parsed = parse_listing(&text, header, *release);
+            parsed.map_err(|error| Failure::unreadable(&text, &error))?
+        };
         // The user never sees this text, so its line numbers would only mislead.
         function.instrs_mut().for_each(|instr| instr.line = 0);
         Ok(function)

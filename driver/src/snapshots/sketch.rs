@@ -9,7 +9,7 @@ use laneproof_mir::{
 };
 
 use super::{Capture, FunctionLog, Sides, Step, steps};
-use crate::check::Failure;
+use crate::llc::Failure;
 
 /// The attributes under which a function may use every register.
 const NO_LIMITS: [(&str, &str); 2] = [

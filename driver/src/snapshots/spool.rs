@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Seek};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use crate::check::Failure;
+use crate::llc::Failure;
 
 #[derive(Debug)]
 pub(crate) struct Spool(pub(crate) File);

@@ -8,6 +8,9 @@ use laneproof_verifier::Contract;
 use super::log::{Event, FunctionLog, Listing};
 use crate::llc::Pass;
 
+/// The pass that writes the final MIR.
+pub(crate) const PRINTER: &str = "mir-printer";
+
 /// One run of a pass.
 #[derive(Clone, Debug)]
 pub(crate) struct Member {
@@ -16,14 +19,20 @@ pub(crate) struct Member {
     pub(crate) instance: usize,
     /// False only if the log shows that the listing stays as it is.
     pub(crate) changes: bool,
+    /// Whether the log does not show what it did.
+    pub(crate) is_hidden: bool,
 }
 
-/// One run, or the runs from an allocator to its rewriter.
+/// One run, the runs from an allocator to its rewriter, or several such steps that are joined.
 #[derive(Clone, Debug)]
 pub(crate) struct Step {
     pub(crate) members: Vec<Member>,
     pub(crate) from: Stage,
     pub(crate) to: Stage,
+    /// Whether it is several steps, so that a closer look can tell more.
+    pub(crate) is_joined: bool,
+    /// Whether the stage jumps between two of those, which no one contract describes.
+    pub(crate) skips_stage: bool,
     pub(super) before: Option<Listing>,
     pub(super) after: Option<Listing>,
 }
@@ -34,7 +43,12 @@ impl Step {
     }
 
     pub(crate) fn contract(&self) -> Contract {
-        Contract::at_stage(self.from, &self.known().collect::<Vec<_>>())
+        // In a span, a pass that has no model does no harm by changing nothing.
+        let counts =
+            |member: &&Member| !self.is_joined || member.changes || member.pass.is_covered();
+        let passes = self.members.iter().filter(counts);
+        let passes: Vec<_> = passes.filter_map(|member| member.pass.known()).collect();
+        Contract::at_stage(self.from, &passes)
     }
 
     pub(crate) fn changes(&self) -> bool {
@@ -56,6 +70,24 @@ impl Step {
     pub(crate) fn is_open(&self) -> bool {
         self.known().any(|pass| pass.span() == Span::Opens)
             && self.known().all(|pass| pass.span() != Span::Closes)
+    }
+
+    /// Whether it leads from the last listing to the MIR that the compiler wrote, with no pass between.
+    pub(crate) fn is_printing(&self) -> bool {
+        !self.is_joined && self.ends_in_final_mir()
+    }
+
+    pub(crate) fn ends_in_final_mir(&self) -> bool {
+        self.after.is_some_and(|after| after.is_final_mir)
+    }
+
+    /// Takes in the next step.
+    fn join(&mut self, next: Self) {
+        // After the frame is built, a contract allows for the stages that a pipeline leaves out.
+        self.skips_stage |= next.from != self.to && next.from <= Stage::FrameBuilt;
+        (self.to, self.after, self.is_joined) = (next.to, next.after, true);
+        self.members.extend(next.members);
+        self.members.retain(|member| !member.pass.is_analysis());
     }
 
     /// Sets the stages, given the one that the previous step has led to.
@@ -102,7 +134,7 @@ pub(crate) fn steps(function: &FunctionLog, skipped: &[Pass]) -> Vec<Step> {
                 continue;
             }
             Event::After(listing) => {
-                let changes = before.is_none_or(|before| before.hash != listing.hash);
+                let changes = before.is_none_or(|before| before.digest != listing.digest);
                 current = if changes { Some(listing) } else { before };
                 changes
             }
@@ -118,6 +150,7 @@ pub(crate) fn steps(function: &FunctionLog, skipped: &[Pass]) -> Vec<Step> {
             pass: pass.clone(),
             instance: std::mem::replace(count, *count + 1),
             changes,
+            is_hidden: event == Event::Hidden,
         };
         match steps.last_mut().filter(|_| is_open) {
             _ if pass.is_selector() => steps.clear(),
@@ -130,6 +163,8 @@ pub(crate) fn steps(function: &FunctionLog, skipped: &[Pass]) -> Vec<Step> {
                 members: vec![member],
                 from: Stage::Ssa,
                 to: Stage::Ssa,
+                is_joined: false,
+                skips_stage: false,
                 before,
                 after: current,
             }),
@@ -153,5 +188,48 @@ pub(crate) fn steps(function: &FunctionLog, skipped: &[Pass]) -> Vec<Step> {
         }
         stage = step.to;
     }
-    steps.split_off(first_logged.min(steps.len()))
+    let mut steps = steps.split_off(first_logged.min(steps.len()));
+    // Where the compiler resumes, what its first pass requires is part of reading the input.
+    let is_preparation = |step: &Step| {
+        let pass = &step.members[0].pass;
+        step.before.is_none() && (pass.is_analysis() || pass.is_scheduled_on_demand())
+    };
+    let prepared = steps
+        .iter()
+        .take_while(|step| !skipped.is_empty() && is_preparation(step));
+    steps.split_off(prepared.count())
+}
+
+/// Ends the steps with one that leads to the final MIR. That is the code which ships, whatever the listings say.
+pub(super) fn add_printing(steps: &mut Vec<Step>, mir: Option<Listing>) {
+    let Some((last, mir)) = steps.last().zip(mir) else {
+        return;
+    };
+    steps.push(Step {
+        members: vec![Member {
+            pass: Pass::named(PRINTER),
+            instance: 0,
+            changes: true,
+            is_hidden: false,
+        }],
+        from: last.to,
+        before: last.after,
+        after: Some(mir),
+        ..*last
+    });
+}
+
+/// Joins each step with the next if the log lacks its output, or if `goes_on` holds of its last run.
+pub(crate) fn join(steps: Vec<Step>, goes_on: impl Fn(&Member) -> bool) -> Vec<Step> {
+    let (mut joined, mut is_open) = (Vec::<Step>::new(), false);
+    for step in steps {
+        let last = step.members.last().filter(|last| !last.pass.is_analysis());
+        let stays_open = step.after.is_none() || last.map_or(is_open, &goes_on);
+        match joined.last_mut().filter(|_| is_open) {
+            Some(open) => open.join(step),
+            None => joined.push(step),
+        }
+        is_open = stays_open;
+    }
+    joined
 }

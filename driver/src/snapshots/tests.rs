@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use laneproof_mir::{Function, Module, Stage};
 
-use super::{Snapshots, Step, capture, steps};
-use crate::check::{Config, Printed};
-use crate::llc::{Llc, Pipeline};
+use super::{Listed, Pipeline, Snapshots, Step, capture, steps};
+use crate::llc::{Config, Llc};
+use crate::reading::Printed;
 
 const CALLS: &str = include_str!("../../../tests/programs/calls.ll");
 const SPILLS: &str = include_str!("../../../tests/programs/spills.ll");
@@ -28,13 +28,18 @@ fn snapshots(llc: &Llc, config: &Config, ir: &str) -> Vec<Vec<(Step, Arc<Functio
         input: ir.as_bytes(),
         is_mir: false,
     };
-    let (capture, breakdown) =
-        capture(&pipeline, config, &|pass| !pass.is_analysis(), None).unwrap();
+    let (capture, breakdown) = capture(
+        &pipeline,
+        config,
+        Listed::Around(&|pass| !pass.is_analysis()),
+        &[],
+    )
+    .unwrap();
     assert!(breakdown.is_none(), "{breakdown:?}");
     let capture = capture.unwrap();
     let functions = capture.functions.iter().map(|function| {
         let header = capture.ending.header(&function.name).unwrap();
-        let mut snapshots = Snapshots::new(&capture.log, capture.release, header, None);
+        let mut snapshots = Snapshots::new(&capture, header, None);
         let with_output = |step: Step| {
             let [_, after] = snapshots
                 .sides(&step)

@@ -96,6 +96,18 @@ impl BodyReader<'_, '_> {
         }
         if self.cursor.take(".") {
             block.name = self.cursor.name()?.to_owned();
+            // llc prints the name of an IR block without the quotes that it needs. Such a name is left out.
+            let line = self
+                .cursor
+                .rest()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .trim_end();
+            if line.ends_with(':') && !line.trim_start().starts_with(['(', ':']) {
+                self.cursor.at += line.rfind(" (").unwrap_or(line.len() - 1);
+                block.name.clear();
+            }
         }
         if self.cursor.eat("(") {
             while block.attributes.is_empty() || self.cursor.eat(",") {

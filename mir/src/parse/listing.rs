@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use super::documents::Excerpt;
 use super::{ParseError, Result, body, operand};
 use crate::{
-    Bank, Frame, FrameIndex, Function, Instr, ObjectKind, PhysReg, RegMask, Release, StackId,
-    StackObject, Subtarget, UnitSet, dialect,
+    Bank, Frame, FrameIndex, Function, Instr, ObjectKind, Operand, PhysReg, RegMask, Release,
+    StackId, StackObject, Subtarget, UnitSet, dialect,
 };
 
 /// The value of `-print-regmask-num-regs` with which a listing shows enough of each mask. LLVM prints every
@@ -82,6 +82,38 @@ pub fn parse_listing(text: &str, header: &Function, release: Release) -> Result<
     }
     dialect::upgrade(&mut function, Some(release));
     Ok(function)
+}
+
+/// A function that was read from MIR, with its register masks and inline assembly as its listing would give them.
+pub fn as_listed(mut function: Function, release: Release) -> Function {
+    let subtarget = function.subtarget;
+    for instr in function.instrs_mut() {
+        if instr.opcode.name().starts_with("INLINEASM") {
+            drop_assembly_classes(instr);
+        }
+        for operand in &mut instr.operands {
+            if let Operand::RegMask(mask) = operand
+                && let RegMask::Custom(regs) = &**mask
+            {
+                let whole = regs.iter().copied().filter(|&reg| !is_composite(reg));
+                *operand = named_if_known(whole.collect(), &subtarget, release).into();
+            }
+        }
+    }
+    function
+}
+
+/// Each group of operands starts with a word that has its size in bits 3 to 15, and a tie or a class above them.
+fn drop_assembly_classes(instr: &mut Instr) {
+    let mut index = 2;
+    while let Some(Operand::Imm(flag)) = instr.operands.get_mut(index) {
+        *flag &= if *flag & 1 << 31 == 0 {
+            0xffff
+        } else {
+            0xffff_ffff
+        };
+        index += 1 + (*flag as usize & 0xffff) / 8;
+    }
 }
 
 /// The line without the `16B` and the tab that `-print-after` puts before it while slot indexes exist.
@@ -215,29 +247,48 @@ fn label(line: &str) -> &str {
     &line[.."bb.".len() + digits.count()]
 }
 
+fn is_general(reg: PhysReg) -> bool {
+    matches!(reg.bank(), Bank::Sgpr | Bank::Vgpr | Bank::Agpr)
+}
+
+/// Whether it is a half or a tuple.
+fn is_composite(reg: PhysReg) -> bool {
+    is_general(reg) && reg.size() != 2
+}
+
 /// `None` if the list ends before it is certain to have shown every 32-bit register.
 fn register_mask(list: &str, subtarget: &Subtarget, release: Release) -> Option<RegMask> {
-    let is_general = |reg: &PhysReg| matches!(reg.bank(), Bank::Sgpr | Bank::Vgpr | Bank::Agpr);
     let names = list.split(' ').filter_map(|name| name.strip_prefix('$'));
     let mut regs: Vec<_> = names.filter_map(PhysReg::from_name).collect();
-    let is_composite = |reg: &PhysReg| is_general(reg) && reg.size() != 2;
-    match regs.iter().position(is_composite) {
+    match regs.iter().position(|&reg| is_composite(reg)) {
         Some(first)
             if regs[first..]
                 .iter()
-                .all(|reg| is_composite(reg) || !is_general(reg)) =>
+                .all(|&reg| is_composite(reg) || !is_general(reg)) =>
         {
             regs.truncate(first)
         }
         _ if list.ends_with("...") => return None,
-        _ => regs.retain(|reg| !is_composite(reg)),
+        _ => regs.retain(|&reg| !is_composite(reg)),
     }
+    Some(named_if_known(regs, subtarget, release))
+}
+
+/// A listing and MIR name different special registers. Of those, a call can destroy only the ones that are kept here.
+fn named_if_known(mut regs: Vec<PhysReg>, subtarget: &Subtarget, release: Release) -> RegMask {
+    let all: UnitSet = regs.iter().copied().collect();
+    let special = [PhysReg::VCC, PhysReg::EXEC, PhysReg::SCC, PhysReg::M0];
+    regs.retain(|&reg| is_general(reg));
+    regs.extend(
+        special
+            .iter()
+            .flat_map(|reg| reg.dwords())
+            .filter(|&reg| all.covers(reg)),
+    );
     // A convention's mask also lists registers that nothing can write, but neither VCC nor EXEC.
     let is_compared = |reg: &PhysReg| {
-        (is_general(reg) && reg.index() < subtarget.addressable_vgprs().min(256))
-            || [PhysReg::VCC, PhysReg::EXEC, PhysReg::SCC, PhysReg::M0]
-                .iter()
-                .any(|special| special.overlaps(*reg))
+        (is_general(*reg) && reg.index() < subtarget.addressable_vgprs().min(256))
+            || special.iter().any(|special| special.overlaps(*reg))
     };
     let listed: UnitSet = regs.iter().copied().filter(is_compared).collect();
     let named = MASK_NAMES.map(|name| RegMask::Named(name.to_owned()));
@@ -247,7 +298,7 @@ fn register_mask(list: &str, subtarget: &Subtarget, release: Release) -> Option<
             kept.collect::<UnitSet>() == listed
         })
     });
-    Some(named.unwrap_or(RegMask::Custom(regs)))
+    named.unwrap_or(RegMask::Custom(regs))
 }
 
 /// Turns `[sideeffect]` and `$0:[regdef:SReg_32]` back into the numbers that they stand for. The register class is

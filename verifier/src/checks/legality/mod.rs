@@ -149,8 +149,16 @@ fn first_unexcused<'a>(
             .map(|left| *left -= 1)
             .is_some()
     };
+    // An opcode that the processor lacks is the input's choice, however often a pass repeats it.
+    let is_lacking = |(_, illegal): &&(InstrRef, Illegal)| illegal.rule == "opcode";
+    let lacking: FxHashSet<_> = old
+        .iter()
+        .filter(is_lacking)
+        .map(|(at, _)| before[*at].opcode)
+        .collect();
     let changed: Vec<_> = new
         .iter()
+        .filter(|found| !(is_lacking(found) && lacking.contains(&after[found.0].opcode)))
         .filter(|(at, illegal)| {
             !(pay(by_opcode.get_mut(&(illegal.rule, after[*at].opcode)))
                 && pay(by_rule.get_mut(illegal.rule)))

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use laneproof_mir::{Function, ParseError, ParseOptions, Release, parse};
 
-use super::{Config, Failure};
-use crate::llc::Documents;
+use crate::llc::{Config, Documents, Failure};
 
 /// Parsing functions one by one reads the embedded IR again for each, so it has a limit.
 const MOST_PARSED_ALONE: usize = 2000;
@@ -14,7 +13,7 @@ const MOST_PARSED_ALONE: usize = 2000;
 const MOST_REGISTERS: usize = 1 << 20;
 
 /// A module's functions by name, each either read or not.
-pub(super) type Parsed = Vec<(String, Result<Function, ParseError>)>;
+pub(crate) type Parsed = Vec<(String, Result<Function, ParseError>)>;
 
 /// Reads the target as llc does, where a function's own `target-cpu` beats `-mcpu`.
 pub(crate) fn parse_options(config: &Config, release: Option<Release>) -> ParseOptions {
@@ -26,7 +25,7 @@ pub(crate) fn parse_options(config: &Config, release: Option<Release>) -> ParseO
     options
 }
 
-pub(super) fn read(text: &str, options: &ParseOptions) -> Result<Parsed, ParseError> {
+pub(crate) fn read(text: &str, options: &ParseOptions) -> Result<Parsed, ParseError> {
     let error = match parse(text, options) {
         Ok(module) => {
             return Ok(module
@@ -62,7 +61,7 @@ pub(super) fn read(text: &str, options: &ParseOptions) -> Result<Parsed, ParseEr
 }
 
 /// The first place at which a text is beyond the documented limits. It is `invalid` even if llc reads it.
-pub(super) fn over_limit(parsed: &Result<Parsed, ParseError>) -> Option<&ParseError> {
+pub(crate) fn over_limit(parsed: &Result<Parsed, ParseError>) -> Option<&ParseError> {
     let functions = parsed.iter().flatten();
     let mut errors = (parsed.as_ref().err().into_iter())
         .chain(functions.filter_map(|(_, function)| function.as_ref().err()));
@@ -70,14 +69,14 @@ pub(super) fn over_limit(parsed: &Result<Parsed, ParseError>) -> Option<&ParseEr
 }
 
 /// A parse error with its place, in the form that editors jump to.
-pub(super) fn located(file: &str, error: &ParseError) -> String {
+pub(crate) fn located(file: &str, error: &ParseError) -> String {
     match error.line {
         0 => format!("{file}: {}", error.message),
         line => format!("{file}:{line}:{}: {}", error.column, error.message),
     }
 }
 
-pub(super) fn invalid(file: &str, error: &ParseError) -> Failure {
+pub(crate) fn invalid(file: &str, error: &ParseError) -> Failure {
     Failure::Invalid(located(file, error))
 }
 
@@ -110,7 +109,7 @@ impl Printed {
         printed
     }
 
-    pub(super) fn take(&mut self, name: &str) -> Result<Function, Failure> {
+    pub(crate) fn take(&mut self, name: &str) -> Result<Function, Failure> {
         self.functions
             .remove(name)
             .unwrap_or_else(|| Err(missing()))

@@ -1,7 +1,19 @@
-//! llc's own pipeline as a source of snapshots.
+//! The programs whose pipelines are a source of snapshots.
 
-use super::{Config, Error, Llc, Spooled, Work};
-use crate::snapshots::Backend;
+use crate::llc::{Config, Error, Llc, Spooled, Work};
+
+/// LLVM's code generator, in llc or in clang, with the input that it is to compile.
+pub(crate) trait Backend {
+    /// The program as the user named it.
+    fn name(&self) -> &str;
+
+    /// The major version of its LLVM.
+    fn major_version(&self) -> u32;
+
+    /// Compiles the input, or else this LLVM IR, with the configuration's flags and further options of LLVM.
+    fn run(&self, config: &Config, options: &[String], ir: Option<&[u8]>)
+    -> Result<Spooled, Error>;
+}
 
 /// An llc with an input for its pipeline.
 pub(crate) struct Pipeline<'a> {
@@ -9,16 +21,6 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) input: &'a [u8],
     /// MIR enters the pipeline where the configuration's `-start-before` or `-start-after` says.
     pub(crate) is_mir: bool,
-}
-
-impl Llc {
-    /// The text of bitcode, as the start of a MIR file. It is empty if llc cannot read the bitcode.
-    pub(crate) fn disassemble(&self, bitcode: &[u8], config: &Config) -> Result<String, Error> {
-        let args = ["-x=ir", "-stop-before=pre-isel-intrinsic-lowering"].map(str::to_owned);
-        Ok(self
-            .run(&config.clone().for_whole_pipeline(), &args, bitcode)?
-            .stdout)
-    }
 }
 
 impl Backend for Pipeline<'_> {

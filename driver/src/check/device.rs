@@ -1,7 +1,5 @@
 //! Checks what clang makes of a source file.
 
-use std::collections::HashMap;
-
 use super::job::{Job, Source};
 use super::{Checked, Checker, Config, Error};
 use crate::clang::DeviceJob;
@@ -23,7 +21,7 @@ impl Checker {
             source: Source::Pipeline,
             ..checker.job(device.source(), config)
         };
-        let mut outcomes = job.check_compilation(device, &HashMap::new())?;
+        let mut outcomes = job.check_compilation(device)?;
         for outcome in &mut outcomes {
             if let Err(failure) = &mut outcome.result {
                 *failure = failure.clone().of_program("clang");
