@@ -169,22 +169,25 @@ impl Effort {
     }
 }
 
-/// How a check of files saves work.
+/// How closely a check of files looks, and what it reuses.
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Effort")]
-pub(crate) struct Savings {
+pub(crate) struct Depth {
     /// Prove each pass of a pipeline on its own [default: spans of passes, and each pass only where that fails]
     #[arg(long)]
     each_pass: bool,
+    /// Also compare results that nothing reads, where both sides keep them; for LLVM's own tests
+    #[arg(long)]
+    compare_unread: bool,
     /// Keep proofs in this folder, and reuse them for the same pairs
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
 }
 
-impl Savings {
-    /// Comes after the options that ask for pairs.
+impl Depth {
     pub(crate) fn apply(&self, checker: &mut Checker) -> Result<(), Error> {
-        checker.proves_spans = !self.each_pass && !checker.keeps_proved_pairs;
+        checker.compares_unread = self.compare_unread;
+        checker.proves_spans = !self.each_pass;
         if let Some(folder) = &self.cache {
             let cache = Cache::open(folder);
             checker.cache =

@@ -20,6 +20,17 @@ pub(crate) enum Status {
     Failure,
 }
 
+impl Status {
+    pub(crate) fn of_verdict(verdict: &str) -> Self {
+        match verdict {
+            "refuted" | "crashed" => Self::Failure,
+            "invalid" => Self::BadInput,
+            "unknown" => Self::Unknown,
+            _ => Self::Success,
+        }
+    }
+}
+
 impl From<Status> for ExitCode {
     fn from(status: Status) -> Self {
         Self::from(match status {

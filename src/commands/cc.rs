@@ -3,9 +3,9 @@ use std::path::Path;
 use laneproof_driver::check::{Checker, Compiler};
 use laneproof_driver::clang::DeviceJob;
 
-use crate::args::{Effort, Savings, Selection};
+use crate::args::{Depth, Effort, Selection};
 use crate::ordered::in_order;
-use crate::report::{Origin, Reporter, Reports, Source};
+use crate::report::{Reporter, Reports, Source};
 use crate::status::{Error, Status};
 
 const EXAMPLES: &str = "\
@@ -28,7 +28,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     effort: Effort,
     #[command(flatten)]
-    savings: Savings,
+    depth: Depth,
     #[command(flatten)]
     reports: Reports,
 }
@@ -37,11 +37,10 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let mut checker = Checker::new(Compiler::Engine);
     args.selection.apply(&mut checker);
     args.effort.apply(&mut checker)?;
-    args.reports.apply(&mut checker);
-    args.savings.apply(&mut checker)?;
+    args.depth.apply(&mut checker)?;
     let jobs = DeviceJob::all(&args.command, args.effort.llc_timeout)?;
-    let origin = Origin::of(&checker).with_source(Source::Command(args.command));
-    let mut reporter = Reporter::new(args.reports, origin, jobs.len())?;
+    let source = Source::Command(args.command);
+    let mut reporter = Reporter::new(args.reports, &mut checker, source, jobs.len())?;
     in_order(
         &jobs,
         |job| (job.source().to_owned(), checker.check_device_job(job)),

@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use laneproof_driver::check::{Input, find_inputs};
 
-use crate::args::{Compilation, Savings};
+use crate::args::{Compilation, Depth};
 use crate::ordered::in_order;
-use crate::report::{Origin, Reporter, Reports};
+use crate::report::{Reporter, Reports, Source};
 use crate::status::{Error, Status};
 
 const EXAMPLES: &str = "\
@@ -29,17 +29,16 @@ pub(crate) struct Args {
     #[command(flatten)]
     compilation: Compilation,
     #[command(flatten)]
-    savings: Savings,
+    depth: Depth,
     #[command(flatten)]
     reports: Reports,
 }
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let mut checker = args.compilation.start(args.baseline.as_deref())?;
-    args.reports.apply(&mut checker);
-    args.savings.apply(&mut checker)?;
+    args.depth.apply(&mut checker)?;
     let files = find_inputs(&args.files)?;
-    let mut reporter = Reporter::new(args.reports, Origin::of(&checker), files.len())?;
+    let mut reporter = Reporter::new(args.reports, &mut checker, Source::File, files.len())?;
     in_order(
         &files,
         |file| {

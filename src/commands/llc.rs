@@ -3,16 +3,16 @@ use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use laneproof_driver::check::{Checked, Checker};
-use laneproof_driver::llc::{Invocation, exit_like};
+use laneproof_driver::check::{Checker, Compiler, Outcome, Severity, Suppressions};
+use laneproof_driver::llc::{Invocation, Llc, exit_like};
 
-use crate::args::Effort;
-use crate::report::{PairFolder, Record};
+use crate::args::{Depth, Effort};
+use crate::report::{LogWriter, PairFolder};
 use crate::status::{Error, Status};
 
 const EXAMPLES: &str = "\
 The output and the exit status are llc's own. Verdicts go only to the log, one JSON object a line,
-and any number of processes can share one log.
+and any number of processes can share one log. `laneproof summary` reports on it.
 
 Examples:
   laneproof llc --llc llc-22 --log lanes.jsonl -- -mtriple=amdgcn -mcpu=gfx942 kernel.ll -o kernel.s
@@ -44,16 +44,24 @@ pub(crate) struct Args {
     /// Keep the MIR before and after each pass that is refuted or unknown
     #[arg(long, value_name = "DIR")]
     save_pairs: Option<PathBuf>,
+    /// Count only the verdicts that are worse than this other llc's
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
+    /// Known failures, which do not count
+    #[arg(long, value_name = "FILE")]
+    suppressions: Option<PathBuf>,
     #[command(flatten)]
     effort: Effort,
+    #[command(flatten)]
+    depth: Depth,
 }
 
 pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let invocation = Invocation::new(&args.llc_args)?;
-    let status = invocation.run(&args.llc)?;
+    let (status, output) = invocation.run(&args.llc)?;
     // From here on nothing may change what the caller sees.
     if let Some((name, bytes)) = invocation.amdgpu_input().filter(|_| status.success()) {
-        let lines = check(&args, &invocation, name, bytes).unwrap_or_else(|error| {
+        let lines = check(&args, &invocation, (name, bytes), output).unwrap_or_else(|error| {
             serde_json::json!({ "file": name, "error": error.to_string() }).to_string() + "\n"
         });
         if let Err(error) = append(&args.log, &lines) {
@@ -72,25 +80,27 @@ fn append(log: &Path, lines: &str) -> std::io::Result<()> {
         .write_all(lines.as_bytes())
 }
 
-fn check(args: &Args, invocation: &Invocation, name: &str, bytes: &[u8]) -> Result<String, Error> {
-    let compiler = args.effort.compiler(Some(&args.llc))?;
-    let mut checker = Checker::new(compiler);
+fn check(
+    args: &Args,
+    invocation: &Invocation,
+    (name, bytes): (&str, &[u8]),
+    output: Option<String>,
+) -> Result<String, Error> {
+    let llc = Llc::open(&args.llc)?.with_timeout(args.effort.llc_timeout);
+    let mut checker = Checker::new(Compiler::Llc(llc.with_output(output)));
     args.effort.apply(&mut checker)?;
-    let Checked { outcomes, .. } = checker.check_invocation(invocation, name, bytes)?;
-    let pairs = args
-        .save_pairs
-        .as_deref()
-        .map(Path::to_owned)
-        .map(PairFolder::new)
-        .transpose()?;
-    let mut lines = String::new();
-    for outcome in &outcomes {
-        let saved = pairs
-            .as_ref()
-            .map(|folder| folder.save(outcome))
-            .transpose()?
-            .flatten();
-        lines += &Record::new(outcome, saved.as_ref()).line();
+    args.depth.apply(&mut checker)?;
+    let suppressions = args.suppressions.as_deref().map(Suppressions::read);
+    let mut writer = LogWriter {
+        pairs: args.save_pairs.clone().map(PairFolder::new).transpose()?,
+        suppressions: suppressions.transpose()?.unwrap_or_default(),
+    };
+    let mut checked = checker.check_invocation(invocation, name, bytes)?;
+    // Most tests are clean, and need not wait for the baseline to start.
+    let is_clean = |outcome: &Outcome| outcome.severity() == Severity::Clean;
+    if args.baseline.is_some() && !checked.outcomes.iter().all(is_clean) {
+        checker.set_baseline(args.effort.compiler(args.baseline.as_deref())?)?;
+        checked = checker.check_invocation(invocation, name, bytes)?;
     }
-    Ok(lines)
+    writer.lines(&checker, &checked.outcomes)
 }

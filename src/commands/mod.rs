@@ -10,6 +10,7 @@ mod opt;
 mod reduce;
 mod replay;
 mod run;
+mod summary;
 mod verify;
 
 use laneproof_driver::llc::exit_with_children;
@@ -31,6 +32,7 @@ pub(crate) enum Command {
     Corpus(corpus::Args),
     Run(run::Args),
     Llc(llc::Args),
+    Summary(summary::Args),
     Completions(completions::Args),
 }
 
@@ -51,6 +53,7 @@ impl Command {
             Self::Corpus(args) => corpus::run(args),
             Self::Run(args) => run::run(args),
             Self::Llc(args) => llc::run(args),
+            Self::Summary(args) => summary::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

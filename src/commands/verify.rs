@@ -2,8 +2,8 @@ use std::path::{Path, PathBuf};
 
 use laneproof_driver::check::{Compiler, Input};
 
-use crate::args::{Effort, Savings, Target};
-use crate::report::{Origin, Reporter, Reports, Source};
+use crate::args::{Depth, Effort, Target};
+use crate::report::{Reporter, Reports, Source};
 use crate::status::{Error, Status};
 
 const EXAMPLES: &str = "\
@@ -35,7 +35,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     effort: Effort,
     #[command(flatten)]
-    savings: Savings,
+    depth: Depth,
     #[command(flatten)]
     reports: Reports,
 }
@@ -46,15 +46,14 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
         return Err("only one of the two files can be standard input".into());
     }
     let mut checker = args.target.checker(Compiler::Engine, &[])?;
-    args.reports.apply(&mut checker);
-    args.savings.apply(&mut checker)?;
+    args.depth.apply(&mut checker)?;
     args.effort.apply(&mut checker)?;
     let name = |path: &Path| path.display().to_string();
     let source = match &args.after {
         Some(after) => Source::Output(name(after)),
         None => Source::Log(second.map(name)),
     };
-    let mut reporter = Reporter::new(args.reports, Origin::of(&checker).with_source(source), 1)?;
+    let mut reporter = Reporter::new(args.reports, &mut checker, source, 1)?;
     let checked = match &args.after {
         Some(after) => Input::read(&args.before)
             .and_then(|before| checker.verify(&before, &Input::read(after)?)),

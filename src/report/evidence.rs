@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use laneproof_driver::check::Outcome;
-use laneproof_mir::{Function, Instr, InstrRef};
+use laneproof_driver::check::{Outcome, brief};
+use laneproof_mir::{Function, Instr, InstrRef, Reg};
 use laneproof_verifier::{Counterexample, Fault, Refutation, Verdict};
 
 const SOURCE: &str = "compiled from this";
@@ -14,6 +14,10 @@ pub(super) struct Evidence<'a> {
     /// The broken rule, if the fault shows in the text.
     pub(super) rule: Option<&'static str>,
     pub(super) counterexample: Option<&'a Counterexample>,
+    /// The output's instruction at fault.
+    pub(super) culprit: Option<InstrRef>,
+    /// The input's instruction that it was compiled from.
+    pub(super) original: Option<InstrRef>,
 }
 
 /// One side of a pair.
@@ -39,17 +43,17 @@ impl<'a> Evidence<'a> {
         let mut input = Listing::new("input", &pair.before, Some(&outcome.file));
         let mut output = Listing::new("output", &pair.after, pair.after_file.as_deref());
         let (mut rule, mut counterexample) = (None, None);
+        let (mut culprit, mut original) = (None, None);
         match &report.verdict {
             Verdict::Proved | Verdict::Unchanged | Verdict::Vacuous => return None,
             Verdict::Refuted(Refutation::Value(found)) => {
                 counterexample = Some(&**found);
                 input.mark(found.observed_before, None, "observed here");
+                culprit = found.culprit.filter(|&at| output.has(at));
+                original = culprit.and_then(|at| original_of(at, &pair.before, &pair.after));
                 if found.culprit != found.observed_after {
-                    let source = found
-                        .culprit
-                        .and_then(|at| source_of(at, &pair.before, &pair.after));
                     input.mark(
-                        source.filter(|&at| Some(at) != found.observed_before),
+                        original.filter(|&at| Some(at) != found.observed_before),
                         None,
                         SOURCE,
                     );
@@ -69,12 +73,12 @@ impl<'a> Evidence<'a> {
             ) => {
                 rule = Some(fault.rule);
                 output.mark_fault(fault);
-                let at = fault.contradicted_by.or(fault.at);
-                input.mark(
-                    at.and_then(|at| source_of(at, &pair.before, &pair.after)),
-                    None,
-                    SOURCE,
-                );
+                culprit = fault
+                    .contradicted_by
+                    .or(fault.at)
+                    .filter(|&at| output.has(at));
+                original = culprit.and_then(|at| original_of(at, &pair.before, &pair.after));
+                input.mark(original, None, SOURCE);
             }
             Verdict::Invalid(fault) => {
                 rule = Some(fault.rule);
@@ -86,7 +90,30 @@ impl<'a> Evidence<'a> {
             listings: [input, output],
             rule,
             counterexample,
+            culprit,
+            original,
         })
+    }
+
+    /// The place in the program's source that the fault is in.
+    pub(super) fn source(&self, outcome: &Outcome) -> Option<String> {
+        let marked = self
+            .listings
+            .iter()
+            .flat_map(|listing| listing.marks.iter().map(|mark| &listing.function[mark.at]));
+        let mut instrs = self.suspects().into_iter().flatten().chain(marked);
+        instrs
+            .find_map(|instr| outcome.sources.of(instr))
+            .map(str::to_owned)
+    }
+
+    /// The instructions at [`Evidence::original`] and [`Evidence::culprit`].
+    pub(super) fn suspects(&self) -> [Option<&'a Instr>; 2] {
+        let [input, output] = self.listings.each_ref().map(|listing| listing.function);
+        [
+            self.original.map(|at| &input[at]),
+            self.culprit.map(|at| &output[at]),
+        ]
     }
 }
 
@@ -101,14 +128,13 @@ impl<'a> Listing<'a> {
         }
     }
 
+    fn has(&self, at: InstrRef) -> bool {
+        let block = self.function.blocks.get(at.block.index());
+        block.is_some_and(|block| at.index < block.instrs.len())
+    }
+
     fn mark(&mut self, at: Option<InstrRef>, operand: Option<usize>, label: &str) {
-        let exists = |at: &InstrRef| {
-            self.function
-                .blocks
-                .get(at.block.index())
-                .is_some_and(|block| at.index < block.instrs.len())
-        };
-        if let Some(at) = at.filter(exists) {
+        if let Some(at) = at.filter(|&at| self.has(at)) {
             self.marks.push(Mark {
                 at,
                 operand,
@@ -135,30 +161,37 @@ impl<'a> Listing<'a> {
         }
     }
 
-    /// The instruction without its memory operands, which take room and decide nothing.
     pub(super) fn text(&self, at: InstrRef) -> String {
-        let text = self.function[at].display(self.function).to_string();
-        text.split(" :: ").next().unwrap_or_default().to_owned()
+        brief(&self.function[at], self.function)
     }
 }
 
+/// The first register that an instruction writes.
+pub(super) fn defined(instr: &Instr) -> Option<Reg> {
+    instr.defs().next().map(|def| def.reg)
+}
+
 /// A guess at the input's instruction that one of the output's came from. It only guides the eye.
-fn source_of(at: InstrRef, before: &Function, after: &Function) -> Option<InstrRef> {
-    let same_blocks = before.blocks.len() == after.blocks.len();
-    let old = &before
-        .blocks
-        .get(at.block.index())
-        .filter(|_| same_blocks)?
-        .instrs;
-    let new = &after[at.block].instrs;
+fn original_of(at: InstrRef, before: &Function, after: &Function) -> Option<InstrRef> {
     // Passes change flags and sources far more often than an opcode or the register that it defines.
-    let defined = |instr: &Instr| instr.defs().next().map(|def| def.reg);
-    let [old_keys, new_keys] = [old, new].map(|instrs| {
-        instrs
-            .iter()
-            .map(|instr| (instr.opcode, defined(instr)))
-            .collect::<Vec<_>>()
-    });
+    let wanted = defined(&after[at]);
+    let mut defs = before
+        .instrs()
+        .filter(|(_, instr)| defined(instr) == wanted);
+    if let (Some(Reg::Virt(_)), Some((only, instr)), None) = (wanted, defs.next(), defs.next())
+        && instr.opcode == after[at].opcode
+    {
+        return Some(only);
+    }
+    let has_same_blocks = before.blocks.len() == after.blocks.len();
+    let [(old, old_keys), (new, new_keys)]: [(Vec<_>, Vec<_>); 2] =
+        [before, after].map(|function| {
+            let near = function
+                .instrs()
+                .filter(|(other, _)| !has_same_blocks || other.block == at.block);
+            near.map(|(at, instr)| (at, (instr.opcode, defined(instr))))
+                .unzip()
+        });
     let deadline = Instant::now() + Duration::from_millis(200);
     let changes = similar::capture_diff_slices_deadline(
         similar::Algorithm::Myers,
@@ -166,16 +199,21 @@ fn source_of(at: InstrRef, before: &Function, after: &Function) -> Option<InstrR
         &new_keys,
         Some(deadline),
     );
+    let position = new.binary_search(&at).ok()?;
     let change = changes
         .iter()
-        .find(|change| change.new_range().contains(&at.index))?;
-    let wanted = defined(&new[at.index]);
+        .find(|change| change.new_range().contains(&position))?;
     let index = match change.tag() {
-        similar::DiffTag::Equal => change.old_range().start + (at.index - change.new_range().start),
-        _ => change
-            .old_range()
-            .find(|&index| defined(&old[index]) == wanted)
-            .or(change.old_range().next_back())?,
+        similar::DiffTag::Equal => change.old_range().start + (position - change.new_range().start),
+        _ => {
+            // An instruction that is split leaves its first part where it stood.
+            let near = change.old_range().start.saturating_sub(1)..change.old_range().end;
+            let mut same = change
+                .old_range()
+                .chain(near)
+                .filter(|&index| old_keys[index].1 == wanted);
+            same.next().or(change.old_range().next_back())?
+        }
     };
-    Some(InstrRef { index, ..at })
+    Some(old[index])
 }

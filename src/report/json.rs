@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::evidence::Evidence;
 use super::files::SavedPair;
+use super::overview::Entry;
 
 #[derive(Serialize)]
 pub(crate) struct Record<'a> {
@@ -26,6 +27,8 @@ pub(crate) struct Record<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     rule: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    change: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     counterexample: Option<Difference<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     marks: Vec<Mark>,
@@ -38,6 +41,9 @@ pub(crate) struct Record<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     saved: Option<&'a SavedPair>,
     args: Vec<String>,
+    /// In the stand-in's log, what `laneproof summary` needs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) summary: Option<Entry>,
 }
 
 /// Masks and values are hexadecimal text, since many JSON readers round numbers to 53 bits.
@@ -74,6 +80,8 @@ struct Mark {
     index: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     line: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
     instruction: String,
     label: String,
 }
@@ -88,6 +96,10 @@ impl<'a> Record<'a> {
                 block: listing.function[mark.at.block].number,
                 index: mark.at.index,
                 line: listing.line(mark.at),
+                source: outcome
+                    .sources
+                    .of(&listing.function[mark.at])
+                    .map(str::to_owned),
                 instruction: listing.text(mark.at),
                 label: mark.label.clone(),
             })
@@ -108,6 +120,7 @@ impl<'a> Record<'a> {
             replayed: (outcome.kind() == Some("value")).then_some(true),
             reason: outcome.reason(),
             rule: evidence.as_ref().and_then(|evidence| evidence.rule),
+            change: evidence.as_ref().and_then(super::change::describe),
             counterexample: evidence
                 .as_ref()
                 .and_then(|evidence| evidence.counterexample)
@@ -116,6 +129,7 @@ impl<'a> Record<'a> {
             notes: outcome.notes(),
             baseline: outcome.baseline,
             suppressed: false,
+            summary: None,
             saved,
             args: outcome
                 .config

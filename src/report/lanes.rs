@@ -2,14 +2,24 @@
 
 use std::fmt::Write;
 
-use laneproof_verifier::{Counterexample, FloatFormat, Word};
+use laneproof_verifier::{Counterexample, FloatFormat, InitialValue, Word};
 
 use super::style::{BAD, BOLD, DIM, GOOD, inert};
 
 /// The most registers listed under `start`. The saved state has all of them.
 const MOST_INITIAL: usize = 12;
 
-pub(super) fn write(text: &mut String, counterexample: &Counterexample) {
+/// The most results of loads that are listed.
+const MOST_LOADED: usize = 4;
+
+/// `loaded` are the results of loads that the wrong value comes from. Where there are any, the registers that only
+/// gave their addresses do not matter, and `entry` are those that do.
+pub(super) fn write(
+    text: &mut String,
+    counterexample: &Counterexample,
+    loaded: &[String],
+    entry: &[String],
+) {
     let Counterexample {
         lane,
         register,
@@ -61,13 +71,16 @@ pub(super) fn write(text: &mut String, counterexample: &Counterexample) {
             &format!("{BAD}{}{BAD:#}", number(actual, *float_format)),
         );
     }
-    let mut values: Vec<_> = counterexample
-        .initial
-        .iter()
-        .take(MOST_INITIAL)
-        .map(|value| inert(&value.to_string()))
-        .collect();
-    if let Some(more @ 1..) = counterexample.initial.len().checked_sub(MOST_INITIAL) {
+    for (line, label) in loaded.iter().take(MOST_LOADED).zip(["loaded", "", "", ""]) {
+        row(label, &inert(line));
+    }
+    let matters = |value: &&InitialValue| {
+        loaded.is_empty() || value.register.starts_with("$exec") || entry.contains(&value.register)
+    };
+    let initial: Vec<_> = counterexample.initial.iter().filter(matters).collect();
+    let shown = initial.iter().take(MOST_INITIAL);
+    let mut values: Vec<_> = shown.map(|value| inert(&value.to_string())).collect();
+    if let Some(more @ 1..) = initial.len().checked_sub(MOST_INITIAL) {
         values.push(format!("and {more} more"));
     }
     for (line, label) in values

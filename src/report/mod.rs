@@ -1,6 +1,8 @@
 //! What the commands print and write.
 
 mod campaign;
+mod cause;
+mod change;
 mod coverage;
 mod evidence;
 mod files;
@@ -8,8 +10,12 @@ mod html;
 mod json;
 mod junit;
 mod lanes;
+mod log;
 mod markup;
 mod origin;
+mod overview;
+mod path;
+mod progress;
 mod replay;
 mod reporter;
 mod style;
@@ -19,6 +25,7 @@ pub(crate) mod trace;
 pub(crate) use campaign::CampaignReporter;
 pub(crate) use files::{PairFolder, create_folder, prepare_report, print, write_file, write_state};
 pub(crate) use json::Record;
+pub(crate) use log::{LogWriter, summarize};
 pub(crate) use origin::{Origin, Source};
 pub(crate) use replay::ReplayTable;
 pub(crate) use reporter::{Reporter, Reports};

@@ -10,6 +10,7 @@ use super::files::SavedPair;
 pub(crate) struct Origin {
     llc: Option<String>,
     source: Source,
+    compares_unread: bool,
     release: Option<Release>,
     /// Whether the user named the passes. Otherwise a pipeline is checked whole.
     pub(super) names_passes: bool,
@@ -27,19 +28,16 @@ pub(crate) enum Source {
 }
 
 impl Origin {
-    pub(crate) fn of(checker: &Checker) -> Self {
+    pub(crate) fn new(checker: &Checker, source: Source) -> Self {
         let llc = matches!(checker.compiler, Compiler::Llc(_))
             .then(|| checker.compiler.name().to_owned());
         Self {
             llc,
-            source: Source::File,
+            source,
+            compares_unread: checker.compares_unread,
             release: checker.release,
             names_passes: !checker.explicit.passes.is_empty(),
         }
-    }
-
-    pub(crate) fn with_source(self, source: Source) -> Self {
-        Self { source, ..self }
     }
 
     /// What the user may want to run next, each with a word for its purpose.
@@ -85,6 +83,7 @@ impl Origin {
         let replay = ("replay", self.command(&["check", file], outcome));
         let next = match saved {
             Some(saved) => ("reduce", self.words(&["reduce", &saved.before]).join(" ")),
+            None if self.compares_unread => return vec![replay],
             None if outcome.is_from_pipeline && outcome.pair.is_some() => (
                 "reduce",
                 "add --save-pairs DIR to get MIR for `laneproof reduce`".to_owned(),
@@ -139,6 +138,7 @@ impl Origin {
                 .iter()
                 .filter_map(|(name, value)| Some(option(name, value.filter(|v| !v.is_empty())?))),
         );
+        words.extend(self.compares_unread.then(|| "--compare-unread".to_owned()));
         let flags: Vec<_> = config.flags.iter().chain(&new_pipeline).collect();
         if !flags.is_empty() && matches!(self.source, Source::File) {
             words.push("--".to_owned());

@@ -1,19 +1,19 @@
 //! Takes the results of `check` or `verify` file by file, and sends them where the options say.
 
-use std::collections::{BTreeMap, HashSet};
+use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
-use laneproof_driver::check::{self, Checked, Checker, Outcome, Pair, Severity, Suppressions};
-use laneproof_fuzzer::campaign::VERDICTS;
+use laneproof_driver::check::{self, Checked, Checker, Outcome, Severity, Suppressions};
 
 use super::coverage::Coverage;
 use super::files::prepare_report;
 use super::html::VerdictPage;
 use super::junit::Junit;
-use super::{Origin, PairFolder, Record, error, note, print, style, terminal, write_file};
+use super::overview::{Entry, Overview};
+use super::progress::Progress;
+use super::{Origin, PairFolder, Record, Source, error, note, print, style, terminal, write_file};
 use crate::status::{Error, Status};
 
 #[derive(Debug, clap::Args)]
@@ -22,13 +22,13 @@ pub(crate) struct Reports {
     /// Print one JSON object per function and pass, and nothing else on standard output
     #[arg(long)]
     json: bool,
-    /// List every clean verdict, even of a whole pipeline or of several files
+    /// List every verdict [default: one failure of each cause, and clean verdicts only for one file]
     #[arg(long, short)]
     verbose: bool,
     /// Write a JUnit XML report
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
-    /// Write one self-contained page, which steps through each counterexample
+    /// Write one self-contained page, with each pass's diff and each counterexample's steps
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     /// Keep the MIR before and after each pass that is refuted or unknown
@@ -42,41 +42,30 @@ pub(crate) struct Reports {
     suppressions: Option<PathBuf>,
 }
 
-impl Reports {
-    /// Has the checker keep what the reports show.
-    pub(crate) fn apply(&self, checker: &mut Checker) {
-        checker.keeps_proved_pairs = self.save_proved;
-    }
-}
-
 pub(crate) struct Reporter {
     options: Reports,
     origin: Origin,
     files: usize,
-    progress: ProgressBar,
+    has_baseline: bool,
+    progress: Arc<Progress>,
     pairs: Option<PairFolder>,
     suppressions: Suppressions,
     junit: Option<Junit>,
     page: Option<VerdictPage>,
-    tally: Tally,
+    overview: Overview,
     coverage: Coverage,
     /// A wrong CPU or pass fails every file alike, and is said once.
     errors: HashSet<String>,
-    last_pair: Option<Arc<Pair>>,
-    status: Status,
-}
-
-#[derive(Default)]
-struct Tally {
-    verdicts: BTreeMap<&'static str, usize>,
-    suppressed: usize,
-    no_worse: usize,
-    skipped_files: usize,
-    failed_files: usize,
 }
 
 impl Reporter {
-    pub(crate) fn new(options: Reports, origin: Origin, files: usize) -> Result<Self, Error> {
+    /// Also has the checker keep what the reports show, and tell how far it has come.
+    pub(crate) fn new(
+        options: Reports,
+        checker: &mut Checker,
+        source: Source,
+        files: usize,
+    ) -> Result<Self, Error> {
         let suppressions = options
             .suppressions
             .as_deref()
@@ -93,23 +82,20 @@ impl Reporter {
             }
             prepare_report(path, b'<')?;
         }
-        let style =
-            ProgressStyle::with_template("{spinner} {pos}/{len} files, {elapsed} {wide_bar}")?;
-        let progress = ProgressBar::new(files as u64).with_style(style);
-        if !progress.is_hidden() {
-            progress.enable_steady_tick(Duration::from_millis(200));
-        }
+        let progress = Arc::new(Progress::new(files)?);
+        checker.watcher = Some(progress.clone());
+        checker.keeps_proved_pairs = options.save_proved;
+        checker.keeps_diffs = options.html.is_some();
         Ok(Self {
             junit: options.junit.is_some().then(Junit::default),
             page: options.html.is_some().then(VerdictPage::default),
             suppressions: suppressions.unwrap_or_default(),
-            tally: Tally::default(),
+            overview: Overview::default(),
             coverage: Coverage::default(),
             errors: HashSet::new(),
-            last_pair: None,
-            status: Status::Success,
+            origin: Origin::new(checker, source),
+            has_baseline: checker.has_baseline(),
             options,
-            origin,
             files,
             progress,
             pairs,
@@ -124,7 +110,7 @@ impl Reporter {
         is_from_folder: bool,
     ) {
         let file = file.display().to_string();
-        let progress = self.progress.clone();
+        let progress = self.progress.0.clone();
         progress.suspend(|| match checked {
             Ok(checked) => {
                 checked
@@ -135,13 +121,13 @@ impl Reporter {
                 functions.for_each(|outcomes| self.add_function(outcomes));
             }
             Err(why) if is_from_folder && why.is_nothing_to_check() => {
-                self.tally.skipped_files += 1;
+                self.overview.skipped_files += 1;
                 if self.options.verbose {
                     note(&why);
                 }
             }
             Err(why) => {
-                self.tally.failed_files += 1;
+                self.overview.failed_files += 1;
                 self.junit
                     .iter_mut()
                     .for_each(|junit| junit.add_error(&file, &why.to_string()));
@@ -155,22 +141,28 @@ impl Reporter {
     }
 
     fn fail(&mut self, why: Error) {
-        self.status = self.status.max(Status::BadInput);
         if self.errors.insert(why.to_string()) {
             error(&why);
         }
     }
 
     fn print(&mut self, text: &str) {
-        print(text).unwrap_or_else(|why| self.fail(why));
+        if !text.is_empty() {
+            print(text).unwrap_or_else(|why| self.fail(why));
+        }
     }
 
     /// A whole pipeline has dozens of clean verdicts for a function, which get one line.
     fn add_function(&mut self, outcomes: &[Outcome]) {
         let is_whole = outcomes[0].is_from_pipeline && !self.origin.names_passes;
         let lists_clean = self.options.verbose || (self.files == 1 && !is_whole);
+        let mut last = None;
         for outcome in outcomes {
-            self.add_outcome(outcome, lists_clean);
+            // The runs of a span share one verdict, which is explained once.
+            let is_repeat = last
+                .replace(outcome)
+                .is_some_and(|last| outcome.shares_verdict_with(last));
+            self.add_outcome(outcome, lists_clean, is_repeat);
             if is_whole {
                 self.coverage.add(outcome);
             }
@@ -182,62 +174,47 @@ impl Reporter {
         }
     }
 
-    fn add_outcome(&mut self, outcome: &Outcome, lists_clean: bool) {
-        let is_clean = outcome.severity() == Severity::Clean;
+    fn add_outcome(&mut self, outcome: &Outcome, lists_clean: bool, is_repeat: bool) {
         let is_suppressed = self.suppressions.covers(outcome);
-        let is_old = outcome.is_no_worse && !is_clean;
-        let counts = !is_suppressed && !is_old;
-        if counts {
-            *self.tally.verdicts.entry(outcome.verdict()).or_default() += 1;
-            self.status = self.status.max(outcome.severity().into());
-        } else if is_suppressed {
-            self.tally.suppressed += 1;
-        } else {
-            self.tally.no_worse += 1;
-        }
-
-        let saved = self
-            .pairs
-            .as_ref()
-            .filter(|_| counts)
-            .map(|folder| folder.save(outcome));
-        let saved = saved.unwrap_or(Ok(None)).unwrap_or_else(|why| {
+        let entry = Entry::new(outcome, is_suppressed, self.has_baseline);
+        self.overview.count(outcome.verdict(), &entry);
+        let folder = self.pairs.as_ref().filter(|_| entry.counts());
+        let saved = folder.map_or(Ok(None), |folder| folder.save(outcome));
+        let saved = saved.unwrap_or_else(|why| {
             self.fail(why);
             None
         });
-        // The runs of a span share one verdict, which is explained once.
-        let is_repeat = outcome
-            .pair
-            .as_ref()
-            .zip(self.last_pair.as_ref())
-            .is_some_and(|(ours, last)| Arc::ptr_eq(ours, last));
-        self.last_pair.clone_from(&outcome.pair);
-        let text = if is_clean || !counts || is_repeat {
-            terminal::brief(outcome, is_suppressed)
-        } else {
-            terminal::full(outcome, &self.origin.commands(outcome, saved.as_ref()))
-        };
-        let plain = || anstream::adapter::strip_str(&text).to_string();
-        self.junit
-            .iter_mut()
-            .for_each(|junit| junit.add(outcome, !counts, &plain()));
-        self.page
-            .iter_mut()
-            .for_each(|page| page.add(outcome, !counts, &plain()));
-        if outcome.is_no_worse && !self.options.verbose {
-            return;
+
+        let is_clean = outcome.severity() == Severity::Clean;
+        let is_explained = !is_clean && entry.counts() && !is_repeat;
+        let report = LazyCell::new(|| match is_explained {
+            true => terminal::full(outcome, &self.origin.commands(outcome, saved.as_ref())),
+            false => terminal::brief(outcome, is_suppressed),
+        });
+        let plain = || anstream::adapter::strip_str(&report).to_string();
+        if let Some(junit) = &mut self.junit {
+            junit.add(outcome, !entry.counts(), &plain());
         }
-        if self.options.json {
+        if let Some(page) = &mut self.page {
+            page.add_run(outcome, !entry.counts(), is_repeat, &plain());
+        }
+        let text = if outcome.is_no_worse && !self.options.verbose {
+            None
+        } else if self.options.json {
             let mut record = Record::new(outcome, saved.as_ref());
             record.suppressed = is_suppressed;
-            self.print(&record.line());
-        } else if lists_clean || !(is_clean || is_repeat) {
-            self.print(&text);
-        }
+            Some(record.line())
+        } else if is_explained && !self.options.verbose {
+            self.overview
+                .group(outcome.verdict(), &entry, || report.clone())
+        } else {
+            (lists_clean || !(is_clean || is_repeat)).then(|| report.clone())
+        };
+        self.print(&text.unwrap_or_default());
     }
 
     pub(crate) fn finish(mut self) -> Result<Status, Error> {
-        self.progress.finish_and_clear();
+        self.progress.0.finish_and_clear();
         if let Some(path) = &self.options.suppressions {
             for line in self.suppressions.unused_lines() {
                 note(&format!(
@@ -246,66 +223,27 @@ impl Reporter {
                 ));
             }
         }
-        let summary = self.tally.summary(self.files);
-        let junit = self
-            .options
-            .junit
-            .take()
-            .zip(self.junit.take().map(Junit::xml).transpose()?);
-        let page = self
-            .options
-            .html
-            .take()
-            .zip(self.page.as_ref().map(|page| page.html(&summary)));
-        for (path, text) in junit.into_iter().chain(page) {
+        let summary = [self.overview.summary(self.files)].into_iter();
+        let summary: Vec<_> = summary.chain(self.coverage.line()).collect();
+        let junit = self.junit.take().map(Junit::xml).transpose()?;
+        let page = self.page.take().map(|page| page.html(&summary));
+        let reports = [
+            self.options.junit.take().zip(junit),
+            self.options.html.take().zip(page),
+        ];
+        for (path, text) in reports.into_iter().flatten() {
             write_file(&path, &text).unwrap_or_else(|why| self.fail(why));
         }
-        let results = self.tally.verdicts.values().sum::<usize>()
-            + self.tally.suppressed
-            + self.tally.no_worse;
-        if results == 0 && self.errors.is_empty() {
+        if self.overview.is_empty() && self.errors.is_empty() {
             return Err(
                 "nothing to check: no .mir, .ll or .bc file has a pass to run; -v says why".into(),
             );
         }
-        if results > 0 && !self.options.json {
-            self.print(&(summary + "\n"));
-            if let Some(line) = self.coverage.line() {
-                self.print(&(style::inert(&line) + "\n"));
-            }
+        if !self.overview.is_empty() && !self.options.json {
+            let lines = summary.iter().map(|line| style::inert(line) + "\n");
+            self.print(&(self.overview.closing() + &lines.collect::<String>()));
         }
-        if self.tally.verdicts.get("vacuous") == Some(&results) {
-            return Err("every verdict is `vacuous`, so no value was compared".into());
-        }
-        Ok(self.status)
-    }
-}
-
-impl Tally {
-    fn summary(&self, files: usize) -> String {
-        let verdicts = VERDICTS.map(|verdict| {
-            (
-                self.verdicts.get(verdict).copied().unwrap_or_default(),
-                verdict,
-            )
-        });
-        let others = [
-            (self.suppressed, "suppressed"),
-            (self.no_worse, "no worse than the baseline"),
-            (self.skipped_files, "skipped with nothing to check"),
-            (self.failed_files, "not checked after an error"),
-        ];
-        let parts = verdicts
-            .iter()
-            .chain(&others)
-            .filter(|(count, _)| *count > 0);
-        let parts: Vec<_> = parts
-            .map(|(count, what)| format!("{count} {what}"))
-            .collect();
-        format!(
-            "{files} file{}: {}",
-            if files == 1 { "" } else { "s" },
-            parts.join(", ")
-        )
+        let failed = (!self.errors.is_empty()).then_some(Status::BadInput);
+        Ok(self.overview.status()?.max(failed.unwrap_or_default()))
     }
 }

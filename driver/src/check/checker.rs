@@ -1,5 +1,9 @@
 //! Checks one file.
 
+use std::cell::LazyCell;
+use std::fmt::Debug;
+use std::sync::Arc;
+
 use laneproof_engine::Stats;
 use laneproof_mir::{Module, ParseOptions, Release, parse};
 use laneproof_verifier::Options;
@@ -8,6 +12,7 @@ use rayon::prelude::*;
 use super::compiler::Engine;
 use super::input::Content;
 use super::job::{Job, Source};
+use super::sources::DebugInfo;
 use super::{Cache, Compiler, Config, Error, Input, Outcome};
 use crate::llc::{self, Invocation, Pass};
 use crate::reading::{located, parse_options};
@@ -32,12 +37,24 @@ pub struct Checker {
     pub cache: Option<Cache>,
     /// Whether an outcome has its pair even if that is proved.
     pub keeps_proved_pairs: bool,
+    /// Whether an outcome has the text of what its passes did.
+    pub keeps_diffs: bool,
+    /// Whether results that nothing reads are compared too, where both sides keep them.
+    pub compares_unread: bool,
+    /// Who is told how far a check has come.
+    pub watcher: Option<Arc<dyn Watcher>>,
     /// The only function to check.
     pub function: Option<String>,
     /// The release that applies, if it is not the compiler's own.
     pub release: Option<Release>,
     /// The verifier's settings. The contract and the release are set for each pair.
     pub options: Options,
+}
+
+/// Follows a long check.
+pub trait Watcher: Debug + Send + Sync {
+    /// Work has begun on a function. Its name is empty while the compiler runs.
+    fn begin(&self, file: &str, function: &str);
 }
 
 /// The results for one file.
@@ -61,6 +78,9 @@ impl Checker {
             proves_spans: false,
             cache: None,
             keeps_proved_pairs: false,
+            keeps_diffs: false,
+            compares_unread: false,
+            watcher: None,
             function: None,
             release: None,
             options: Options::default(),
@@ -69,6 +89,7 @@ impl Checker {
 
     /// Runs the passes on a file and verifies each function, in rayon's current pool.
     pub fn check(&self, input: &Input) -> Result<Checked, Error> {
+        self.announce(input.name(), "");
         let mut notes = Vec::new();
         let configs = self.plan(input, &mut notes)?;
         let check = |config| {
@@ -191,9 +212,20 @@ impl Checker {
         Ok((module, config))
     }
 
+    /// Whether there is an older compiler to compare with.
+    pub fn has_baseline(&self) -> bool {
+        self.baseline.is_some()
+    }
+
     /// Whether a function is among those to check.
     pub fn wants(&self, name: &str) -> bool {
         self.function.as_ref().is_none_or(|wanted| wanted == name)
+    }
+
+    pub(super) fn announce(&self, file: &str, function: &str) {
+        if let Some(watcher) = &self.watcher {
+            watcher.begin(file, function);
+        }
     }
 
     pub(super) fn parse_options(&self, config: &Config) -> ParseOptions {
@@ -215,14 +247,24 @@ impl Checker {
     pub(super) fn checked(
         &self,
         input: &Input,
-        outcomes: Vec<Outcome>,
+        mut outcomes: Vec<Outcome>,
         notes: Vec<String>,
     ) -> Result<Checked, Error> {
         if outcomes.is_empty() {
-            Err(self.no_function(input))
-        } else {
-            Ok(Checked { outcomes, notes })
+            return Err(self.no_function(input));
         }
+        let debug_info = LazyCell::new(|| DebugInfo::read(input.mir().ok()?));
+        for outcome in outcomes
+            .iter_mut()
+            .filter(|outcome| !outcome.is_from_pipeline)
+        {
+            if let Some(pair) = &outcome.pair
+                && let Some(debug_info) = &*debug_info
+            {
+                outcome.sources = Arc::new(debug_info.sources(&pair.before));
+            }
+        }
+        Ok(Checked { outcomes, notes })
     }
 
     fn no_function(&self, input: &Input) -> Error {

@@ -9,6 +9,7 @@ use crate::snapshots::Backend;
 impl Checker {
     /// Runs one job of clang, and verifies the passes of its code generator.
     pub fn check_device_job(&self, device: &DeviceJob) -> Result<Checked, Error> {
+        self.announce(device.source(), "");
         let checker = Self {
             release: Some(nearest_release(device.major_version())),
             ..self.clone()

@@ -6,17 +6,21 @@ use std::time::Duration;
 
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, ParseError};
-use laneproof_verifier::{Contract, Options, Report};
+use laneproof_verifier::{Contract, Options, Refutation, Report, Verdict};
 use rayon::prelude::*;
 
 use super::compiler::{Engine, compile_batch};
-use super::{Cache, Checker, Config, Error, Failure, Outcome, Pair, Severity, judge, numbering};
+use super::{
+    Cache, Checker, Config, Error, Failure, Outcome, Pair, Severity, diff, judge, numbering, unread,
+};
 use crate::digest::{Digest, Digester};
 use crate::llc::{Batch, Documents, Llc};
 use crate::reading::{Parsed, invalid, over_limit, parse_options, read};
 
 /// The most functions for one process, where the others can be left out. llc holds 200 kB for each, stubs included.
 const INDEPENDENT_BATCH: usize = 400;
+
+const UNREAD: &str = "only --compare-unread shows this, with an S_NOP for each IMPLICIT_DEF and for the unread results";
 
 /// A function's name, with its two versions or the reason why there are none.
 /// The second version is `None` if it is known to equal the first.
@@ -173,6 +177,7 @@ impl Job<'_> {
     }
 
     fn judge(&self, (name, pair): Candidate) -> Outcome {
+        self.checker.announce(self.file, &name);
         match pair {
             Ok((before, after)) => {
                 let (after, contract) = (after.as_ref().unwrap_or(&before), self.config.contract());
@@ -182,7 +187,11 @@ impl Job<'_> {
                 if let Some(report) = digest.and_then(|digest| self.recall(digest)) {
                     return self.outcome(name, Ok(report));
                 }
-                let outcome = self.judge_pair(&before, after, contract);
+                let mut outcome = self.judge_pair(&before, after, contract);
+                outcome.diff = self
+                    .checker
+                    .keeps_diffs
+                    .then(|| diff::unified(&before, after).into());
                 digest.inspect(|&digest| self.remember(digest, &outcome));
                 outcome
             }
@@ -190,10 +199,11 @@ impl Job<'_> {
         }
     }
 
-    /// A verdict from the cache comes with no pair and no query.
+    /// A verdict from the cache comes with no pair, no diff and no query.
     fn cache(&self) -> Option<&Cache> {
         let checker = self.checker;
-        let needs_work = checker.keeps_proved_pairs || checker.options.emit_smt.is_some();
+        let needs_work =
+            checker.keeps_proved_pairs || checker.keeps_diffs || checker.options.emit_smt.is_some();
         checker.cache.as_ref().filter(|_| !needs_work)
     }
 
@@ -206,7 +216,7 @@ impl Job<'_> {
         let mut options = self.options(contract);
         // A proof holds however long it took.
         options.timeout = Duration::ZERO;
-        let start = Digester::default().with(&options);
+        let start = Digester::default().with(&(options, self.checker.compares_unread));
         functions.into_iter().fold(start, Digester::with_function)
     }
 
@@ -230,12 +240,43 @@ impl Job<'_> {
     ) -> Outcome {
         let options = self.options(contract);
         let report = judge(before, after, &options);
+        if self.checker.compares_unread
+            && matches!(report.verdict, Verdict::Proved | Verdict::Vacuous)
+            && let Some(outcome) = self.judge_unread(before, after, &options)
+        {
+            return outcome;
+        }
         let mut outcome = self.outcome(before.name.clone(), Ok(report));
         let is_kept = self.checker.keeps_proved_pairs && outcome.verdict() != "unchanged";
         if is_kept || outcome.severity() > Severity::Clean {
             outcome.pair = Some(self.pair(before.clone(), after.clone(), options));
         }
         outcome
+    }
+
+    /// The verdict on a clean pair with its unread results compared, if that proves them or shows a wrong value.
+    fn judge_unread(
+        &self,
+        before: &Function,
+        after: &Function,
+        options: &Options,
+    ) -> Option<Outcome> {
+        let [before, after] = unread::with_readers(before, after, options.release)?;
+        let mut report = judge(&before, &after, options);
+        let is_refuted = match &report.verdict {
+            Verdict::Proved => false,
+            // A pass may leave undefined what nothing reads.
+            Verdict::Refuted(Refutation::Value(found)) if found.values()?.1.undefined == 0 => true,
+            _ => return None,
+        };
+        if is_refuted {
+            report.notes.insert(0, UNREAD.to_owned());
+        }
+        let mut outcome = self.outcome(before.name.clone(), Ok(report));
+        if is_refuted || self.checker.keeps_proved_pairs {
+            outcome.pair = Some(self.pair(before, after, options.clone()));
+        }
+        Some(outcome)
     }
 
     /// The same job with other settings.

@@ -6,6 +6,7 @@ mod cache;
 mod checker;
 mod compiler;
 mod device;
+mod diff;
 mod guard;
 mod input;
 mod job;
@@ -17,8 +18,10 @@ mod pair;
 mod pipeline;
 mod plan;
 mod runs;
+mod sources;
 mod suppress;
 mod text;
+mod unread;
 
 use std::io;
 
@@ -29,10 +32,12 @@ pub use crate::llc::Pass;
 pub use crate::llc::config::Config;
 pub use crate::llc::diagnosis::Failure;
 pub use cache::Cache;
-pub use checker::{Checked, Checker};
+pub use checker::{Checked, Checker, Watcher};
 pub use compiler::Compiler;
+pub use diff::brief;
 pub use input::{Input, find_inputs, read_text};
 pub use outcome::{Outcome, Pair, Severity};
+pub use sources::Sources;
 pub use suppress::Suppressions;
 
 /// Why a whole file, or a whole run, could not be checked.

@@ -6,7 +6,7 @@ use laneproof_mir::Function;
 use laneproof_verifier::{Options, Refutation, Report, Verdict};
 
 use super::cache::not_proved;
-use super::{Config, Failure, Pass};
+use super::{Config, Failure, Pass, Sources};
 use crate::snapshots::PRINTER;
 
 /// How bad a verdict is, in rising order.
@@ -71,6 +71,10 @@ pub struct Outcome {
     pub result: Result<Report, Failure>,
     /// The pair, which is kept if the verdict is not clean, or on request.
     pub pair: Option<Arc<Pair>>,
+    /// What the passes did, if [`Checker::keeps_diffs`](super::Checker::keeps_diffs) asks for it.
+    pub diff: Option<Arc<str>>,
+    /// Where the pair's instructions are in the program's source.
+    pub sources: Arc<Sources>,
     /// The baseline compiler's verdict, where it was needed and there is one.
     pub baseline: Option<&'static str>,
     /// Whether there is a baseline compiler, and this verdict is no worse than its.
@@ -95,6 +99,8 @@ impl Outcome {
             config: config.clone(),
             result: result.map_err(|failure| failure.in_file(file)),
             pair: None,
+            diff: None,
+            sources: Arc::default(),
             baseline: None,
             is_no_worse: false,
         }
@@ -113,6 +119,15 @@ impl Outcome {
         (self.is_from_pipeline && other.is_from_pipeline)
             && (&self.file, &self.function) == (&other.file, &other.function)
             && self.config.target_args() == other.config.target_args()
+    }
+
+    /// Whether the two are runs of one span. `other` must be the outcome before this one.
+    pub fn shares_verdict_with(&self, other: &Self) -> bool {
+        let position =
+            |outcome: &Self| outcome.span().iter().position(|pass| *pass == outcome.pass);
+        self.is_of_same_compilation(other)
+            && self.config.passes == other.config.passes
+            && position(self) > position(other)
     }
 
     /// Whether it compares the last listing with the MIR that the compiler wrote. Only a whole pipeline does.
@@ -147,7 +162,12 @@ impl Outcome {
             && !self.file.is_empty()
             && let Some(line @ 1..) = fault.at.map(|at| pair.before[at].line)
         {
-            return Some(format!("{}:{line}: {fault}", self.file));
+            let message = fault.message.strip_prefix(&format!("line {line}: "));
+            return Some(format!(
+                "{}:{line}: {}",
+                self.file,
+                message.unwrap_or(&fault.message)
+            ));
         }
         report.verdict.reason()
     }

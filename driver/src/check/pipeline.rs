@@ -67,7 +67,9 @@ impl Job<'_> {
 
     /// Checks a compilation from LLVM IR, by spans where nothing asks for more.
     pub(super) fn check_compilation(&self, backend: &dyn Backend) -> Result<Vec<Outcome>, Error> {
-        let may_join = self.checker.proves_spans
+        let checker = self.checker;
+        let may_join = checker.proves_spans
+            && !(checker.keeps_proved_pairs || checker.keeps_diffs || checker.compares_unread)
             && self.config.passes.is_empty()
             && !self.config.is_partial()
             && backend.major_version() >= FIRST_TO_PRINT_CHANGES;

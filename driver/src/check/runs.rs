@@ -1,6 +1,7 @@
 //! Judges the runs of passes on one function of a compilation.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use laneproof_mir::Function;
 use laneproof_verifier::{Contract, Verdict};
@@ -8,7 +9,7 @@ use rayon::prelude::*;
 
 use super::cache::not_proved;
 use super::job::{Job, Source};
-use super::{Failure, Outcome, Pass, Severity};
+use super::{Failure, Outcome, Pass, Severity, Sources, diff};
 use crate::digest::Digest;
 use crate::snapshots::{Capture, FunctionLog, Member, Sides, Sketch, Snapshots, Step, join};
 
@@ -54,6 +55,7 @@ impl Job<'_> {
         round: Round,
     ) -> Judged {
         let (name, mut found) = (&function.name, Judged::default());
+        self.checker.announce(self.file, name);
         let is_log = self.source == Source::Log;
         let sketch = (is_log && capture.ending.names().is_empty())
             .then(|| Sketch::new(capture, function, &self.checker.parse_options(&self.config)));
@@ -112,11 +114,17 @@ impl Job<'_> {
                 Task::Done(outcome) => *outcome,
                 Task::Judge(sides) => {
                     let job = self.for_step(&step);
-                    let outcome = match is_tentative(&step) {
+                    let diff = sides.as_ref().ok().filter(|_| self.checker.keeps_diffs);
+                    let diff = diff.map(|[before, after]| diff::unified(before, after).into());
+                    let mut outcome = match is_tentative(&step) {
                         true => job.try_span(name, &step, sides),
                         false => job.judge_step(name, &step, sides, sketch),
                     };
                     self.remember(digest, &outcome);
+                    outcome.diff = diff;
+                    if outcome.severity() > Severity::Clean && outcome.pair.is_some() {
+                        outcome.sources = Arc::new(Sources::of_listings(capture.texts(&step)));
+                    }
                     outcome
                 }
             };
@@ -252,9 +260,11 @@ impl Job<'_> {
     }
 }
 
+/// MIR numbers metadata in its own way, so memory operands and debug information are left out. They are not encoded.
 fn is_same_code(listed: &Function, printed: &Function) -> bool {
-    listed.blocks.len() == printed.blocks.len()
-        && (listed.blocks.iter().zip(&printed.blocks)).all(|(ours, theirs)| {
-            (&ours.instrs, &ours.successors) == (&theirs.instrs, &theirs.successors)
-        })
+    let code = |function| {
+        let instrs = Function::instrs(function).filter(|(_, instr)| !instr.opcode.is_debug());
+        instrs.map(|(at, instr)| (at.block, instr.opcode, instr.bundled, &instr.operands))
+    };
+    listed.blocks.len() == printed.blocks.len() && code(listed).eq(code(printed))
 }

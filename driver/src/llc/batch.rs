@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use super::diagnosis::{Diagnosis, Failure};
 use super::documents::Documents;
-use super::{Config, Error, Llc};
+use super::{Config, Error, Llc, is_whole};
 
 /// How many functions go to one process after a failure. llc parses them all before it reaches the
 /// next failure, and failures come in runs.
@@ -46,6 +46,12 @@ impl Llc {
     /// Runs the configuration's passes. With no passes, llc prints the input as it understands it.
     pub(crate) fn run_batch(&self, batch: &Batch, config: &Config) -> Result<Outputs, Error> {
         let mut outputs = Outputs::default();
+        if let Some(text) = self.output.as_deref().filter(|_| !config.passes.is_empty()) {
+            outputs
+                .modules
+                .push((text.to_owned(), batch.wanted.clone()));
+            return Ok(outputs);
+        }
         let mut queue: VecDeque<Vec<usize>> = batch
             .wanted
             .chunks(batch.size.max(1))
@@ -145,7 +151,7 @@ impl Llc {
         loop {
             let done = self.run(config, &args, text.as_bytes())?;
             let Some(diagnosis) = Diagnosis::of(&done) else {
-                if done.stdout.is_empty() || done.stdout.trim_end().ends_with("\n...") {
+                if done.stdout.is_empty() || is_whole(&done.stdout) {
                     return Ok(Ok(done.stdout));
                 }
                 return Ok(Err(Setback {

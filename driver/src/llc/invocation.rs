@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{ChildStdout, Command, ExitStatus, Stdio};
 
 use super::run_line::RunLines;
 use super::{Config, Error, process};
@@ -20,6 +20,8 @@ pub struct Invocation {
     /// The input's name and bytes. It is read first, since llc may write over it.
     input: Option<(String, Vec<u8>)>,
     reads_stdin: bool,
+    /// Whether all it does is to run named passes and print their output, which can then be judged as it is.
+    prints_pair: bool,
 }
 
 impl Invocation {
@@ -51,17 +53,21 @@ impl Invocation {
         };
         // The checks run llc again, and must not repeat an option that writes a file.
         let mut harmless = RunLines::default();
+        let runs_passes = !config.passes.is_empty() && !config.is_partial();
         harmless.add(config);
+        let prints = words.windows(2).any(|pair| pair == ["-o", "-"]);
         Ok(Self {
             args: args.to_vec(),
+            prints_pair: runs_passes && prints && harmless.ignored.is_empty(),
             config: harmless.configs.pop(),
             input,
             reads_stdin,
         })
     }
 
-    /// Runs llc with this process's standard output and standard error.
-    pub fn run(&self, llc: &Path) -> Result<ExitStatus, Error> {
+    /// Runs llc with this process's standard output and standard error. Also gives the output, if that is one side
+    /// of a pair.
+    pub fn run(&self, llc: &Path) -> Result<(ExitStatus, Option<String>), Error> {
         let run = || {
             let mut command = Command::new(llc);
             command.args(&self.args).stdin(if self.reads_stdin {
@@ -69,13 +75,17 @@ impl Invocation {
             } else {
                 Stdio::inherit()
             });
+            if self.prints_pair {
+                command.stdout(Stdio::piped());
+            }
             process::tie_to_this_thread(&mut command);
             let mut child = command.env(STANDING_IN, "1").spawn()?;
             if let Some((mut stdin, (_, bytes))) = child.stdin.take().zip(self.input.as_ref()) {
                 // An llc that exits before it has read everything says why itself.
                 _ = stdin.write_all(bytes);
             }
-            child.wait()
+            let output = child.stdout.take().and_then(pass_on);
+            Ok((child.wait()?, output))
         };
         run().map_err(|source| Error::Start {
             llc: llc.display().to_string(),
@@ -96,6 +106,21 @@ impl Invocation {
     pub(crate) fn config(&self) -> Option<&Config> {
         self.config.as_ref()
     }
+}
+
+/// Copies a child's output to this process's, and keeps it unless it is cut short or very long.
+fn pass_on(mut output: ChildStdout) -> Option<String> {
+    const MOST_KEPT: u64 = 256 << 20;
+    let mut kept = Vec::new();
+    let read = (&mut output).take(MOST_KEPT).read_to_end(&mut kept);
+    let mut stdout = io::stdout().lock();
+    // A reader that leaves early, as `head` does, takes nothing from what was kept.
+    _ = stdout
+        .write_all(&kept)
+        .and_then(|()| io::copy(&mut output, &mut stdout));
+    _ = stdout.flush();
+    let is_whole = read.is_ok_and(|length| (length as u64) < MOST_KEPT);
+    String::from_utf8(kept).ok().filter(|_| is_whole)
 }
 
 fn read_stdin() -> (String, Vec<u8>) {

@@ -116,6 +116,11 @@ pub(crate) fn nearest_release(major: u32) -> Release {
     Release::new(nearest).unwrap_or(Release::LATEST)
 }
 
+/// Whether MIR has its last end marker.
+fn is_whole(mir: &str) -> bool {
+    mir.trim_end().ends_with("\n...")
+}
+
 /// One build of llc.
 #[derive(Clone, Debug)]
 pub struct Llc {
@@ -124,6 +129,7 @@ pub struct Llc {
     release: u32,
     timeout: Option<Duration>,
     pace: Option<Arc<Pace>>,
+    output: Option<Arc<str>>,
 }
 
 impl Llc {
@@ -141,6 +147,7 @@ impl Llc {
             release: 0,
             timeout: None,
             pace: None,
+            output: None,
         };
         let done = llc.spawn(&["--version".to_owned()], b"")?;
         let problem = |problem| Error::NotLlc {
@@ -169,6 +176,15 @@ impl Llc {
     pub fn impatient(self) -> Self {
         Self {
             pace: Some(Arc::default()),
+            ..self
+        }
+    }
+
+    /// For one input and one list of passes, whose output this llc has printed already.
+    #[must_use]
+    pub fn with_output(self, output: Option<String>) -> Self {
+        Self {
+            output: output.filter(|text| is_whole(text)).map(Arc::from),
             ..self
         }
     }

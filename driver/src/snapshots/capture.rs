@@ -68,6 +68,13 @@ impl Capture {
         steps
     }
 
+    /// The listings on either side of a step.
+    pub(crate) fn texts(&self, step: &Step) -> impl Iterator<Item = String> {
+        let listings = [step.before, step.after].into_iter().flatten();
+        let logged = listings.filter(|listing| !listing.is_final_mir);
+        logged.filter_map(|listing| self.log.read(listing.start..listing.end).ok())
+    }
+
     fn has_final_code(&self) -> bool {
         !self.is_cut_short || self.ending.calls.has_narrowed_mask()
     }

@@ -4,6 +4,7 @@
 
 pub(super) mod campaign;
 mod replay;
+mod strips;
 mod verdicts;
 
 use super::markup::Escaped;
@@ -17,6 +18,6 @@ fn page(title: &str, body: &str) -> String {
          <title>{title}</title>\n<style>\n{style}</style>\n<h1>{title}</h1>\n{body}<script>\n{script}</script>\n</html>\n",
         title = Escaped(title),
         style = include_str!("page.css"),
-        script = include_str!("stepper.js"),
+        script = concat!(include_str!("stepper.js"), include_str!("strips.js")),
     )
 }

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use laneproof_driver::check::Outcome;
 use laneproof_mir::InstrRef;
-use laneproof_verifier::{RegisterValue, Run, RunOptions, TraceStep, Word, run_both};
+use laneproof_verifier::{RegisterValue, Run, TraceStep, Word};
 use serde::Serialize;
 
 use crate::report::evidence::{Evidence, Listing};
+use crate::report::path;
 
 /// The steps kept before the difference. Those before them are folded into the initial registers.
 const MOST_STEPS: usize = 500;
@@ -53,26 +54,13 @@ struct Step {
 
 /// The JSON for an outcome that has a counterexample.
 pub(super) fn data(outcome: &Outcome) -> Option<String> {
-    let (
-        Evidence {
-            listings,
-            counterexample,
-            ..
-        },
-        pair,
-    ) = (Evidence::of(outcome)?, outcome.pair.as_ref()?);
+    let Evidence {
+        listings,
+        counterexample,
+        ..
+    } = Evidence::of(outcome)?;
     let counterexample = counterexample?;
-    let mut how = RunOptions::default();
-    (how.trace, how.max_steps) = (true, 100_000);
-    let [before, after] = run_both(
-        &pair.before,
-        &pair.after,
-        &pair.options,
-        &counterexample.state,
-        how,
-    )
-    .ok()?;
-    let epoch = counterexample.epoch;
+    let [before, after] = path::runs(outcome, counterexample)?;
     let replay = Replay {
         wave_size: counterexample.wave_size,
         lane: counterexample.lane,
@@ -81,14 +69,12 @@ pub(super) fn data(outcome: &Outcome) -> Option<String> {
             side_run(
                 &listings[0],
                 &before,
-                epoch,
                 None,
                 ("expected", &counterexample.expected),
             ),
             side_run(
                 &listings[1],
                 &after,
-                epoch,
                 counterexample.culprit,
                 ("actual", &counterexample.actual),
             ),
@@ -100,12 +86,12 @@ pub(super) fn data(outcome: &Outcome) -> Option<String> {
 fn side_run(
     listing: &Listing,
     run: &Run,
-    epoch: u32,
     culprit: Option<InstrRef>,
     (name, words): (&str, &[Word]),
 ) -> SideRun {
-    let end = run.trace.partition_point(|step| step.epoch <= epoch);
-    let (skipped, steps) = run.trace[..end].split_at(end.saturating_sub(MOST_STEPS));
+    let (skipped, steps) = run
+        .trace
+        .split_at(run.trace.len().saturating_sub(MOST_STEPS));
     let earlier = run
         .initial
         .iter()

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use laneproof_driver::check::{Outcome, Severity};
 
+use super::strips::Strips;
 use super::{Escaped, page, replay};
 use crate::report::terminal;
 
@@ -19,34 +20,54 @@ const LEGEND: &str = "<p class=\"legend\">A row is a register and a cell is a la
 
 #[derive(Default)]
 pub(in crate::report) struct VerdictPage {
-    /// Table rows for what needs attention, and for the rest.
-    rows: [String; 2],
+    /// A table row for each failure.
+    rows: String,
     /// A section for each failure. The nth has the id `failure-N`.
     pub(super) sections: String,
     pub(super) failures: usize,
     replays: usize,
+    strips: Strips,
 }
 
 impl VerdictPage {
+    /// Adds an outcome of a check, which has a cell in its function's strip. A repeat shares the last one's verdict.
+    pub(in crate::report) fn add_run(
+        &mut self,
+        outcome: &Outcome,
+        is_excused: bool,
+        is_repeat: bool,
+        details: &str,
+    ) {
+        let is_failure = !is_excused && outcome.severity() > Severity::Clean;
+        if is_failure && !is_repeat {
+            self.add(outcome, false, details);
+        }
+        self.strips.add(
+            outcome,
+            is_excused,
+            is_repeat,
+            is_failure.then_some(self.failures),
+        );
+    }
+
     /// `details` is the report for the terminal, without colour.
     pub(in crate::report) fn add(&mut self, outcome: &Outcome, is_excused: bool, details: &str) {
         let (verdict, subject) = (outcome.verdict(), terminal::subject(outcome));
         let subject = Escaped(&subject);
         let cell = format!("<td class=\"{verdict}\">{verdict}");
         if is_excused || outcome.severity() == Severity::Clean {
-            _ = writeln!(self.rows[1], "<tr>{cell}<td>{subject}");
             return;
         }
         self.failures += 1;
         let (id, reason) = (self.failures, outcome.reason().unwrap_or_default());
         _ = writeln!(
-            self.rows[0],
+            self.rows,
             "<tr>{cell}<td><a href=\"#failure-{id}\">{subject}</a><td>{}",
             Escaped(&reason)
         );
         _ = writeln!(
             self.sections,
-            "<h2 id=\"failure-{id}\"><span class=\"{verdict}\">{verdict}</span> {subject}</h2>"
+            "<section id=\"failure-{id}\">\n<h2><span class=\"{verdict}\">{verdict}</span> {subject}</h2>"
         );
         let details = details
             .split_once('\n')
@@ -68,28 +89,29 @@ impl VerdictPage {
             }
             None => _ = writeln!(self.sections, "{details}"),
         }
+        self.sections += "</section>\n";
     }
 
     pub(in crate::report) fn add_error(&mut self, file: &str, message: &str) {
         _ = writeln!(
-            self.rows[0],
+            self.rows,
             "<tr><td class=\"invalid\">error<td>{}<td>{}",
             Escaped(file),
             Escaped(message)
         );
     }
 
-    pub(in crate::report) fn html(&self, summary: &str) -> String {
-        let [failures, others] = &self.rows;
-        let mut body = format!(
-            "<p>{}</p>\n<table class=\"list\">\n{failures}</table>\n",
-            Escaped(summary)
-        );
-        if !others.is_empty() {
-            let open = if failures.is_empty() { " open" } else { "" };
+    pub(in crate::report) fn html(&self, summary: &[String]) -> String {
+        let mut body = String::new();
+        for line in summary {
+            _ = writeln!(body, "<p>{}</p>", Escaped(line));
+        }
+        body += &self.strips.html();
+        if !self.rows.is_empty() {
             _ = writeln!(
                 body,
-                "<details{open}><summary>Clean and excused verdicts</summary>\n<table class=\"list\">\n{others}</table></details>"
+                "<h2>Failures</h2>\n<table class=\"list\">\n{}</table>",
+                self.rows
             );
         }
         page("laneproof report", &(body + &self.sections))
