@@ -237,6 +237,9 @@ pub(crate) struct Compilers {
     /// Try the built-in engine beside each llc
     #[arg(long)]
     engine: bool,
+    /// Run kernels in LLVM IR on the bare machine, and compare their stores with this lli's
+    #[arg(long, value_name = "PATH", requires = "llc")]
+    pub(crate) lli: Option<PathBuf>,
 }
 
 impl Compilers {
@@ -249,6 +252,7 @@ impl Compilers {
             .map(|path| {
                 let mut oracle = Oracle::new(effort.compiler(path)?.impatient());
                 oracle.options = options.clone();
+                oracle.lli = self.lli.as_ref().map(Llc::open).transpose()?;
                 Ok(oracle)
             })
             .collect()

@@ -64,4 +64,6 @@ jobs:
           path: |
             nightly/keep/findings
             nightly/shards/*/crashes
+            nightly/shards/*/reports
+            nightly/shards/*/unreduced
           if-no-files-found: ignore

@@ -9,6 +9,10 @@ pub mod corpus;
 #[doc(hidden)]
 pub mod generate;
 #[doc(hidden)]
+pub mod ir;
+#[doc(hidden)]
+pub mod launch;
+#[doc(hidden)]
 pub mod mutants;
 #[doc(hidden)]
 pub mod reduce;

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use laneproof_driver::check::find_inputs;
-use laneproof_fuzzer::corpus::{Entry, Folder, Known};
+use laneproof_fuzzer::corpus::{Entry, Folder, Known, Shelf, table};
 
 use crate::report::{note, write_file};
 use crate::status::{Error, Status};
@@ -35,6 +35,18 @@ enum Action {
         /// The corpus
         #[arg(value_name = "DIR")]
         folder: PathBuf,
+        /// Give each bug of a cause a line, with its name
+        #[arg(long)]
+        bugs: bool,
+    },
+    /// Print a corpus's bugs as a Markdown table
+    Table {
+        /// The corpus
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// The folder that the links lead to [default: DIR/findings]
+        #[arg(long, value_name = "PATH")]
+        links: Option<String>,
     },
 }
 
@@ -71,12 +83,16 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
             }
             minimize(&into)?
         }
-        Action::Causes { folder } => {
+        Action::Causes { folder, bugs } => {
             let mut known = Known::default();
             for file in find_inputs(&[existing(&folder)?.path().to_owned()])? {
-                known.learn(&Entry::read(&file)?);
+                known.learn(&file, &Entry::read(&file)?);
             }
-            known.to_string()
+            known.list(bugs)
+        }
+        Action::Table { folder, links } => {
+            let links = links.unwrap_or_else(|| folder.join("findings").display().to_string());
+            table(&existing(&folder)?.entries(Shelf::Findings)?, &links)
         }
     };
     write_file(Path::new("-"), &text)?;

@@ -9,6 +9,7 @@ mod llc;
 mod opt;
 mod reduce;
 mod replay;
+mod report;
 mod run;
 mod summary;
 mod verify;
@@ -28,6 +29,7 @@ pub(crate) enum Command {
     Opt(opt::Args),
     Fuzz(fuzz::Args),
     Reduce(reduce::Args),
+    Report(report::Args),
     Replay(replay::Args),
     Corpus(corpus::Args),
     Run(run::Args),
@@ -49,6 +51,7 @@ impl Command {
             Self::Opt(args) => opt::run(args),
             Self::Fuzz(args) => fuzz::run(args),
             Self::Reduce(args) => reduce::run(args),
+            Self::Report(args) => report::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Corpus(args) => corpus::run(args),
             Self::Run(args) => run::run(args),

@@ -18,7 +18,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// MIR files, or folders of them
+    /// .mir and .ll files, or folders of them
     #[arg(value_name = "PATH", default_value = "corpus")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -39,7 +39,7 @@ pub(crate) fn run(args: Args) -> Result<Status, Error> {
     let oracles = args.compilers.oracles(&args.effort, &checker.options)?;
     let files = find_inputs(&args.paths)?;
     if files.is_empty() {
-        return Err("there is no MIR file to replay".into());
+        return Err("there is no file to replay".into());
     }
     let mut table = ReplayTable::new(&oracles, &files, args.json);
     let mut status = Status::Success;

@@ -1,12 +1,13 @@
 //! A campaign's progress and summary.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use laneproof_driver::check::Compiler;
-use laneproof_fuzzer::campaign::{Campaign, Discovery, Summary, VERDICTS};
+use laneproof_fuzzer::campaign::{Campaign, Discovery, MOST_INSTRUCTIONS, Summary, VERDICTS};
 use serde_json::{Map, Value, json};
 
 use super::style::inert;
@@ -30,6 +31,20 @@ fn print(text: &str) -> Result<(), Error> {
 }
 
 fn counts(summary: &Summary) -> String {
+    let launches = &summary.launches;
+    if launches.compared() > 0 {
+        let differed = launches
+            .differed
+            .iter()
+            .map(|(blame, count)| format!(", {count} differ ({})", blame.name()));
+        return format!(
+            "{} kernels with {} functions: {} agree with lli{}",
+            launches.compared(),
+            launches.functions,
+            launches.agreed,
+            differed.collect::<String>()
+        );
+    }
     let seen = VERDICTS
         .iter()
         .zip(summary.verdicts)
@@ -38,6 +53,20 @@ fn counts(summary: &Summary) -> String {
         .map(|(verdict, count)| format!("{count} {verdict}"))
         .collect();
     format!("{} cases: {}", summary.cases(), seen.join(", "))
+}
+
+/// The names of the known bugs that have been seen again.
+fn known_bugs(summary: &Summary) -> BTreeSet<&str> {
+    let refuted = summary
+        .findings
+        .iter()
+        .filter_map(|discovery| discovery.known.as_ref());
+    let selected = summary
+        .launches
+        .causes
+        .values()
+        .filter_map(|filed| filed.as_ref().err());
+    refuted.chain(selected).map(String::as_str).collect()
 }
 
 impl CampaignReporter {
@@ -86,7 +115,7 @@ impl CampaignReporter {
         if self.json {
             let finding = json!({
                 "file": file.display().to_string(), "compiler": finding.compiler, "cause": finding.cause,
-                "pass": finding.config.pass_names(), "verdict": finding.trial.verdict(), "reason": reason,
+                "pass": finding.trial.config.pass_names(), "verdict": finding.trial.verdict(), "reason": reason,
                 "seconds": seconds,
             });
             return format!("{}\n", json!({ "finding": finding }));
@@ -130,6 +159,33 @@ impl CampaignReporter {
         details["known"] = known
             .map(|discovery| discovery.finding.cause.as_str())
             .collect();
+        details["bugs"] = known_bugs(summary).into_iter().collect();
+        let launches = &summary.launches;
+        if launches.compared() > 0 || !launches.not_run.is_empty() {
+            let differed: Map<_, _> = launches
+                .differed
+                .iter()
+                .map(|(blame, &count)| (blame.name().to_owned(), count.into()))
+                .collect();
+            let files: Vec<_> = launches
+                .causes
+                .values()
+                .flatten()
+                .map(|file| file.display().to_string())
+                .collect();
+            details["bare"] = json!({
+                "agreed": launches.agreed, "differed": differed, "functions": launches.functions, "not_run": launches.not_run,
+                "files": files,
+            });
+        }
+        if summary.features > 0 {
+            details["features"] = summary.features.into();
+            details["unreduced"] = summary
+                .unreduced
+                .values()
+                .map(|file| file.display().to_string())
+                .collect();
+        }
         if self.has_engine {
             let cases = |path| summary.paths.get(path).copied().unwrap_or(0);
             let paths = laneproof_engine::Path::ALL
@@ -174,13 +230,43 @@ impl CampaignReporter {
                 .iter()
                 .for_each(|(reason, cases)| _ = writeln!(text, "{cases:>8} {}", inert(reason)));
         }
+        if !summary.launches.not_run.is_empty() {
+            text += "Kernels that were not compared:\n";
+            summary
+                .launches
+                .not_run
+                .iter()
+                .for_each(|(reason, count)| _ = writeln!(text, "{count:>8} {}", inert(reason)));
+        }
+        let differences: Vec<_> = summary.launches.causes.values().flatten().collect();
+        differences
+            .iter()
+            .for_each(|file| _ = writeln!(text, "{}", inert(&file.display().to_string())));
+        for file in summary.unreduced.values() {
+            _ = writeln!(
+                text,
+                "Not reduced to {MOST_INSTRUCTIONS} instructions: {}",
+                inert(&file.display().to_string())
+            );
+        }
+        let known = Vec::from_iter(known_bugs(summary));
+        if !known.is_empty() {
+            _ = writeln!(text, "Known bugs seen again: {}", inert(&known.join(", ")));
+        }
         let new = summary.new_findings().count();
-        let mean = summary.instructions / summary.cases().max(1);
-        _ = writeln!(text, "{}; {mean} instructions on average", counts(summary));
+        text += &counts(summary);
+        if summary.launches.compared() == 0 {
+            _ = write!(
+                text,
+                "; {} instructions on average",
+                summary.instructions / summary.cases().max(1)
+            );
+        }
         _ = writeln!(
             text,
-            "Findings: {new} new, {} known",
-            summary.findings.len() - new
+            "\nFindings: {} new, {} known",
+            new + differences.len(),
+            summary.findings.len() - new + summary.launches.causes.len() - differences.len()
         );
         text
     }

@@ -29,6 +29,8 @@ pub(crate) struct Record<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     change: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) known: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     counterexample: Option<Difference<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     marks: Vec<Mark>,
@@ -121,6 +123,7 @@ impl<'a> Record<'a> {
             reason: outcome.reason(),
             rule: evidence.as_ref().and_then(|evidence| evidence.rule),
             change: evidence.as_ref().and_then(super::change::describe),
+            known: None,
             counterexample: evidence
                 .as_ref()
                 .and_then(|evidence| evidence.counterexample)

@@ -1,5 +1,6 @@
 //! What the commands print and write.
 
+mod bug;
 mod campaign;
 mod cause;
 mod change;
@@ -22,6 +23,7 @@ mod style;
 mod terminal;
 pub(crate) mod trace;
 
+pub(crate) use bug::{Bug, Fault, Releases};
 pub(crate) use campaign::CampaignReporter;
 pub(crate) use files::{PairFolder, create_folder, prepare_report, print, write_file, write_state};
 pub(crate) use json::Record;

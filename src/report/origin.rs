@@ -2,6 +2,7 @@
 
 use laneproof_driver::check::{Checker, Compiler, Outcome};
 use laneproof_driver::llc::{self, DEFAULT_TRIPLE};
+use laneproof_fuzzer::corpus::Known;
 use laneproof_mir::Release;
 
 use super::files::SavedPair;
@@ -9,6 +10,8 @@ use super::files::SavedPair;
 /// Where a run's outputs come from.
 pub(crate) struct Origin {
     llc: Option<String>,
+    /// The major version of that llc.
+    major: Option<u32>,
     source: Source,
     compares_unread: bool,
     release: Option<Release>,
@@ -32,12 +35,27 @@ impl Origin {
         let llc = matches!(checker.compiler, Compiler::Llc(_))
             .then(|| checker.compiler.name().to_owned());
         Self {
+            major: match &checker.compiler {
+                Compiler::Llc(llc) => Some(llc.major_version()),
+                Compiler::Engine => None,
+            },
             llc,
             source,
             compares_unread: checker.compares_unread,
             release: checker.release,
             names_passes: !checker.explicit.passes.is_empty(),
         }
+    }
+
+    /// The name of LLVM's known bug that a failure matches. The engine has none, and a pair may be anyone's.
+    pub(super) fn known_bug(&self, outcome: &Outcome) -> Option<&'static str> {
+        let is_of_llvm =
+            self.llc.is_some() || matches!(self.source, Source::Log(_) | Source::Command(_));
+        let release = outcome
+            .pair
+            .as_ref()
+            .map(|pair| pair.options.release.major());
+        Known::built_in().bug_of(outcome, self.major.or(release).filter(|_| is_of_llvm)?)
     }
 
     /// What the user may want to run next, each with a word for its purpose.
@@ -84,6 +102,9 @@ impl Origin {
         let next = match saved {
             Some(saved) => ("reduce", self.words(&["reduce", &saved.before]).join(" ")),
             None if self.compares_unread => return vec![replay],
+            None if outcome.is_from_pipeline && outcome.pair.is_some() && file.ends_with(".ll") => {
+                ("reduce", self.command(&["reduce", file], outcome))
+            }
             None if outcome.is_from_pipeline && outcome.pair.is_some() => (
                 "reduce",
                 "add --save-pairs DIR to get MIR for `laneproof reduce`".to_owned(),

@@ -188,7 +188,14 @@ impl Reporter {
         let is_clean = outcome.severity() == Severity::Clean;
         let is_explained = !is_clean && entry.counts() && !is_repeat;
         let report = LazyCell::new(|| match is_explained {
-            true => terminal::full(outcome, &self.origin.commands(outcome, saved.as_ref())),
+            true => {
+                let known = self
+                    .origin
+                    .known_bug(outcome)
+                    .map(|bug| ("known bug", bug.to_owned()));
+                let commands = self.origin.commands(outcome, saved.as_ref());
+                terminal::full(outcome, &Vec::from_iter(known.into_iter().chain(commands)))
+            }
             false => terminal::brief(outcome, is_suppressed),
         });
         let plain = || anstream::adapter::strip_str(&report).to_string();
@@ -202,7 +209,7 @@ impl Reporter {
             None
         } else if self.options.json {
             let mut record = Record::new(outcome, saved.as_ref());
-            record.suppressed = is_suppressed;
+            (record.suppressed, record.known) = (is_suppressed, self.origin.known_bug(outcome));
             Some(record.line())
         } else if is_explained && !self.options.verbose {
             self.overview

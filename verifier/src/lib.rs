@@ -8,6 +8,8 @@
 //! Z3 runs in child processes, which the library starts and reaps itself. Each is the calling executable again, which
 //! serves queries and never reaches its `main`. So the library has to be linked into the executable.
 
+#[doc(hidden)]
+pub mod bare;
 mod checks;
 mod flow;
 mod interpret;

@@ -55,6 +55,9 @@ pub struct Checker {
 pub trait Watcher: Debug + Send + Sync {
     /// Work has begun on a function. Its name is empty while the compiler runs.
     fn begin(&self, file: &str, function: &str);
+
+    /// A function is about to be judged, as it was before and after these passes.
+    fn sees(&self, _passes: &[Pass], _sides: [&laneproof_mir::Function; 2]) {}
 }
 
 /// The results for one file.

@@ -13,7 +13,7 @@ const MOST_LINES: usize = 400;
 const CONTEXT: usize = 2;
 
 /// Each line starts with `-`, `+`, a blank, or `@` where lines are left out.
-pub(super) fn unified(before: &Function, after: &Function) -> String {
+pub fn unified(before: &Function, after: &Function) -> String {
     let (old, new) = (lines(before), lines(after));
     let deadline = Instant::now() + Duration::from_millis(200);
     let changes = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));

@@ -121,6 +121,14 @@ impl Input {
         }
     }
 
+    /// The text, if this is LLVM IR and no bitcode.
+    pub fn ir(&self) -> Option<&str> {
+        match &self.content {
+            Content::Ir(text) => Some(text),
+            _ => None,
+        }
+    }
+
     /// The text, which is empty for bitcode.
     pub(super) fn text(&self) -> &str {
         match &self.content {

@@ -34,7 +34,7 @@ pub use crate::llc::diagnosis::Failure;
 pub use cache::Cache;
 pub use checker::{Checked, Checker, Watcher};
 pub use compiler::Compiler;
-pub use diff::brief;
+pub use diff::{brief, unified};
 pub use input::{Input, find_inputs, read_text};
 pub use outcome::{Outcome, Pair, Severity};
 pub use sources::Sources;

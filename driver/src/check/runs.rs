@@ -114,6 +114,9 @@ impl Job<'_> {
                 Task::Done(outcome) => *outcome,
                 Task::Judge(sides) => {
                     let job = self.for_step(&step);
+                    if let (Some(watcher), Ok([before, after])) = (&self.checker.watcher, &sides) {
+                        watcher.sees(&job.config.passes, [before, after]);
+                    }
                     let diff = sides.as_ref().ok().filter(|_| self.checker.keeps_diffs);
                     let diff = diff.map(|[before, after]| diff::unified(before, after).into());
                     let mut outcome = match is_tentative(&step) {

@@ -234,6 +234,19 @@ impl Llc {
             .stdout)
     }
 
+    /// What the program prints when it is given these arguments and `input`.
+    pub fn output(
+        &self,
+        args: &[String],
+        input: &[u8],
+    ) -> Result<Result<String, diagnosis::Failure>, Error> {
+        let done = self.spool(args, input, Work::Pipeline(input.len()))?;
+        let done = done.read().map_err(Error::Spool)?;
+        diagnosis::check_arguments(&self.name, &Config::default(), &done)?;
+        let failure = diagnosis::Diagnosis::of(&done).map(|diagnosis| diagnosis.failure);
+        Ok(failure.map_or(Ok(done.stdout), Err))
+    }
+
     fn spawn(&self, args: &[String], input: &[u8]) -> Result<Finished, Error> {
         self.spool(args, input, Work::Passes(input.len()))?
             .read()

@@ -2,15 +2,16 @@
 
 use std::fmt::Write;
 
-use laneproof_engine::Stats;
 use laneproof_mir::{Function, Release};
 
 use laneproof_verifier::Refutation;
 
-use super::cause::cause;
+use super::evidence::cause;
 use super::oracle::{Oracle, Trial};
+use super::symptom::pass_at_fault;
 use crate::corpus::Entry;
 use laneproof_driver::check::{Compiler, Config, Error};
+use laneproof_driver::llc;
 
 /// One failure of a compiler, as small as the reducer made it.
 #[derive(Clone, Debug)]
@@ -47,7 +48,7 @@ impl Finding {
     /// Describes a failing trial of an oracle.
     pub fn new(oracle: &Oracle, config: &Config, trial: Trial) -> Self {
         Self {
-            cause: cause(&trial, config),
+            cause: cause(&trial),
             compiler: oracle.compiler.name().to_owned(),
             label: oracle.label(),
             release: oracle.compiler.release(),
@@ -59,12 +60,18 @@ impl Finding {
     /// The finding as a lit test and corpus entry. It records the verdict of each of `others` and of
     /// the engine, and shows the first output among them that is right.
     pub fn entry(&self, others: &[Oracle]) -> Result<Entry, Error> {
+        let is_mir = self.trial.input.function().is_some();
+        let place = match &self.trial.function[..] {
+            _ if is_mir => String::new(),
+            "" => format!(" in {}", self.trial.pass),
+            function => format!(" in {} on @{function}", pass_at_fault(&self.trial)),
+        };
         let mut notes = format!(
-            "{} is wrong: {}\n",
+            "{} is wrong{place}: {}\n",
             self.compiler,
             self.trial.reason().unwrap_or_default()
         );
-        if let Some(output) = self.trial.output() {
+        if let Some(output) = self.trial.output().filter(|_| is_mir) {
             if let Some(Refutation::Value(difference)) = self.trial.refutation() {
                 difference
                     .initial
@@ -81,14 +88,15 @@ impl Finding {
             .any(|other| matches!(other.compiler, Compiler::Engine));
         for other in others.iter().chain((!has_engine).then_some(&engine)) {
             let name = other.compiler.name();
-            if name == self.compiler || !super::has_passes(&other.compiler, &self.config) {
+            if name == self.compiler
+                || !super::can_try(&other.compiler, &self.trial.input, &self.config)
+            {
                 continue;
             }
-            let trial = other.try_one(
-                self.trial.input.clone(),
-                &self.config,
-                &mut Stats::default(),
-            )?;
+            let trial = match other.try_again(&self.trial, &self.config) {
+                Err(Error::Llc(llc::Error::Unknown { .. })) => continue,
+                trial => trial?,
+            };
             match trial.output() {
                 _ if trial.is_failure() => {
                     _ = writeln!(
@@ -98,7 +106,8 @@ impl Finding {
                     )
                 }
                 Some(output)
-                    if matches!(trial.verdict(), "proved" | "unchanged")
+                    if is_mir
+                        && matches!(trial.verdict(), "proved" | "unchanged")
                         && !std::mem::replace(&mut shown, true) =>
                 {
                     listing(&mut notes, &format!("A right output, from {name}:"), output);
@@ -107,7 +116,7 @@ impl Finding {
             }
             verdicts.push((other.label(), trial.verdict()));
         }
-        let mut entry = Entry::new(&self.config, &notes, &self.trial.input.print(self.release));
+        let mut entry = Entry::new(&self.config, &notes, &self.trial.input, self.release);
         entry.causes.insert(self.cause.clone());
         // Of two builds of one release, the failing one counts.
         entry.verdicts.extend(

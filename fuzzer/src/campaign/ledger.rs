@@ -3,34 +3,44 @@
 //! Workers finish in any order, but their results are entered in the order in which the work was
 //! handed out. Which failures get reduced depends only on the batches before, and never on the
 //! results of reductions. So one seed and case count give the same findings with any number of workers.
+//! The exception is LLVM IR, whose batches are steered by whichever have been entered.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use laneproof_engine::Path;
-use laneproof_mir::Function;
+use laneproof_mir::Release;
 
+use super::bare::{Blame, Unexplained};
+use super::evidence::{cause, is_vague};
+use super::pipeline::{Compiled, is_wrong_code, worst};
+use super::steering::{Seed, Steering};
 use super::summary::{Discovery, Summary, VERDICTS};
-use super::symptom::{Fingerprint, symptom};
-use super::{Campaign, Error, Finding, Trial};
+use super::symptom::{Fingerprint, pass_at_fault};
+use super::{Campaign, Case, Error, Finding, MOST_INSTRUCTIONS, Trial};
 use crate::corpus::{Entry, Shelf};
-use laneproof_driver::check::{Config, Failure};
+use crate::ir::Module;
+use laneproof_driver::check::{Config, Failure, Outcome, Severity};
 
 /// The most failures of one batch and compiler that are reduced.
 const REDUCTIONS_PER_BATCH: usize = 8;
-/// A symptom is reduced again when it has been seen this many times as often as at its last reduction.
+/// A cause is reduced again when it has been seen this many times as often as at its last reduction.
 const BACKOFF: u64 = 3;
 
 /// What a worker learned from a batch.
 #[derive(Default)]
 pub(super) struct Harvest {
     pub(super) config: Config,
-    counts: Summary,
+    pub(super) counts: Summary,
+    pub(super) unexplained: Vec<Unexplained>,
     /// For each engine path, a proved case that reached it.
-    witnesses: BTreeMap<Path, (Function, &'static str)>,
+    witnesses: BTreeMap<Path, (Case, &'static str)>,
     /// The trials to consider for reduction, each with the number of its oracle.
     notable: Vec<(usize, Trial)>,
+    /// What the snapshots of each program have shown.
+    programs: Vec<(BTreeSet<u64>, Option<Seed>)>,
 }
 
 impl Harvest {
@@ -56,12 +66,7 @@ impl Harvest {
         column
             .into_iter()
             .for_each(|column| self.counts.verdicts[column] += 1);
-        self.counts.instructions += trial
-            .input
-            .blocks
-            .iter()
-            .map(|block| block.instrs.len() as u64)
-            .sum::<u64>();
+        self.counts.instructions += trial.input.instruction_count() as u64;
         for path in paths {
             *self.counts.paths.entry(path).or_default() += 1;
             if matches!(verdict, "proved" | "unchanged") {
@@ -72,15 +77,43 @@ impl Harvest {
         }
         let undecided = matches!(verdict, "unknown" | "invalid");
         if undecided {
-            *self
-                .counts
-                .undecided
-                .entry(Fingerprint::of(&trial).to_string())
-                .or_default() += 1;
+            let pass = trial
+                .input
+                .module()
+                .map(|_| format!("{}: ", pass_at_fault(&trial)));
+            let reason = pass.unwrap_or_default() + &Fingerprint::of(&trial).to_string();
+            *self.counts.undecided.entry(reason).or_default() += 1;
         }
         if trial.is_failure() || undecided && keep_undecided {
             self.notable.push((oracle, trial));
         }
+    }
+
+    /// Counts a program under its worst outcome. One bug must not hide another, so every pass that fails is notable.
+    pub(super) fn add_program(
+        &mut self,
+        oracle: usize,
+        module: &Module,
+        Compiled { outcomes, features }: Compiled,
+        keep_undecided: bool,
+    ) {
+        let Some(worst) = worst(&outcomes) else {
+            return;
+        };
+        let trial = |outcome: &Outcome| Trial {
+            input: module.clone().into(),
+            outcome: outcome.clone(),
+        };
+        self.add(oracle, trial(worst), std::iter::empty(), keep_undecided);
+        let mut seen = BTreeSet::from([pass_at_fault(worst)]);
+        let others = outcomes
+            .iter()
+            .filter(|outcome| outcome.is_failure() && seen.insert(pass_at_fault(outcome)));
+        self.notable
+            .extend(others.map(|outcome| (oracle, trial(outcome))));
+        let seed = (worst.severity() == Severity::Clean)
+            .then(|| Arc::new((self.config.clone(), module.clone())));
+        self.programs.push((features, seed));
     }
 }
 
@@ -118,7 +151,7 @@ impl<T> Sorter<T> {
 #[derive(Default)]
 struct Sightings {
     seen: u64,
-    /// The count at which the symptom is next reduced.
+    /// The count at which the cause is next reduced.
     due: u64,
 }
 
@@ -128,10 +161,11 @@ pub(super) struct Ledger<'a> {
     pub(super) started: Instant,
     pub(super) batches_begun: u64,
     pub(super) errands: VecDeque<Errand>,
+    pub(super) steering: Steering,
     errands_begun: u64,
     harvests: Sorter<Harvest>,
     reduced: Sorter<(Vec<Finding>, Vec<PathBuf>)>,
-    symptoms: BTreeMap<(usize, String), Sightings>,
+    causes: BTreeMap<(usize, String), Sightings>,
     witnessed: Vec<Path>,
 }
 
@@ -143,10 +177,11 @@ impl<'a> Ledger<'a> {
             started: Instant::now(),
             batches_begun: 0,
             errands: VecDeque::new(),
+            steering: Steering::default(),
             errands_begun: 0,
             harvests: Sorter::new(),
             reduced: Sorter::new(),
-            symptoms: BTreeMap::new(),
+            causes: BTreeMap::new(),
             witnessed: Vec::new(),
         }
     }
@@ -158,13 +193,22 @@ impl<'a> Ledger<'a> {
             counts,
             witnesses,
             mut notable,
+            programs,
+            unexplained,
         }) = self.harvests.pop()
         {
             self.count(counts);
-            for (path, (function, verdict)) in witnesses {
+            unexplained
+                .into_iter()
+                .try_for_each(|difference| self.file_difference(difference))?;
+            programs
+                .into_iter()
+                .for_each(|(features, seed)| self.steering.enter(features, seed));
+            self.summary.features = self.steering.feature_count();
+            for (path, (case, verdict)) in witnesses {
                 if !self.witnessed.contains(&path) {
                     self.witnessed.push(path);
-                    let mut entry = Entry::new(&config, "", &function.to_string());
+                    let mut entry = Entry::new(&config, "", &case, Release::LATEST);
                     entry
                         .verdicts
                         .insert("engine".to_owned(), verdict.to_owned());
@@ -189,6 +233,7 @@ impl<'a> Ledger<'a> {
             .zip(counts.verdicts)
             .for_each(|(total, more)| *total += more);
         summary.instructions += counts.instructions;
+        summary.launches.add(counts.launches);
         for (path, cases) in counts.paths {
             if !summary.paths.contains_key(&path) {
                 summary.first_reached.push((path, summary.cases()));
@@ -200,7 +245,7 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// Chooses the failures to reduce: those whose symptom is due, the rarest and smallest first.
+    /// Chooses the failures to reduce: those whose cause is due, the rarest and smallest first.
     fn schedule(
         &mut self,
         oracle: usize,
@@ -209,31 +254,42 @@ impl<'a> Ledger<'a> {
     ) -> Result<(), Error> {
         let mut ranked: Vec<_> = trials
             .into_iter()
-            .map(|trial| ((oracle, symptom(&trial, config)), trial))
+            .map(|trial| ((oracle, cause(&trial)), trial))
             .collect();
         ranked
             .iter()
-            .for_each(|(key, _)| self.symptoms.entry(key.clone()).or_default().seen += 1);
+            .for_each(|(key, _)| self.causes.entry(key.clone()).or_default().seen += 1);
         ranked.sort_by_cached_key(|(key, trial)| {
-            (self.symptoms[key].seen, trial.input.instrs().count())
+            (
+                self.causes[key].seen,
+                !is_wrong_code(trial),
+                trial.input.instruction_count(),
+            )
         });
         let mut trials = Vec::new();
         for (key, trial) in ranked {
-            let sightings = self.symptoms.entry(key).or_default();
+            let sightings = self.causes.entry(key).or_default();
             if sightings.seen < sightings.due || trials.len() == REDUCTIONS_PER_BATCH {
                 continue;
             }
             sightings.due = (BACKOFF * sightings.due).max(sightings.seen + 1);
-            // A crash's cause needs no reduction, and reducing it costs a process for each step.
+            // A crash's cause does not change as it is reduced, and each step costs a process.
             if trial.result.is_err() {
                 sightings.due = u64::MAX;
-                let finding = Finding::new(&self.campaign.oracles[oracle], config, trial.clone());
-                if self.campaign.known.has(&finding.cause, &finding.label) {
-                    self.file(finding)?;
-                    continue;
-                }
             }
-            trials.push(trial);
+            let finding = Finding::new(&self.campaign.oracles[oracle], config, trial);
+            let is_reported = finding.trial.input.module().is_some() && self.is_reported(&finding);
+            if is_reported
+                || self
+                    .campaign
+                    .known
+                    .bug(&finding.cause, &finding.label)
+                    .is_some()
+            {
+                self.file(finding)?;
+                continue;
+            }
+            trials.push(finding.trial);
         }
         if trials.is_empty() {
             return Ok(());
@@ -243,7 +299,8 @@ impl<'a> Ledger<'a> {
             let entry = Entry::new(
                 config,
                 &trial.reason().unwrap_or_default(),
-                &trial.input.print(release),
+                &trial.input,
+                release,
             );
             self.campaign.out.add_draft(&entry)
         });
@@ -282,6 +339,37 @@ impl<'a> Ledger<'a> {
         Ok(())
     }
 
+    fn file_difference(
+        &mut self,
+        Unexplained {
+            blame,
+            cause,
+            label,
+            entry,
+        }: Unexplained,
+    ) -> Result<(), Error> {
+        let known = self
+            .campaign
+            .known
+            .bug(&cause, &label)
+            .filter(|_| blame == Blame::Selection);
+        let filed = match known {
+            Some(bug) => Err(bug.to_owned()),
+            None => Ok(self.campaign.out.add(Shelf::Findings, &cause, &entry)?),
+        };
+        self.summary.launches.causes.insert(cause, filed);
+        Ok(())
+    }
+
+    /// Whether this campaign has written a finding that leaves no doubt about being the same.
+    fn is_reported(&self, finding: &Finding) -> bool {
+        let mut written = self
+            .summary
+            .new_findings()
+            .map(|discovery| &discovery.finding);
+        !is_vague(&finding.cause) && written.any(|earlier| earlier.cause == finding.cause)
+    }
+
     fn file(&mut self, finding: Finding) -> Result<(), Error> {
         let Campaign {
             out,
@@ -293,7 +381,8 @@ impl<'a> Ledger<'a> {
             out.add(Shelf::Undecided, &finding.cause, &finding.entry(&[])?)?;
             return Ok(());
         }
-        let is_known = known.has(&finding.cause, &finding.label);
+        let bug = known.bug(&finding.cause, &finding.label).map(str::to_owned);
+        let is_known = bug.is_some();
         let mut earlier = self.summary.findings.iter_mut();
         // A cause that is known for one compiler is still news for another.
         let same = earlier
@@ -301,6 +390,19 @@ impl<'a> Ledger<'a> {
         if let Some(same) = same {
             same.count += 1;
             return Ok(());
+        }
+        let is_long = finding
+            .trial
+            .input
+            .module()
+            .is_some_and(|module| module.instruction_count() > MOST_INSTRUCTIONS);
+        if is_long && !is_known {
+            let draft = out.add(Shelf::Unreduced, &finding.cause, &finding.entry(&[])?)?;
+            self.summary.unreduced.insert(finding.cause, draft);
+            return Ok(());
+        }
+        if let Some(draft) = self.summary.unreduced.remove(&finding.cause) {
+            _ = std::fs::remove_file(draft);
         }
         let file = if is_known {
             None
@@ -310,6 +412,7 @@ impl<'a> Ledger<'a> {
         self.summary.findings.push(Discovery {
             finding,
             file,
+            known: bug,
             after: self.started.elapsed(),
             count: 1,
         });

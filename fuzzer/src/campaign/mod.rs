@@ -1,11 +1,15 @@
 //! Campaigns: many cases on one or more compilers, with one reduced finding for each cause.
 
-mod cause;
+mod bare;
+mod case;
+mod evidence;
 mod finding;
 mod ledger;
 mod oracle;
+mod pipeline;
 mod shrink;
 mod source;
+mod steering;
 mod summary;
 mod symptom;
 pub mod targets;
@@ -17,18 +21,31 @@ use std::time::Duration;
 
 use laneproof_engine::{Pass, Stats};
 
+pub use bare::Blame;
+use bare::{Ending, Unexplained};
+pub use case::Case;
+pub use evidence::{cause, changed_at, is_vague, what_changed};
 pub use finding::Finding;
 use ledger::{Errand, Harvest, Ledger};
 pub use oracle::{Oracle, Trial};
+pub use pipeline::is_wrong_code;
+pub(crate) use pipeline::worst;
+use pipeline::{Compiled, Scrutiny};
 pub use source::{Batch, Source};
-pub use summary::{Discovery, Summary, VERDICTS};
+use steering::Seed;
+pub use summary::{Discovery, Launches, Summary, VERDICTS};
+pub use symptom::pass_at_fault;
 
-use crate::corpus::{self, Folder, Known};
+use crate::corpus::{self, Entry, Folder, Known};
 use crate::generate::ScopeError;
+use crate::ir::Module;
 use laneproof_driver::check::{self, Compiler, Config};
 
-/// The cases in a batch for the engine alone, and in one that pays for an llc process.
-const BATCH_SIZES: [u64; 2] = [40, 250];
+/// The cases in a batch for the engine alone, in one that pays for an llc process, in one of LLVM IR, and in one for the bare machine.
+const BATCH_SIZES: [u64; 4] = [40, 250, 12, 40];
+
+/// The most instructions of a finding in LLVM IR. A failure that keeps more stays among the drafts.
+pub const MOST_INSTRUCTIONS: usize = 40;
 
 /// A generated case that takes longer than this is better counted as `unknown` than waited for.
 pub const PROOF_TIME: Duration = Duration::from_secs(2);
@@ -54,6 +71,14 @@ pub(crate) fn has_passes(compiler: &Compiler, config: &Config) -> bool {
         Compiler::Engine => pass.name().parse::<Pass>().is_ok(),
         Compiler::Llc(llc) => crate::generate::llc_has_pass(llc.release(), pass.name()),
     })
+}
+
+/// Whether a compiler can be tried on a case. Only llc compiles LLVM IR.
+pub(crate) fn can_try(compiler: &Compiler, case: &Case, config: &Config) -> bool {
+    match case {
+        Case::Mir(_) => has_passes(compiler, config),
+        Case::Ir(_) => matches!(compiler, Compiler::Llc(_)),
+    }
 }
 
 /// One of several equal shares of a campaign's batches.
@@ -119,7 +144,7 @@ pub struct Campaign {
 }
 
 enum Work {
-    Batch(u64),
+    Batch(u64, Vec<Seed>),
     Reduce(Box<Errand>),
 }
 
@@ -179,8 +204,8 @@ impl Campaign {
             let mut guard;
             match next {
                 None => return Ok(()),
-                Some(Work::Batch(number)) => {
-                    let harvest = self.try_batch(number)?;
+                Some(Work::Batch(number, kept)) => {
+                    let harvest = self.try_batch(number, &kept)?;
                     exhausted = harvest.is_none();
                     guard = lock();
                     guard.0.enter_harvest(number, harvest.unwrap_or_default())?;
@@ -208,17 +233,80 @@ impl Campaign {
         }
         (!is_over(ledger)).then(|| {
             ledger.batches_begun += 1;
-            Work::Batch(ledger.batches_begun - 1)
+            Work::Batch(ledger.batches_begun - 1, ledger.steering.seeds().to_vec())
         })
     }
 
+    /// A difference that no refutation explains has no cause until it is reduced, so that happens at once.
+    fn enter_launch(
+        &self,
+        harvest: &mut Harvest,
+        index: usize,
+        module: &Module,
+        ending: Ending,
+    ) -> Result<(), Error> {
+        let launches = &mut harvest.counts.launches;
+        launches.functions += module.functions.len() as u64;
+        let (blame, outcomes) = match ending {
+            Ending::Differs(blame, outcomes) => (blame, outcomes),
+            Ending::Agrees => {
+                launches.agreed += 1;
+                return Ok(());
+            }
+            Ending::NotRun(why) => {
+                launches.functions -= module.functions.len() as u64;
+                *launches.not_run.entry(why).or_default() += 1;
+                return Ok(());
+            }
+        };
+        let (oracle, config) = (&self.oracles[index], harvest.config.clone());
+        let reduced = match blame {
+            Blame::Refuted => None,
+            _ if self.reduces => oracle.reduce_difference(module, &config, blame)?,
+            _ => None,
+        };
+        let blame = reduced.as_ref().map_or(blame, |(blame, _)| *blame);
+        *launches.differed.entry(blame).or_default() += 1;
+        match reduced {
+            Some((_, entry)) => {
+                let cause = entry.causes.first().cloned().unwrap_or_default();
+                harvest.unexplained.push(Unexplained {
+                    blame,
+                    cause,
+                    label: oracle.label(),
+                    entry,
+                });
+            }
+            None if blame == Blame::Refuted => harvest.add_program(
+                index,
+                module,
+                Compiled {
+                    outcomes,
+                    ..Default::default()
+                },
+                false,
+            ),
+            None => {
+                _ = self.out.add_draft(&Entry::new(
+                    &config,
+                    blame.name(),
+                    &module.clone().into(),
+                    oracle.compiler.release(),
+                ))?
+            }
+        }
+        Ok(())
+    }
+
     /// Tries this shard's batch of that number, or gives `None` if there are no more cases.
-    fn try_batch(&self, number: u64) -> Result<Option<Harvest>, Error> {
+    fn try_batch(&self, number: u64, kept: &[Seed]) -> Result<Option<Harvest>, Error> {
         let with_llc = self
             .oracles
             .iter()
             .any(|oracle| matches!(oracle.compiler, Compiler::Llc(_)));
-        let full = BATCH_SIZES[usize::from(with_llc)];
+        let with_lli = self.oracles.iter().any(|oracle| oracle.lli.is_some());
+        let full = BATCH_SIZES
+            [usize::from(with_llc) + usize::from(self.source.is_ir()) + usize::from(with_lli)];
         let number = number * self.shard.count.get() + self.shard.index;
         let size = self
             .cases
@@ -226,22 +314,42 @@ impl Campaign {
         let batch = if size == 0 {
             None
         } else {
-            self.source.batch(self.seed, number, size as usize)?
+            self.source.batch(self.seed, number, size as usize, kept)?
         };
-        let Some((config, functions)) = batch else {
+        let Some((config, cases)) = batch else {
             return Ok(None);
         };
 
+        let functions: Vec<_> = cases.iter().filter_map(Case::function).cloned().collect();
+        let modules: Vec<_> = cases.iter().filter_map(Case::module).cloned().collect();
+
         let mut harvest = Harvest::new(config.clone());
-        for (index, oracle) in self
-            .oracles
-            .iter()
-            .enumerate()
-            .filter(|(_, oracle)| has_passes(&oracle.compiler, &config))
-        {
+        for (index, oracle) in self.oracles.iter().enumerate().filter(|(_, oracle)| {
+            cases
+                .iter()
+                .all(|case| can_try(&oracle.compiler, case, &config))
+        }) {
             let mut oracle = oracle.clone();
-            oracle.options.seed = self.seed ^ number;
+            // A finding in LLVM IR must fail under `check`, whose search for a counterexample has this seed.
+            oracle.options.seed = if modules.is_empty() {
+                self.seed ^ number
+            } else {
+                0
+            };
             oracle.options.shrink = false;
+            if let Some(bench) = oracle.bench() {
+                for (module, ending) in modules
+                    .iter()
+                    .zip(oracle.launch_all(bench, &modules, &config)?)
+                {
+                    self.enter_launch(&mut harvest, index, module, ending)?;
+                }
+                continue;
+            }
+            let results = oracle.check_modules(&modules, &config, Scrutiny::Everything)?;
+            for (module, compiled) in modules.iter().zip(results) {
+                harvest.add_program(index, module, compiled, self.keep_undecided);
+            }
             // The engine takes one case at a time, so that paths are counted by case.
             let together = if matches!(oracle.compiler, Compiler::Engine) {
                 1

@@ -3,16 +3,19 @@
 use std::ops::Deref;
 
 use laneproof_driver::check::{Checker, Compiler, Config, Error, Outcome, judge};
+use laneproof_driver::llc::Llc;
 use laneproof_engine::Stats;
 use laneproof_mir::Function;
 use laneproof_verifier::{Options, Report};
+
+use super::Case;
 
 /// A case, with the driver's outcome for it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Trial {
-    /// The function.
-    pub input: Function,
+    /// The case.
+    pub input: Case,
     /// What became of it.
     pub outcome: Outcome,
 }
@@ -33,6 +36,8 @@ pub struct Oracle {
     pub compiler: Compiler,
     /// The verifier's settings. The contract and the release are set for each trial.
     pub options: Options,
+    /// The `lli` that the bare machine is compared with.
+    pub lli: Option<Llc>,
 }
 
 impl Oracle {
@@ -41,6 +46,7 @@ impl Oracle {
         Self {
             compiler,
             options: Options::default(),
+            lli: None,
         }
     }
 
@@ -78,17 +84,42 @@ impl Oracle {
             .check_functions(functions, config, stats, verify)?
             .into_iter();
         Ok(checked
-            .map(|(input, outcome)| Trial { input, outcome })
+            .map(|(input, outcome)| Trial {
+                input: input.into(),
+                outcome,
+            })
             .collect())
     }
 
-    /// Compiles and verifies one function.
+    /// Compiles and verifies one case. LLVM IR gets the worst outcome of its pipeline.
     pub fn try_one(
         &self,
-        function: Function,
+        case: impl Into<Case>,
         config: &Config,
         stats: &mut Stats,
     ) -> Result<Trial, Error> {
-        Ok(self.try_all(vec![function], config, stats)?.swap_remove(0))
+        match case.into() {
+            Case::Mir(function) => Ok(self.try_all(vec![*function], config, stats)?.swap_remove(0)),
+            Case::Ir(module) => self.try_module(&module, config, None),
+        }
+    }
+
+    /// Tries a trial's case again. Where several passes fail, it gives the failure that is like the trial's.
+    pub(crate) fn try_again(&self, trial: &Trial, config: &Config) -> Result<Trial, Error> {
+        match &trial.input {
+            Case::Ir(module) => self.try_module(module, config, Some(trial)),
+            case => self.try_one(case.clone(), config, &mut Stats::default()),
+        }
+    }
+
+    /// The same compiler under the settings of `check`, which make a counterexample small enough to read.
+    pub(super) fn strict(&self) -> Self {
+        let mut strict = self.clone();
+        (
+            strict.options.shrink,
+            strict.options.states,
+            strict.options.seed,
+        ) = (true, 0, 0);
+        strict
     }
 }

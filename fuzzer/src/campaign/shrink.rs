@@ -27,6 +27,52 @@ enum Care {
     Full,
 }
 
+/// A part of a configuration.
+pub(super) enum Cut {
+    Pass(usize),
+    Flag(usize),
+    Feature(String),
+}
+
+/// The parts to try leaving out, from the end, so that a removal moves nothing that is still to be tried.
+/// MIR is written for its features, and keeps them.
+pub(super) fn cuts(config: &Config, is_ir: bool) -> Vec<Cut> {
+    let features = config
+        .attrs
+        .iter()
+        .flat_map(|attrs| attrs.split(','))
+        .filter(|_| is_ir);
+    let features = features.map(|feature| Cut::Feature(feature.to_owned()));
+    let mut cuts: Vec<_> = features
+        .chain((0..config.passes.len()).map(Cut::Pass))
+        .chain((0..config.flags.len()).map(Cut::Flag))
+        .collect();
+    cuts.reverse();
+    cuts
+}
+
+impl Cut {
+    /// The configuration without this part, if it can do without.
+    pub(super) fn of(self, config: &Config, is_ir: bool) -> Option<Config> {
+        let mut fewer = config.clone();
+        match self {
+            Self::Flag(flag) => _ = fewer.flags.remove(flag),
+            Self::Pass(pass) if is_ir || config.passes.len() > 1 => _ = fewer.passes.remove(pass),
+            Self::Pass(_) => return None,
+            Self::Feature(feature) => {
+                let kept = config
+                    .attrs
+                    .iter()
+                    .flat_map(|attrs| attrs.split(','))
+                    .filter(|own| *own != feature);
+                fewer.attrs =
+                    Some(kept.collect::<Vec<_>>().join(",")).filter(|attrs| !attrs.is_empty());
+            }
+        }
+        Some(fewer)
+    }
+}
+
 /// Looks only for the kind of fault that the original has.
 fn quick_report(
     original: &Trial,
@@ -60,18 +106,36 @@ fn quick_report(
 impl Oracle {
     /// Shrinks the inputs of trials of one configuration. Each keeps its verdict, its kind and its rule.
     pub fn reduce(&self, trials: &[Trial], config: &Config) -> Result<Vec<Trial>, Error> {
+        if trials.iter().all(|trial| trial.input.function().is_some()) {
+            return self.reduce_functions(trials, config);
+        }
+        let reduce = |trial: &Trial| {
+            let Some(module) = trial.input.module() else {
+                return Ok(trial.clone());
+            };
+            Ok(self
+                .reduce_module(module, trial, config)?
+                .unwrap_or_else(|| trial.clone()))
+        };
+        trials.iter().map(reduce).collect()
+    }
+
+    fn reduce_functions(&self, trials: &[Trial], config: &Config) -> Result<Vec<Trial>, Error> {
         let mut latest = trials.to_vec();
         for care in [Care::Quick, Care::Full] {
             let is_open = |trial: &Trial| match care {
                 Care::Quick => trial.is_failure(),
                 Care::Full => {
                     !trial.is_failure()
-                        || trial.result.is_ok() && trial.input.instrs().count() > SMALL_ENOUGH
+                        || trial.result.is_ok() && trial.input.instruction_count() > SMALL_ENOUGH
                 }
             };
             let open: Vec<&mut Trial> = latest.iter_mut().filter(|trial| is_open(trial)).collect();
             let originals: Vec<Trial> = open.iter().map(|trial| (**trial).clone()).collect();
-            let inputs = originals.iter().map(|trial| trial.input.clone()).collect();
+            let inputs = originals
+                .iter()
+                .filter_map(|trial| trial.input.function().cloned())
+                .collect();
             let mut hasty = self.clone();
             hasty.options.shrink = false;
             let mut hangs = 0;
@@ -80,12 +144,7 @@ impl Oracle {
             })?;
 
             // The last word is that of `check`, with a state small enough to read.
-            let mut strict = self.clone();
-            (
-                strict.options.shrink,
-                strict.options.states,
-                strict.options.seed,
-            ) = (true, 0, 0);
+            let strict = self.strict();
             for (latest, trial) in
                 open.into_iter()
                     .zip(strict.try_all(reduced, config, &mut Stats::default())?)
@@ -98,27 +157,22 @@ impl Oracle {
         Ok(latest)
     }
 
-    /// Leaves out each pass and flag that a reduced trial does not need to fail as it does.
+    /// Leaves out each pass, flag and feature that a reduced trial does not need to fail as it does.
     pub fn trim(&self, mut trial: Trial, config: &Config) -> Finding {
-        let mut config = config.clone();
-        let mut oracle = self.clone();
-        (
-            oracle.options.shrink,
-            oracle.options.states,
-            oracle.options.seed,
-        ) = (true, 0, 0);
-        // From the end, so that a removal moves nothing that is still to be tried.
-        for position in (0..config.passes.len() + config.flags.len()).rev() {
-            let mut fewer = config.clone();
-            match position.checked_sub(config.passes.len()) {
-                Some(flag) => _ = fewer.flags.remove(flag),
-                None if config.passes.len() > 1 => _ = fewer.passes.remove(position),
-                None => continue,
-            }
-            let again = oracle.try_one(trial.input.clone(), &fewer, &mut Stats::default());
+        let (mut config, strict) = (config.clone(), self.strict());
+        let is_ir = trial.input.module().is_some();
+        for cut in cuts(&config, is_ir) {
+            let Some(fewer) = cut.of(&config, is_ir) else {
+                continue;
+            };
+            let again = match trial.input.module() {
+                Some(module) => strict.try_like(module, &fewer, &trial),
+                None => strict.try_again(&trial, &fewer).map(Some),
+            };
             // A flag's value may be an argument of its own, and llc refuses the one without the other.
             if let Some(again) = again
                 .ok()
+                .flatten()
                 .filter(|again| Fingerprint::of(again) == Fingerprint::of(&trial))
             {
                 (trial, config) = (again, fewer);
@@ -138,7 +192,7 @@ impl Oracle {
         let release = self.compiler.release();
         let allowed: Vec<_> = originals
             .iter()
-            .map(|original| faults(&original.input, release).len())
+            .filter_map(|original| Some(faults(original.input.function()?, release).len()))
             .collect();
         let mut asked: Vec<usize> = (0..round.len()).collect();
         asked.retain(|&index| faults(round[index].1, release).len() <= allowed[round[index].0]);
@@ -217,12 +271,11 @@ fn smallest_to_stop(
         *hangs += u32::from(failure.is_hang());
         let input = named(&position);
         let outcome = Outcome::of_failure(&input, config, failure);
-        let trial = Trial { input, outcome };
-        if Fingerprint::of(&trial) == Fingerprint::of(original) {
+        if Fingerprint::of(&outcome) == Fingerprint::of(original) {
             return Ok(Some(wanted[position]));
         }
         // llc reads all functions before it compiles one, so a rejection says nothing of the earlier ones.
-        let compiled_earlier = trial.verdict() == "crashed";
+        let compiled_earlier = outcome.verdict() == "crashed";
         batch
             .wanted
             .retain(|&other| other > position || other < position && !compiled_earlier);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use laneproof_engine::Path;
 
-use super::Finding;
+use super::{Blame, Finding};
 
 /// Every verdict's word, in the order of reports.
 pub const VERDICTS: [&str; 7] = [
@@ -27,10 +27,46 @@ pub struct Discovery {
     pub finding: Finding,
     /// Where it was written, or `None` if it was known already.
     pub file: Option<PathBuf>,
+    /// The name of the known bug that it matches.
+    pub known: Option<String>,
     /// The time from the start of the campaign until it was reduced.
     pub after: Duration,
     /// How many of the reduced failures had this cause.
     pub count: u64,
+}
+
+/// The kernels that were given to the bare machine.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Launches {
+    /// Those whose stores are `lli`'s.
+    pub agreed: u64,
+    /// The others that have run, by who is to blame.
+    pub differed: BTreeMap<Blame, u64>,
+    /// The functions in both.
+    pub functions: u64,
+    /// The rest, by reason.
+    pub not_run: BTreeMap<String, u64>,
+    /// By cause, the differences that no refutation explains: the file, or else the name of the known bug.
+    pub causes: BTreeMap<String, Result<PathBuf, String>>,
+}
+
+impl Launches {
+    /// The number of kernels that have run on both sides.
+    pub fn compared(&self) -> u64 {
+        self.agreed + self.differed.values().sum::<u64>()
+    }
+
+    pub(super) fn add(&mut self, more: Self) {
+        self.agreed += more.agreed;
+        self.functions += more.functions;
+        more.differed
+            .into_iter()
+            .for_each(|(blame, count)| *self.differed.entry(blame).or_default() += count);
+        more.not_run
+            .into_iter()
+            .for_each(|(why, count)| *self.not_run.entry(why).or_default() += count);
+    }
 }
 
 /// The counts of a campaign. A case counts once for each compiler.
@@ -47,6 +83,12 @@ pub struct Summary {
     pub first_reached: Vec<(Path, u64)>,
     /// For the `unknown` and `invalid` cases, how many had each kind of reason.
     pub undecided: BTreeMap<String, u64>,
+    /// For LLVM IR, how many distinct things the snapshots have shown a pass to do.
+    pub features: usize,
+    /// The failures in LLVM IR that did not become small enough for a finding, with their causes.
+    pub unreduced: BTreeMap<String, PathBuf>,
+    /// What the bare machine has done. Of its kernels, only those with a refuted pass are among the cases.
+    pub launches: Launches,
     /// The distinct failures, in the order of discovery.
     pub findings: Vec<Discovery>,
 }

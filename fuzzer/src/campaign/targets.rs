@@ -7,12 +7,15 @@ use laneproof_verifier::{Options, Verdict, verify};
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Finding, Oracle, PROOF_TIME, Trial};
+use super::{Finding, Oracle, PROOF_TIME, Trial, cause};
+use crate::corpus::{Entry, Known};
 use crate::generate::{Family, Scope, allocate, mutate};
+use crate::ir;
 use crate::mutants::{Base, CERTIFICATES, Damage, Limits, Mutant, add_claims, judge};
-use laneproof_driver::check::{Compiler, Config};
+use laneproof_driver::check::{Compiler, Config, Failure};
+use laneproof_driver::llc::Llc;
 
-/// What went wrong, with the MIR that shows it.
+/// What went wrong, with the input that shows it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Reproducer(String);
@@ -54,6 +57,57 @@ pub fn engine(family: Family, bytes: &[u8]) -> Result<&'static str, Reproducer> 
         Finding::new(&oracle, &config, reduced)
             .entry(&[])
             .map_err(fault)?,
+    ))
+}
+
+/// The llc that `$LLC` names first, or else `llc-22`.
+pub fn llc() -> Result<Oracle, Reproducer> {
+    let names = std::env::var("LLC").unwrap_or_default();
+    let llc = Llc::open(names.split_whitespace().next().unwrap_or("llc-22")).map_err(fault)?;
+    let mut oracle = Oracle::new(Compiler::Llc(llc));
+    oracle.options.timeout = PROOF_TIME;
+    Ok(oracle)
+}
+
+/// Generates a program in LLVM IR, and gives the verdict of the oracle's pipeline on it. It is a failure if the program
+/// is not valid or leaves a doubt, or if llc is wrong in a way that is not `known`.
+pub fn program(oracle: &Oracle, known: &Known, bytes: &[u8]) -> Result<&'static str, Reproducer> {
+    let scope = ir::generate::Scope {
+        release: oracle.compiler.release(),
+        ..Default::default()
+    };
+    let (setup, module) = scope.case(bytes).map_err(fault)?;
+    let (config, doubts) = (setup.config(), ir::doubts(&module));
+    let trial = oracle
+        .try_one(module, config, &mut Stats::default())
+        .map_err(fault)?;
+    let invalid = trial
+        .reason()
+        .filter(|_| matches!(trial.result, Err(Failure::Invalid(_))));
+    if let Some(problem) = invalid.or(doubts
+        .first()
+        .map(|doubt| format!("`{}` risks {}", doubt.instr, doubt.risk)))
+    {
+        return Err(fault(Entry::new(
+            config,
+            &format!("The generator is wrong: {problem}"),
+            &trial.input,
+            Release::LATEST,
+        )));
+    }
+    let is_known = |trial: &Trial| known.bug(&cause(trial), &oracle.label()).is_some();
+    if !trial.is_failure() || is_known(&trial) {
+        return Ok(trial.verdict());
+    }
+    let reduced = oracle
+        .reduce(&[trial], config)
+        .map_err(fault)?
+        .swap_remove(0);
+    if is_known(&reduced) {
+        return Ok(reduced.verdict());
+    }
+    Err(fault(
+        oracle.trim(reduced, config).entry(&[]).map_err(fault)?,
     ))
 }
 

@@ -21,6 +21,8 @@ pub enum Shelf {
     Paths,
     /// `undecided/`: reduced cases whose verdict is `unknown` or `invalid`.
     Undecided,
+    /// `unreduced/`: failures that wait for the reducer, or that it could not make small.
+    Unreduced,
 }
 
 impl Shelf {
@@ -29,6 +31,7 @@ impl Shelf {
             Self::Findings => "findings",
             Self::Paths => "paths",
             Self::Undecided => "undecided",
+            Self::Unreduced => "unreduced",
         }
     }
 }
@@ -67,6 +70,10 @@ pub(super) fn file_stem(title: &str) -> String {
     name
 }
 
+fn extension(entry: &Entry) -> &'static str {
+    if entry.is_ir() { "ll" } else { "mir" }
+}
+
 fn digest(entry: &Entry) -> u32 {
     let mut hasher = FxHasher::default();
     entry.to_string().hash(&mut hasher);
@@ -101,8 +108,11 @@ impl Folder {
     /// Adds an entry under a name made from `title`, and gives its path. If that name holds an entry
     /// with the same causes and failing compilers, that one stays.
     pub fn add(&self, shelf: Shelf, title: &str, entry: &Entry) -> Result<PathBuf, Error> {
-        let name = file_stem(title);
-        let path = self.0.join(shelf.name()).join(format!("{name}.mir"));
+        let (name, extension) = (file_stem(title), extension(entry));
+        let path = self
+            .0
+            .join(shelf.name())
+            .join(format!("{name}.{extension}"));
         let covers = |old: Entry| {
             old.causes == entry.causes
                 && entry
@@ -112,16 +122,17 @@ impl Folder {
         if create(&path, entry)? || Entry::read(&path).is_ok_and(covers) {
             return Ok(path);
         }
-        let path = path.with_file_name(format!("{name}-{:08x}.mir", digest(entry)));
+        let path = path.with_file_name(format!("{name}-{:08x}.{extension}", digest(entry)));
         create(&path, entry).map(|_| path)
     }
 
     /// Keeps a failure in `unreduced/` until it has been reduced.
     pub(crate) fn add_draft(&self, entry: &Entry) -> Result<PathBuf, Error> {
-        let path = self
-            .0
-            .join("unreduced")
-            .join(format!("{:08x}.mir", digest(entry)));
+        let path = self.0.join(Shelf::Unreduced.name()).join(format!(
+            "{:08x}.{}",
+            digest(entry),
+            extension(entry)
+        ));
         create(&path, entry).map(|_| path)
     }
 
@@ -137,7 +148,11 @@ impl Folder {
                 if !create(&path, &entry)? && Entry::read(&path)? != entry {
                     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
                     create(
-                        &path.with_file_name(format!("{stem}-{:08x}.mir", digest(&entry))),
+                        &path.with_file_name(format!(
+                            "{stem}-{:08x}.{}",
+                            digest(&entry),
+                            extension(&entry)
+                        )),
                         &entry,
                     )?;
                 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path as FilePath, PathBuf};
 
 use laneproof_engine::{Path, Stats};
-use laneproof_mir::Function;
+use laneproof_mir::{Function, Release};
 
 use super::folder::{file_stem, overwrite};
 use super::{Entry, Error, Folder, Shelf};
@@ -79,7 +79,7 @@ fn shrink(file: &FilePath, entry: &Entry, paths: &BTreeSet<Path>) -> Result<(), 
     {
         return Ok(());
     }
-    let smallest = reduce(functions.clone(), |round| {
+    let mut smallest = reduce(functions.clone(), |round| {
         let answers = round
             .iter()
             .map(|&(_, function)| reached(vec![function.clone()], &config));
@@ -90,7 +90,12 @@ fn shrink(file: &FilePath, entry: &Entry, paths: &BTreeSet<Path>) -> Result<(), 
     if smallest == functions {
         return Ok(());
     }
-    let mut shrunk = Entry::new(&config, "", &smallest[0].to_string());
+    let mut shrunk = Entry::new(
+        &config,
+        "",
+        &smallest.swap_remove(0).into(),
+        Release::LATEST,
+    );
     shrunk.verdicts.clone_from(&entry.verdicts);
     overwrite(file, &shrunk)
 }
@@ -108,7 +113,7 @@ impl Folder {
                 .flat_map(|cause| {
                     entry
                         .failing()
-                        .map(move |label| (cause.clone(), label.to_owned()))
+                        .map(move |label| (cause.clone(), label.to_owned(), entry.is_ir()))
                 })
                 .collect()
         };

@@ -1,12 +1,13 @@
-//! Corpora: MIR files that record the verdict expected of each compiler.
+//! Corpora: files of MIR or LLVM IR that record the verdict expected of each compiler.
 //!
-//! Entries are MIR text, because a fuzzer's bytes change their meaning whenever a generator changes.
+//! Entries are text, because a fuzzer's bytes change their meaning whenever a generator changes.
 
 mod entry;
 mod folder;
 mod known;
 mod minimize;
 mod replay;
+mod table;
 
 use std::io;
 use std::path::PathBuf;
@@ -15,7 +16,8 @@ pub use entry::Entry;
 pub use folder::{Folder, Shelf};
 pub use known::Known;
 pub use minimize::{Minimized, paths_of};
-pub use replay::{Replayed, replay};
+pub use replay::{Replayed, read_module, replay};
+pub use table::table;
 
 /// Why a corpus cannot be read, checked or written.
 #[derive(Debug, thiserror::Error)]

@@ -6,8 +6,10 @@ use laneproof_engine::Stats;
 
 use super::folder::overwrite;
 use super::{Entry, Error};
-use crate::campaign::{Finding, Oracle, Trial, has_passes};
-use laneproof_driver::check::{self, Checker, Input};
+use crate::campaign::{self, Oracle, cause, has_passes, pass_at_fault};
+use crate::ir::Module;
+use crate::launch::{Comparison, SELECTION, Snapshot};
+use laneproof_driver::check::{self, Checker, Compiler, Input, Outcome};
 use laneproof_driver::llc;
 
 /// The verdicts from best to worst. A file gets the worst of its functions'.
@@ -40,7 +42,48 @@ impl Replayed {
     }
 }
 
-fn worst(input: &Input, oracle: &Oracle) -> Result<Option<(check::Config, Trial)>, Error> {
+/// The module of a file of LLVM IR.
+pub fn read_module(name: &str, text: &str) -> Result<Module, Error> {
+    Module::parse(text).map_err(|error| Error::Entry {
+        file: name.into(),
+        line: error.line,
+        problem: error.problem.to_owned(),
+    })
+}
+
+/// The outcome of llc's pipeline that an entry is about: a failure of a pass that its causes name, or else the worst.
+///
+/// A later release may have another bug, and an earlier one a false flag elsewhere. Neither is this entry's.
+fn of_pipeline(input: &Input, entry: &Entry, oracle: &Oracle) -> Result<Option<Outcome>, Error> {
+    if matches!(oracle.compiler, Compiler::Engine) {
+        return Ok(None);
+    }
+    let mut checker = Checker::new(oracle.compiler.clone());
+    (checker.options, checker.proves_spans) = (oracle.options.clone(), true);
+    let mut outcomes = match checker.check(input) {
+        Err(check::Error::Llc(llc::Error::Unknown { .. })) => return Ok(None),
+        checked => checked?.outcomes,
+    };
+    let passes: Vec<_> = entry
+        .causes
+        .iter()
+        .filter_map(|cause| Some(cause.split_once(": ")?.0))
+        .collect();
+    if !passes.is_empty() {
+        let concerns = |outcome: &Outcome| {
+            outcome.result.is_err()
+                || outcome.verdict() == "proved"
+                || passes.contains(&pass_at_fault(outcome))
+        };
+        outcomes.retain(concerns);
+    }
+    Ok(campaign::worst(&outcomes).cloned())
+}
+
+fn worst(input: &Input, entry: &Entry, oracle: &Oracle) -> Result<Option<Outcome>, Error> {
+    if entry.is_ir() {
+        return of_pipeline(input, entry, oracle);
+    }
     let (module, config) = Checker::new(oracle.compiler.clone()).load(input)?;
     if config.passes.is_empty() {
         return Err(check::Error::NoPass {
@@ -60,38 +103,85 @@ fn worst(input: &Input, oracle: &Oracle) -> Result<Option<(check::Config, Trial)
             .iter()
             .position(|&verdict| verdict == trial.verdict())
     });
-    Ok(worst.map(|trial| (config, trial)))
+    Ok(worst.map(|trial| trial.outcome))
+}
+
+/// No proof covers a fault of instruction selection. It is `refuted` if the bare machine shows it, and has no verdict
+/// without an `lli` to compare with.
+fn launch(input: &Input, entry: &Entry, oracle: &Oracle) -> Result<Replayed, Error> {
+    let nothing = Replayed {
+        verdict: None,
+        reason: None,
+        recorded: None,
+    };
+    let (Some(bench), Some(text)) = (oracle.bench(), input.ir()) else {
+        return Ok(nothing);
+    };
+    let config = check::Config::from_run_lines(text)
+        .into_iter()
+        .next()
+        .unwrap_or_default();
+    let compared = match bench.compare(
+        &[&read_module(input.name(), text)?],
+        &config,
+        Snapshot::Final,
+    ) {
+        Err(llc::Error::Unknown { .. }) => return Ok(nothing),
+        compared => compared.map_err(check::Error::from)?.swap_remove(0),
+    };
+    let (verdict, reason) = match compared {
+        Comparison::Differs(difference) => ("refuted", difference.to_string()),
+        Comparison::Agrees => (
+            "unknown",
+            "the bare machine agrees with lli on every input that it tried".to_owned(),
+        ),
+        Comparison::NotRun(why) => ("unknown", why),
+    };
+    Ok(Replayed {
+        verdict: Some(verdict),
+        reason: Some(reason),
+        recorded: entry.verdicts.get(&oracle.label()).cloned(),
+    })
 }
 
 /// Runs each compiler on a file. With `update`, the file then records their verdicts, and the
-/// causes of their failures if it named none.
+/// cause of the last failure if it named none.
 pub fn replay(file: &Path, oracles: &[Oracle], update: bool) -> Result<Vec<Replayed>, Error> {
     let (input, recorded) = (Input::read(file)?, Entry::read(file)?);
     let mut updated = recorded.clone();
     let mut results = Vec::new();
     for oracle in oracles {
-        let outcome = worst(&input, oracle)?;
-        let trial = outcome.as_ref().map(|(_, trial)| trial);
+        if recorded
+            .causes
+            .iter()
+            .any(|cause| cause.starts_with(SELECTION))
+        {
+            let result = launch(&input, &recorded, oracle)?;
+            updated.verdicts.extend(
+                result
+                    .verdict
+                    .map(|verdict| (oracle.label(), verdict.to_owned())),
+            );
+            results.push(result);
+            continue;
+        }
+        let outcome = worst(&input, &recorded, oracle)?;
+        let trial = outcome.as_ref();
         results.push(Replayed {
-            verdict: trial.map(|trial| trial.verdict()),
-            reason: trial.and_then(|trial| trial.reason()),
+            verdict: trial.map(Outcome::verdict),
+            reason: trial.and_then(Outcome::reason),
             recorded: recorded.verdicts.get(&oracle.label()).cloned(),
         });
         updated.verdicts.remove(&oracle.label());
         // That a release cannot read the file says nothing about its passes.
-        let Some((config, trial)) =
-            outcome.filter(|(_, trial)| update && trial.verdict() != "invalid")
-        else {
+        let Some(trial) = outcome.filter(|trial| update && trial.verdict() != "invalid") else {
             continue;
         };
         updated
             .verdicts
             .insert(oracle.label(), trial.verdict().to_owned());
         if trial.is_failure() && recorded.causes.is_empty() {
-            let reduced = oracle.reduce(&[trial], &config)?.into_iter();
-            updated
-                .causes
-                .extend(reduced.map(|trial| Finding::new(oracle, &config, trial).cause));
+            updated.causes = [cause(&trial)].into();
         }
     }
     if update && updated != recorded {

@@ -25,6 +25,7 @@ mod vocabulary;
 use laneproof_mir::Function;
 
 pub use allocation::allocate;
+pub(crate) use dice::Dice;
 pub use mutate::mutate;
 pub(crate) use repair::{holes, repair};
 pub(crate) use setup::llc_has_pass;

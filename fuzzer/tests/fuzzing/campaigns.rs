@@ -60,13 +60,13 @@ fn a_finding_is_written_once_and_then_known() {
     let llc = super::llc();
     let folder = tempfile::tempdir().unwrap();
     let (function, config) = super::reducer::padded_bug(5);
-    let source = Source::Listed(vec![(config, vec![function; 2]); 3]);
+    let source = Source::Listed(vec![(config, vec![function.into(); 2]); 3]);
     let mut campaign = Campaign::new(vec![llc], source, Folder::new(folder.path()));
     let summary = run(&campaign, 2);
     assert_eq!((summary.cases(), summary.new_findings().count()), (6, 1));
 
     let findings = campaign.out.entries(Shelf::Findings).unwrap();
-    let [(_, entry)] = &findings[..] else {
+    let [(file, entry)] = &findings[..] else {
         panic!("{findings:?}")
     };
     assert_eq!(entry.failing().collect::<Vec<_>>(), ["llvm-22"]);
@@ -79,14 +79,14 @@ fn a_finding_is_written_once_and_then_known() {
     campaign.reduces = false;
     let summary = run(&campaign, 1);
     assert_eq!((summary.failures(), summary.findings.len()), (6, 0));
-    // The symptom is due in the first batch, and once more before it backs off.
+    // The cause is due in the first batch, and once more before it backs off.
     assert_eq!(
         folder.path().join("unreduced").read_dir().unwrap().count(),
         2
     );
 
     campaign.reduces = true;
-    campaign.known.learn(entry);
+    campaign.known.learn(file, entry);
     let summary = run(&campaign, 1);
     assert_eq!(
         (summary.findings.len(), summary.new_findings().count()),

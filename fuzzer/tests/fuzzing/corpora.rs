@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use laneproof_driver::check::{Compiler, find_inputs};
 use laneproof_fuzzer::campaign::Oracle;
-use laneproof_fuzzer::corpus::{Entry, Folder, Known, Shelf, paths_of, replay};
+use laneproof_fuzzer::corpus::{Entry, Folder, Known, Shelf, paths_of, replay, table};
 use rayon::prelude::*;
 
 fn root() -> PathBuf {
@@ -54,20 +54,18 @@ fn the_corpus_reaches_every_engine_path() {
 
 #[test]
 fn the_built_in_list_and_the_manual_have_every_finding() {
+    let findings = Folder::new(root().join("corpus"))
+        .entries(Shelf::Findings)
+        .unwrap();
     let mut known = Known::default();
+    findings
+        .iter()
+        .for_each(|(file, entry)| known.learn(file, entry));
+    assert!(known == *Known::built_in(), "run ci/update-corpus");
     let manual = fs::read_to_string(root().join("docs/llvm-bugs.md")).unwrap();
-    for file in corpus("findings") {
-        known.learn(&Entry::read(&file).unwrap());
-        let name = file.file_stem().unwrap().to_str().unwrap();
-        assert!(
-            manual.contains(&format!("`{name}`")),
-            "docs/llvm-bugs.md lacks {name}"
-        );
-    }
-    assert_eq!(
-        known,
-        Known::built_in(),
-        "run: laneproof corpus causes corpus > fuzzer/src/corpus/known.txt"
+    assert!(
+        manual.ends_with(&table(&findings, "../corpus/findings")),
+        "run ci/update-corpus"
     );
 }
 

@@ -6,6 +6,7 @@ mod campaigns;
 mod corpora;
 mod generators;
 mod mutants;
+mod programs;
 mod reducer;
 
 use laneproof_driver::check::Compiler;

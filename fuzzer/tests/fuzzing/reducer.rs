@@ -63,7 +63,8 @@ fn a_miscompile_in_a_long_loop_shrinks_to_a_few_instructions() {
     let reduced = llc.reduce(&[trial], &config).unwrap().remove(0);
     assert_eq!(reduced.verdict(), "refuted");
     assert!(
-        reduced.input.blocks.len() == 1 && reduced.input.instrs().count() <= 5,
+        reduced.input.function().unwrap().blocks.len() == 1
+            && reduced.input.instruction_count() <= 5,
         "{}",
         reduced.input
     );
@@ -78,7 +79,12 @@ fn an_inner_loop_that_only_varies_a_value_goes() {
         .unwrap();
     let reduced = llc.reduce(&[trial], &config).unwrap().remove(0);
     assert_eq!(reduced.verdict(), "refuted");
-    assert_eq!(reduced.input.blocks.len(), 3, "{}", reduced.input);
+    assert_eq!(
+        reduced.input.function().unwrap().blocks.len(),
+        3,
+        "{}",
+        reduced.input
+    );
 }
 
 #[test]

@@ -67,7 +67,11 @@ fn write_finding(body: &mut String, discovery: &Discovery, failures: &mut Verdic
         Escaped(&finding.compiler),
         failures.failures,
         Escaped(&finding.cause),
-        Escaped(file.as_deref().unwrap_or("known")),
+        Escaped(
+            file.as_deref()
+                .or(discovery.known.as_deref())
+                .unwrap_or("known")
+        ),
     );
 }
 

@@ -1,0 +1,268 @@
+//! A campaign on the bare machine. Only the programs whose stores differ from `lli`'s are proved, to find out why.
+
+use std::collections::BTreeSet;
+
+use laneproof_driver::check::{Compiler, Config, Error, Outcome};
+
+use super::pipeline::{Scrutiny, is_wrong_code, worst};
+use super::symptom::pass_at_fault;
+use super::{Case, Oracle};
+use crate::corpus::Entry;
+use crate::ir::{self, Module};
+use crate::launch::{Bench, Comparison, Difference, SELECTION, Snapshot};
+
+/// How many inputs a campaign gives each kernel.
+const ROUNDS: u64 = 3;
+
+/// What instructions do besides carrying values to and from memory.
+const PLUMBING: [&str; 6] = [
+    "load",
+    "store",
+    "getelementptr",
+    "ret",
+    "br",
+    "amdgcn.workitem",
+];
+
+/// Who is to blame for a difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blame {
+    /// The verifier refutes a pass.
+    Refuted,
+    /// The first snapshot differs too. No proof covers how that came about.
+    Selection,
+    /// The first snapshot is right, and a pass after it is `unknown`.
+    Undecided,
+    /// The first snapshot is right, and every pass is proved. That is a hole in laneproof.
+    Hole,
+}
+
+impl Blame {
+    /// Its word in reports and in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Refuted => "refuted pass",
+            Self::Selection => SELECTION,
+            Self::Undecided => "undecided pass",
+            Self::Hole => "hole in laneproof",
+        }
+    }
+}
+
+/// A program whose difference no refutation explains.
+#[derive(Clone, Debug)]
+pub(super) struct Unexplained {
+    pub(super) blame: Blame,
+    pub(super) cause: String,
+    pub(super) label: String,
+    pub(super) entry: Entry,
+}
+
+/// What a kernel has come to.
+pub(super) enum Ending {
+    Agrees,
+    NotRun(String),
+    /// With the outcomes of its pipeline.
+    Differs(Blame, Vec<Outcome>),
+}
+
+/// What the program computes with. In a reduced one, all of that takes part in the fault.
+fn operations(module: &Module) -> String {
+    let instrs = module.functions.iter().flat_map(ir::Function::instrs);
+    let names = instrs.map(|instr| match instr.intrinsic() {
+        Some(name) => name
+            .split('.')
+            .take_while(|word| !word.contains(|c: char| c.is_ascii_digit()))
+            .collect::<Vec<_>>()
+            .join("."),
+        None => instr.opcode().to_owned(),
+    });
+    let names: BTreeSet<_> = names
+        .filter(|name| !PLUMBING.iter().any(|start| name.starts_with(start)))
+        .collect();
+    if names.is_empty() {
+        "memory accesses".to_owned()
+    } else {
+        Vec::from_iter(names).join(", ")
+    }
+}
+
+/// The cause of a fault of instruction selection in a reduced program.
+fn selection_cause(module: &Module, config: &Config) -> String {
+    let selector = if config.flags.iter().any(|flag| flag == "-global-isel") {
+        "GlobalISel"
+    } else {
+        "SelectionDAG"
+    };
+    format!("{SELECTION}: value: {selector} on {}", operations(module))
+}
+
+impl Oracle {
+    /// The bare machine's bench, if this is an llc and has an `lli`.
+    pub fn bench(&self) -> Option<Bench<'_>> {
+        match (&self.compiler, &self.lli) {
+            (Compiler::Llc(llc), Some(lli)) => Some(Bench {
+                llc,
+                lli,
+                rounds: ROUNDS,
+            }),
+            _ => None,
+        }
+    }
+
+    /// How a module's code at a snapshot differs, if it does.
+    fn difference(
+        &self,
+        module: &Module,
+        config: &Config,
+        snapshot: Snapshot,
+    ) -> Result<Option<Box<Difference>>, Error> {
+        let compared = self
+            .bench()
+            .map(|bench| bench.compare(&[module], config, snapshot))
+            .transpose()?;
+        Ok(match compared.and_then(|mut all| all.pop()) {
+            Some(Comparison::Differs(difference)) => Some(difference),
+            _ => None,
+        })
+    }
+
+    /// Who is to blame if a module's kernel differs, or why it was not compared.
+    pub fn launch(
+        &self,
+        module: &Module,
+        config: &Config,
+    ) -> Result<Result<Option<Blame>, String>, Error> {
+        let endings = self
+            .bench()
+            .map(|bench| self.launch_all(bench, std::slice::from_ref(module), config));
+        Ok(
+            match endings.transpose()?.and_then(|mut endings| endings.pop()) {
+                Some(Ending::Agrees) => Ok(None),
+                Some(Ending::Differs(blame, _)) => Ok(Some(blame)),
+                Some(Ending::NotRun(why)) => Err(why),
+                None => Err("only llc's code can be launched".to_owned()),
+            },
+        )
+    }
+
+    pub(super) fn launch_all(
+        &self,
+        bench: Bench,
+        modules: &[Module],
+        config: &Config,
+    ) -> Result<Vec<Ending>, Error> {
+        let compared =
+            bench.compare(&modules.iter().collect::<Vec<_>>(), config, Snapshot::Final)?;
+        let ending = |(module, comparison): (&Module, _)| {
+            Ok(match comparison {
+                Comparison::Agrees => Ending::Agrees,
+                Comparison::NotRun(why) => Ending::NotRun(why),
+                Comparison::Differs(_) => {
+                    let (blame, outcomes) = self.blame(module, config)?;
+                    Ending::Differs(blame, outcomes)
+                }
+            })
+        };
+        modules.iter().zip(compared).map(ending).collect()
+    }
+
+    /// Why a module's final code differs, with the outcomes of its pipeline.
+    fn blame(&self, module: &Module, config: &Config) -> Result<(Blame, Vec<Outcome>), Error> {
+        let outcomes = self
+            .check_modules(std::slice::from_ref(module), config, Scrutiny::Everything)?
+            .swap_remove(0)
+            .outcomes;
+        // The machine does not model time, and an instruction that cannot be encoded does what its operands say.
+        let explains = |outcome: &Outcome| {
+            outcome
+                .kind()
+                .is_some_and(|kind| !matches!(kind, "wait" | "hazard"))
+        };
+        let is_early = |outcome: &&Outcome| {
+            matches!(
+                pass_at_fault(outcome),
+                "si-fix-sgpr-copies" | "si-i1-copies" | "finalize-isel"
+            )
+        };
+        let blame = match self.difference(module, config, Snapshot::Selected)? {
+            Some(_) if outcomes.iter().filter(is_early).any(is_wrong_code) => Blame::Refuted,
+            Some(_) => Blame::Selection,
+            None if outcomes.iter().any(explains) => Blame::Refuted,
+            None if outcomes
+                .iter()
+                .any(|outcome| outcome.verdict() == "unknown") =>
+            {
+                Blame::Undecided
+            }
+            None => Blame::Hole,
+        };
+        Ok((blame, outcomes))
+    }
+
+    /// Shrinks a program that differs, and its flags, and gives it as a file. The first snapshot stays right or wrong.
+    pub fn reduce_difference(
+        &self,
+        module: &Module,
+        config: &Config,
+        blame: Blame,
+    ) -> Result<Option<(Blame, Entry)>, Error> {
+        let Some(bench) = self.bench() else {
+            return Ok(None);
+        };
+        let differ = |modules: &[Module], config: &Config| -> Result<Vec<bool>, Error> {
+            let all: Vec<_> = modules.iter().collect();
+            let finals = bench.compare(&all, config, Snapshot::Final)?;
+            let mut answers: Vec<_> = finals
+                .iter()
+                .map(|comparison| matches!(comparison, Comparison::Differs(_)))
+                .collect();
+            let wrong: Vec<_> = all
+                .iter()
+                .zip(&answers)
+                .filter_map(|(module, differs)| differs.then_some(*module))
+                .collect();
+            let firsts = bench.compare(&wrong, config, Snapshot::Selected)?;
+            for (answer, first) in answers.iter_mut().filter(|answer| **answer).zip(firsts) {
+                *answer = matches!(first, Comparison::Differs(_)) == (blame == Blame::Selection);
+            }
+            Ok(answers)
+        };
+        let reduced = ir::reduce::reduce(module.clone(), |candidates| differ(candidates, config))?;
+        let mut config = config.clone();
+        for cut in super::shrink::cuts(&config, true) {
+            let fewer = cut.of(&config, true).filter(|fewer| {
+                differ(std::slice::from_ref(&reduced), fewer).is_ok_and(|answers| answers == [true])
+            });
+            config = fewer.unwrap_or(config);
+        }
+        let Some(difference) = self.difference(&reduced, &config, Snapshot::Final)? else {
+            return Ok(None);
+        };
+        let (blame, outcomes) = self.blame(&reduced, &config)?;
+        let (name, open) = (
+            self.compiler.name(),
+            worst(&outcomes).map(pass_at_fault).unwrap_or_default(),
+        );
+        let (cause, why) = match blame {
+            Blame::Selection => (
+                selection_cause(&reduced, &config),
+                "The code after finalize-isel differs too.".to_owned(),
+            ),
+            Blame::Hole => (
+                format!("{}: {}", blame.name(), operations(&reduced)),
+                "The code after finalize-isel is right, and every later pass is proved.".to_owned(),
+            ),
+            _ => (
+                format!("{}: {open}: {}", blame.name(), operations(&reduced)),
+                format!("The code after finalize-isel is right, and {open} is not proved."),
+            ),
+        };
+        let notes =
+            format!("On the bare machine, the code of {name} is wrong: {difference}\n{why}");
+        let mut entry = Entry::new(&config, &notes, &Case::Ir(reduced), self.compiler.release());
+        entry.causes.insert(cause);
+        entry.verdicts.insert(self.label(), "refuted".to_owned());
+        Ok(Some((blame, entry)))
+    }
+}
