@@ -50,7 +50,7 @@ pub use model::{
     StackObject, Symbol, VirtReg, VirtRegInfo,
 };
 pub use parse::{ParseError, ParseOptions, parse};
-pub use pipeline::{MachinePass, Span, Stage, UnknownPass};
+pub use pipeline::{Job, MachinePass, Span, Stage, UnknownPass};
 pub use print::Unwritable;
 pub use shape::ShapeError;
 pub use target::{

@@ -54,6 +54,24 @@ pub enum Span {
     Closes,
 }
 
+/// Work of a pass that changes how its input or its output has to be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Job {
+    /// It moves the values that differ between lanes out of scalar registers.
+    ScalarCopies,
+    /// It chooses the registers that locate the frame, and expands the pseudos that need blocks of their own.
+    Finalization,
+    /// It gives stack objects with disjoint lifetimes one place.
+    SharedObjects,
+    /// It replaces a call's register mask by its callee's own.
+    CallMasks,
+    /// It may move, merge or remove accesses where their addresses or memory operands allow.
+    Reordering,
+    /// It turns the marks of whole-quad and whole-wave mode into writes of EXEC.
+    ExecModes,
+}
+
 #[derive(Debug)]
 struct Row {
     /// As `-run-pass` of llc 22 spells it.
@@ -64,7 +82,7 @@ struct Row {
     runs: &'static [(Stage, Stage)],
     span: Span,
     unchecked: Option<&'static str>,
-    moves_memory: bool,
+    job: Option<Job>,
 }
 
 const fn pass(name: &'static str, runs: &'static [(Stage, Stage)]) -> Row {
@@ -74,7 +92,7 @@ const fn pass(name: &'static str, runs: &'static [(Stage, Stage)]) -> Row {
         runs,
         span: Span::Alone,
         unchecked: None,
-        moves_memory: false,
+        job: None,
     }
 }
 
@@ -87,9 +105,9 @@ impl Row {
         Self { span, ..self }
     }
 
-    const fn moving_memory(self) -> Self {
+    const fn does(self, job: Job) -> Self {
         Self {
-            moves_memory: true,
+            job: Some(job),
             ..self
         }
     }
@@ -116,25 +134,25 @@ const ALLOCATIONS: &[(Stage, Stage)] = &[
 /// In the order of their first runs.
 #[rustfmt::skip]
 static ROWS: &[Row] = &[
-    pass("si-fix-sgpr-copies", within![Ssa]).unchecked("copies from vector to scalar registers"),
-    pass("si-i1-copies", within![Ssa]).unchecked("lane masks that are not yet lowered"),
-    pass("finalize-isel", within![Ssa]),
+    pass("si-fix-sgpr-copies", within![Ssa]).does(Job::ScalarCopies),
+    pass("si-i1-copies", within![Ssa]),
+    pass("finalize-isel", within![Ssa]).does(Job::Finalization),
     pass("early-tailduplication", within![Ssa]),
     pass("opt-phis", within![Ssa]),
-    pass("stack-coloring", within![Ssa]).unchecked("the lifetimes of stack objects"),
+    pass("stack-coloring", within![Ssa]).does(Job::SharedObjects),
     pass("localstackalloc", within![Ssa]).unchecked("the layout of the local block"),
     pass("dead-mi-elimination", within![Ssa]),
     pass("early-ifcvt", within![Ssa]),
-    pass("early-machinelicm", within![Ssa]).moving_memory(),
-    pass("machine-cse", within![Ssa]).moving_memory(),
-    pass("machine-sink", within![Ssa]).moving_memory(),
+    pass("early-machinelicm", within![Ssa]).does(Job::Reordering),
+    pass("machine-cse", within![Ssa]).does(Job::Reordering),
+    pass("machine-sink", within![Ssa]).does(Job::Reordering),
     pass("peephole-opt", within![Ssa]),
     pass("si-fold-operands", within![Ssa]),
     pass("gcn-dpp-combine", within![Ssa]),
-    pass("si-load-store-opt", within![Ssa]).moving_memory(),
+    pass("si-load-store-opt", within![Ssa]).does(Job::Reordering),
     pass("si-peephole-sdwa", within![Ssa]),
     pass("si-shrink-instructions", within![Ssa, FrameBuilt]),
-    pass("reg-usage-propagation", within![Ssa]),
+    pass("reg-usage-propagation", within![Ssa]).does(Job::CallMasks),
     pass("amdgpu-prepare-agpr-alloc", within![Ssa]),
     pass("detect-dead-lanes", within![Ssa]),
     pass("init-undef", within![Ssa]),
@@ -149,11 +167,11 @@ static ROWS: &[Row] = &[
     pass("register-coalescer", within![OutOfSsa]).or(&["simple-register-coalescing"]),
     pass("rename-independent-subregs", within![OutOfSsa]),
     pass("rewrite-partial-reg-uses", within![OutOfSsa]).or(&["amdgpu-rewrite-partial-reg-uses"]),
-    pass("machine-scheduler", within![OutOfSsa]).moving_memory(),
+    pass("machine-scheduler", within![OutOfSsa]).does(Job::Reordering),
     pass("amdgpu-pre-ra-optimizations", within![OutOfSsa]),
-    pass("si-wqm", within![OutOfSsa]).unchecked("whole-quad mode"),
+    pass("si-wqm", within![OutOfSsa]).does(Job::ExecModes),
     pass("si-optimize-exec-masking-pre-ra", within![OutOfSsa]),
-    pass("si-form-memory-clauses", within![OutOfSsa]).moving_memory(),
+    pass("si-form-memory-clauses", within![OutOfSsa]).does(Job::Reordering),
     pass("amdgpu-pre-ra-long-branch-reg", within![OutOfSsa]),
     pass("livedebugvars", within![OutOfSsa]),
     pass("greedy", within![OutOfSsa, SgprSpillsLowered, WholeWaveReserved]).span(Span::Opens),
@@ -167,9 +185,9 @@ static ROWS: &[Row] = &[
     pass("amdgpu-reserve-wwm-regs", &[(WholeWaveAllocated, WholeWaveReserved)]),
     pass("amdgpu-nsa-reassign", within![WholeWaveReserved]).span(Span::Inside),
     pass("amdgpu-rewrite-agpr-copy-mfma", within![WholeWaveReserved]).span(Span::Inside),
-    pass("amdgpu-mark-last-scratch-load", within![VgprsAllocated]).unchecked("last-use loads"),
+    pass("amdgpu-mark-last-scratch-load", within![VgprsAllocated]),
     pass("machine-cp", within![VgprsAllocated, FrameBuilt]),
-    pass("machinelicm", within![VgprsAllocated]).moving_memory(),
+    pass("machinelicm", within![VgprsAllocated]).does(Job::Reordering),
     pass("si-fix-vgpr-copies", within![VgprsAllocated]),
     pass("si-optimize-exec-masking", within![VgprsAllocated]),
     pass("removeredundantdebugvalues", within![VgprsAllocated]).or(&["remove-redundant-debug-values"]),
@@ -182,16 +200,16 @@ static ROWS: &[Row] = &[
     pass("tailduplication", within![FrameBuilt]),
     pass("postrapseudos", within![FrameBuilt]).or(&["post-ra-pseudos"]),
     pass("si-post-ra-bundler", within![FrameBuilt]),
-    pass("postmisched", within![FrameBuilt]).moving_memory(),
-    pass("post-RA-sched", within![FrameBuilt]).moving_memory(),
+    pass("postmisched", within![FrameBuilt]).does(Job::Reordering),
+    pass("post-RA-sched", within![FrameBuilt]).does(Job::Reordering),
     pass("block-placement", within![FrameBuilt]),
     pass("fentry-insert", within![FrameBuilt]),
     pass("xray-instrumentation", within![FrameBuilt]),
-    pass("gcn-create-vopd", within![FrameBuilt]).moving_memory(),
+    pass("gcn-create-vopd", within![FrameBuilt]).does(Job::Reordering),
     pass("si-memory-legalizer", &[(FrameBuilt, MemoryLegalized)]),
     pass("si-insert-waitcnts", &[(MemoryLegalized, WaitsInserted)]),
     pass("si-mode-register", within![WaitsInserted]).unchecked("the rounding mode that each instruction needs"),
-    pass("si-insert-hard-clauses", within![WaitsInserted]).unchecked("clauses"),
+    pass("si-insert-hard-clauses", within![WaitsInserted]),
     pass("si-late-branch-lowering", within![WaitsInserted]),
     pass("si-pre-emit-peephole", within![WaitsInserted]),
     pass("post-RA-hazard-rec", &[(WaitsInserted, HazardsResolved)]),
@@ -246,9 +264,9 @@ impl MachinePass {
         self.row().span
     }
 
-    /// Whether it may reorder, merge or remove memory accesses where their addresses or memory operands allow.
-    pub fn moves_memory(self) -> bool {
-        self.row().moves_memory
+    /// Its work, where that bears on how a pair is read.
+    pub fn job(self) -> Option<Job> {
+        self.row().job
     }
 
     /// What the pass is there for, if the verifier has no model of that.

@@ -9,7 +9,8 @@ use crate::stage::{self, Obstacle};
 use crate::{Counterexample, Doubt, Options, Run, RunOptions, Unknown, WaveState};
 
 fn pair(before: &Function, after: &Function, options: &Options) -> Result<Pair, Unknown> {
-    match stage::build(before, after, options) {
+    let restated = stage::restate(before, after, &options.contract);
+    match stage::build(restated.as_ref().unwrap_or(before), after, options) {
         Ok(pair) => Ok(pair),
         Err(Obstacle::Unknown(unknown)) => Err(unknown),
         Err(Obstacle::Illegal(fault)) => Err(Unknown {

@@ -22,7 +22,7 @@ mod semantics;
 mod stage;
 mod verdict;
 
-use laneproof_mir::Function;
+use laneproof_mir::{Function, Job};
 
 use checks::{flags, timing};
 pub use interpreter::{Counterexample, Discrepancy, FloatFormat, InitialValue, WaveState, Word};
@@ -42,6 +42,8 @@ pub use {
 
 /// Decides whether `after` refines `before`.
 pub fn verify(before: &Function, after: &Function, options: &Options) -> Report {
+    let restated = stage::restate(before, after, &options.contract);
+    let before = restated.as_ref().unwrap_or(before);
     match checks::screen_with_doubt(before, after, options) {
         Ok((notes, doubt)) => {
             let transition = options.contract.transition(before);
@@ -81,15 +83,38 @@ fn prefer_value(
 
 fn compare(before: &Function, after: &Function, options: &Options) -> Verdict {
     let is_same = stage::differ_only_in_numbering(before, after);
-    let verdict = match is_same && !options.contract.transition(before).does_any() {
+    let has_work = options.contract.transition(before).does_any()
+        || options.contract.does(Job::ExecModes) && semantics::needs_helper_lanes(before);
+    let verdict = match is_same && !has_work {
         true => Verdict::Proved,
         false => search::compare_values(before, after, options),
     };
+    if let (Verdict::Refuted(Refutation::Value(_)), Some(why)) =
+        (&verdict, open_meaning(before, after, options))
+    {
+        return Verdict::Unknown(Unknown::new(Doubt::Unsupported, why));
+    }
     match (verdict, options.contract.unchecked) {
         (Verdict::Proved | Verdict::Vacuous | Verdict::Refuted(_), Some(job)) => Verdict::Unknown(
             Unknown::new(Doubt::Unsupported, format!("there is no model of {job}")),
         ),
         (Verdict::Proved | Verdict::Vacuous, None) if is_same => Verdict::Unchanged,
         (verdict, _) => verdict,
+    }
+}
+
+/// Why a difference need not be a fault: the input leaves the pass a choice that the model has made another way.
+fn open_meaning(before: &Function, after: &Function, options: &Options) -> Option<&'static str> {
+    let does = |job| options.contract.does(job);
+    if (does(Job::ScalarCopies) || does(Job::Finalization))
+        && after.blocks.len() > before.blocks.len()
+    {
+        Some("there is no model of the loop or the branch that the pass added")
+    } else if does(Job::ExecModes) && !semantics::has_one_meaning(before) {
+        Some("the difference may come from helper lanes that the pass was free to turn on or off")
+    } else if does(Job::SharedObjects) && stage::names_lost_object(before, after) {
+        Some("two stack objects share a place, and their lifetime markers overlap")
+    } else {
+        None
     }
 }

@@ -173,6 +173,21 @@ impl Instr {
             .map(usize::from)
     }
 
+    /// The two instructions that a VOPD instruction issues. Both read before either writes.
+    #[doc(hidden)]
+    pub fn dual_halves(&self) -> Option<[Self; 2]> {
+        let [x, y] = self.opcode.dual_operations()?;
+        let (defs, sources) = self.explicit_operands().split_at_checked(2)?;
+        let (first, second) = sources.split_at_checked(x.operands().len() - 1)?;
+        let half = |opcode: Opcode, def: &Operand, sources: &[Operand]| {
+            let mut half = Self::new(opcode, [std::slice::from_ref(def), sources].concat());
+            half.flags = self.flags;
+            half.regs_mut().for_each(|reg| reg.tied_to = None);
+            (half.operands.len() == opcode.operands().len()).then_some(half)
+        };
+        Some([half(x, &defs[0], first)?, half(y, &defs[1], second)?])
+    }
+
     /// Whether the operand at `index` is a marker: an implicit register that is not one of the opcode's own.
     #[doc(hidden)]
     pub fn is_marker(&self, index: usize) -> bool {
@@ -184,7 +199,9 @@ impl Instr {
         else {
             return false;
         };
-        let own = if operand.is_def() {
+        let own = if self.opcode.is(OpFlags::UNKNOWN) && self.opcode.is_dual_issue() {
+            &[PhysReg::EXEC, PhysReg::MODE, PhysReg::VCC]
+        } else if operand.is_def() {
             self.opcode.implicit_defs()
         } else {
             self.opcode.implicit_uses()

@@ -59,6 +59,8 @@ pub struct MemoryOperand<'a> {
     pub alignment: Option<u64>,
     /// `addrspace`
     pub address_space: Option<u32>,
+    /// What follows `from`, `into` or `on`, without an offset: `%ir.p`, `%stack.0`, `@table`. It may be empty.
+    pub pointer: &'a str,
 }
 
 impl<'a> MemoryOperand<'a> {
@@ -74,9 +76,13 @@ impl<'a> MemoryOperand<'a> {
     /// Reads the text between the parentheses.
     fn parse(text: &'a str) -> Self {
         let (mut operand, mut fields) = (Self::default(), split(text, ','));
-        for word in split(fields.next().unwrap_or_default(), ' ') {
+        let mut words = split(fields.next().unwrap_or_default(), ' ');
+        while let Some(word) = words.next() {
             let ordering = match word {
-                "from" | "into" | "on" => break,
+                "from" | "into" | "on" => {
+                    operand.pointer = words.next().unwrap_or_default();
+                    break;
+                }
                 "unordered" => AtomicOrdering::Unordered,
                 "monotonic" => AtomicOrdering::Monotonic,
                 "acquire" => AtomicOrdering::Acquire,

@@ -190,6 +190,10 @@ bitflags::bitflags! {
         const ADDS_LANE = 1 << 10;
         /// It only waits for counters.
         const WAIT = 1 << 11;
+        /// A buffer access whose `vaddr` starts with an index.
+        const BY_INDEX = 1 << 12;
+        /// The two offsets of an LDS access count 64 elements each.
+        const STRIDE_64 = 1 << 13;
     }
 }
 
@@ -252,6 +256,14 @@ impl Opcode {
     /// Whether it is a VOPD instruction: two VALU operations that issue as one.
     pub fn is_dual_issue(self) -> bool {
         self.name().starts_with("V_DUAL_")
+    }
+
+    /// The two operations of a VOPD instruction, unless it is in gfx1250's long encoding.
+    pub fn dual_operations(self) -> Option<[Self; 2]> {
+        let (names, _) = self.name().strip_prefix("V_DUAL_")?.rsplit_once("_gfx")?;
+        let (x, y) = names.split_once("_X_")?;
+        let [x, y] = [x, y].map(|name| Self::from_name(&format!("V_{name}")));
+        Some([x?, y?]).filter(|both| both.iter().all(|one| one.is(OpFlags::VOP1 | OpFlags::VOP2)))
     }
 
     /// Whether it reaches registers through an index, in M0 or in an operand.
@@ -494,6 +506,8 @@ impl Name {
             (Traits::TFE, self.has("TFE")),
             (Traits::ADDS_LANE, self.has("ADDTID")),
             (Traits::WAIT, waits),
+            (Traits::BY_INDEX, self.has("IDXEN BOTHEN")),
+            (Traits::STRIDE_64, self.has("READ2ST64 WRITE2ST64")),
         ];
         let held = all.into_iter().filter(|&(_, holds)| holds);
         held.map(|(fact, _)| fact).collect()

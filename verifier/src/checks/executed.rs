@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Index;
 
 use laneproof_mir::{
-    Bank, BlockId, Cfg, Function, Instr, InstrRef, OpFlags, OpName, Opcode, Operand, PhysReg,
-    Subtarget, op,
+    BlockId, Cfg, Function, Instr, InstrRef, OpFlags, OpName, Opcode, Operand, PhysReg, Subtarget,
+    op,
 };
 
 use crate::{Doubt, Fault, Unknown};
@@ -50,8 +50,7 @@ impl<'a> Executed<'a> {
             let (Some(operand), Some(mut reg)) = (operand.as_reg(), operand.as_phys()) else {
                 continue;
             };
-            let is_own = has_real_markers || is_dual && reg.bank() == Bank::Special;
-            let is_marker = !is_own && instr.is_marker(index);
+            let is_marker = !has_real_markers && instr.is_marker(index);
             if is_marker || flags.contains(OpFlags::META) || reg == PhysReg::NONE || reg.is_null() {
                 continue;
             }

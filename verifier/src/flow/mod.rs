@@ -144,7 +144,7 @@ impl Flow<'_> {
 }
 
 impl Step {
-    fn only_undefines(&self) -> bool {
+    pub(crate) fn only_undefines(&self) -> bool {
         matches!(
             self,
             Self::Forget(..)
@@ -166,6 +166,16 @@ impl Step {
                     .iter()
                     .filter(|read| read.lanes != Lanes::Active);
                 reads.filter_map(|read| read.source.place()).for_each(visit)
+            }
+            Self::Permute(permute) if permute.lanes != Lanes::Active => {
+                permute.from.place().into_iter().for_each(visit)
+            }
+            Self::Transfer(transfer) if transfer.lanes != Lanes::Active => {
+                self.touches(|touch, place| {
+                    if touch == Touch::Read {
+                        visit(place)
+                    }
+                })
             }
             Self::Move { lanes, .. }
             | Self::Load { lanes, .. }

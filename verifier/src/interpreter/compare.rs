@@ -1,13 +1,15 @@
 //! Runs both programs from one state, observation by observation, until they differ.
 
-use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Side;
 use super::log::Log;
 use super::machine::{Machine, Reading, Seen, Stop};
 use super::state::WaveState;
 use super::value::{Dword, Word};
-use crate::program::{EventKind, Origin, Pair, Role, Source, Step};
+use crate::program::{Access, EventKind, Origin, Pair, Role, Source, Step};
 use crate::search::Product;
 use crate::semantics::Symbol;
 
@@ -67,6 +69,18 @@ pub(super) struct Lockstep<'a> {
     pub(super) output: Machine<'a>,
     /// Without it, branches do not correspond and only events are compared.
     product: Option<&'a Product>,
+    /// What the input has done ahead of the output, which may have moved a store up.
+    ahead: VecDeque<Done>,
+}
+
+/// A stop of the input, with its instruction and EXEC.
+struct Done(Stop, Origin, u64);
+
+/// The most stores that one is looked for among.
+const REACH: usize = 256;
+
+fn may_move(stop: &Stop) -> bool {
+    matches!(stop, Stop::Event(seen) if matches!(seen.kind, EventKind::Store | EventKind::CrossLane))
 }
 
 impl<'a> Lockstep<'a> {
@@ -83,6 +97,7 @@ impl<'a> Lockstep<'a> {
         // Spill code takes many steps for one of the input's.
         Self {
             product,
+            ahead: VecDeque::new(),
             input: machine(Side::Input, fuel),
             output: machine(Side::Output, fuel.saturating_mul(64)),
         }
@@ -90,14 +105,17 @@ impl<'a> Lockstep<'a> {
 
     pub(super) fn run(&mut self) -> Outcome {
         loop {
-            let expected = self.input.advance();
-            match expected {
+            let first = self
+                .ahead
+                .pop_front()
+                .unwrap_or_else(|| self.advance_input());
+            match first.0 {
                 Stop::OutOfFuel => return Outcome::OutOfFuel,
                 Stop::Uncovered(_) | Stop::Broken { .. } => return Outcome::NotCovered,
                 Stop::Branch { value, .. } if value.undefined != 0 => return Outcome::NotCovered,
                 _ => {}
             }
-            if matches!(expected, Stop::Branch { .. }) && self.product.is_none() {
+            if matches!(first.0, Stop::Branch { .. }) && self.product.is_none() {
                 continue;
             }
             let mut actual = self.output.advance();
@@ -106,6 +124,7 @@ impl<'a> Lockstep<'a> {
             {
                 actual = self.output.advance();
             }
+            let Done(expected, origin, exec) = self.partner(first, &actual);
             let subject = match (expected, actual) {
                 (_, Stop::OutOfFuel) => return Outcome::OutOfFuel,
                 (_, Stop::Uncovered(_)) => return Outcome::NotCovered,
@@ -168,13 +187,69 @@ impl<'a> Lockstep<'a> {
                     }
                 }
             };
-            let origins = [self.input.origin, self.output.origin];
+            let origins = [origin, self.output.origin];
             return Outcome::Differs(Box::new(Difference {
                 origins,
-                exec: self.input.exec,
+                exec,
                 subject,
             }));
         }
+    }
+
+    fn advance_input(&mut self) -> Done {
+        Done(self.input.advance(), self.input.origin, self.input.exec)
+    }
+
+    /// The input's event that goes with the output's: `first`, or a later one that does the same and overlaps none between.
+    fn partner(&mut self, first: Done, theirs: &Stop) -> Done {
+        let Stop::Event(theirs) = theirs else {
+            return first;
+        };
+        let is_same = |Done(ours, ..): &Done| {
+            let starts = |seen: &Seen| seen.touched.as_ref().map(|touched| touched.starts.clone());
+            matches!(ours, Stop::Event(ours) if ours.symbol == theirs.symbol && starts(ours) == starts(theirs))
+        };
+        if is_same(&first) || !may_move(&first.0) {
+            return first;
+        }
+        let bytes: FxHashSet<_> = theirs
+            .touched
+            .iter()
+            .flat_map(|touched| touched.bytes())
+            .map(|(_, byte)| byte)
+            .collect();
+        let may_pass = |Done(ours, ..): &Done| match ours {
+            Stop::Event(Seen {
+                kind: EventKind::CrossLane,
+                ..
+            }) => true,
+            Stop::Event(Seen {
+                kind: EventKind::Store,
+                touched,
+                ..
+            }) => {
+                theirs.kind != EventKind::Effect
+                    && touched
+                        .iter()
+                        .flat_map(|touched| touched.bytes())
+                        .all(|(_, byte)| !bytes.contains(&byte))
+            }
+            _ => false,
+        };
+        self.ahead.push_front(first);
+        for position in 1..REACH {
+            if !may_pass(&self.ahead[position - 1]) {
+                break;
+            }
+            if position == self.ahead.len() {
+                let next = self.advance_input();
+                self.ahead.push_back(next);
+            }
+            if is_same(&self.ahead[position]) {
+                return self.ahead.remove(position).expect("it is there");
+            }
+        }
+        self.ahead.pop_front().expect("it was put back")
     }
 
     fn first_wrong_value(
@@ -219,7 +294,7 @@ impl<'a> Lockstep<'a> {
         }
         let expected = self.input.dwords(ours);
         let actual = theirs.map(|theirs| self.output.dwords(theirs));
-        if matches!(ours.role, Role::Operand(_))
+        if matches!(ours.role, Role::Operand(_) | Role::Address)
             && actual
                 .as_ref()
                 .is_none_or(|actual| actual.len() != expected.len())
@@ -271,6 +346,11 @@ fn doubt_about_order(
         for (_, step) in program.blocks.iter().flat_map(|block| &block.steps) {
             match step {
                 Step::Event(event) => *surplus.entry(event.symbol).or_default() += sign,
+                Step::Transfer(store) if matches!(store.access, Access::Store(_)) => {
+                    *surplus
+                        .entry(store.mode.with(store.policy.0).with(store.bytes.into()))
+                        .or_default() += sign
+                }
                 Step::Scratch(_) => scratch += sign,
                 _ => {}
             }

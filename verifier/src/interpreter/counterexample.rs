@@ -8,10 +8,9 @@ use super::blame::{self, Blame, Site};
 use super::cause::{self, Need, Runs};
 use super::compare::{Difference, Lockstep, Subject, WrongValue};
 use super::log::Cell;
-use super::scratch::ADDRESS;
 use super::state::WaveState;
 use super::value::{Dword, Word, each_lane};
-use crate::program::{Loc, Locations, Origin, Place, Role, Source};
+use crate::program::{Loc, Locations, Meaning, Origin, Place, Role, Source};
 use crate::semantics::Format;
 
 /// A state from which the interpreter saw the output differ from the input.
@@ -241,8 +240,12 @@ pub(super) fn describe(
         (Some(Role::Passed(loc) | Role::Kept(loc) | Role::Inactive(loc)), None) => {
             locations.name(loc.into())
         }
+        (Some(Role::Address), place)
+            if place.is_none_or(|place| locations.meaning(place.loc()) == Meaning::Temporary) =>
+        {
+            "the address".to_owned()
+        }
         (_, Some(place)) => locations.name(place),
-        (Some(ADDRESS), _) if source.is_none() => "the address".to_owned(),
         _ => "an operand".to_owned(),
     }
 }

@@ -1,9 +1,39 @@
-//! Whether a difference can be trusted, given that the interpreter makes up the values of opaque functions.
+//! Whether a difference can be trusted, given that the interpreter makes up addresses and the values of opaque functions.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::log::{Application, Log};
+use super::shared::Byte;
+use crate::program::Claims;
 use crate::semantics::Symbol;
+
+/// Whether two accesses of the run overlap although a pass may have known from LLVM IR that they do not.
+pub(super) fn breaks_claims(input: &Log) -> bool {
+    let mut earlier = FxHashMap::<Byte, FxHashSet<(usize, Claims, bool)>>::default();
+    input.touched.iter().any(|access| {
+        let (ours, is_store) = (access.claims, access.is_store);
+        let conflicts = |lane, &(other, theirs, is_write): &(usize, Claims, bool)| {
+            let are_named_apart =
+                ours.pointer != theirs.pointer && ours.pointer != 0 && theirs.pointer != 0;
+            (is_store || is_write)
+                && (ours.are_apart(theirs)
+                    || are_named_apart
+                    || lane != other && ours.is_plain && theirs.is_plain)
+        };
+        let is_broken = access.bytes().any(|(lane, byte)| {
+            earlier
+                .get(&byte)
+                .is_some_and(|all| all.iter().any(|other| conflicts(lane, other)))
+        });
+        access.bytes().for_each(|(lane, byte)| {
+            _ = earlier
+                .entry(byte)
+                .or_default()
+                .insert((lane, ours, is_store))
+        });
+        is_broken
+    })
+}
 
 /// Why a difference between these runs may come only from the values made up for opaque functions.
 pub(super) fn doubt(input: &Log, output: &Log) -> Option<&'static str> {

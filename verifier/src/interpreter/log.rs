@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::shared::Byte;
 use super::value::Dword;
-use crate::program::{Loc, Origin};
+use crate::program::{Claims, Loc, Origin};
 use crate::semantics::{Format, Symbol};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,8 +68,41 @@ pub(super) struct Record {
     pub(super) application: Option<Application>,
 }
 
+/// The bytes of memory that one access reached.
+#[derive(Clone, Debug)]
+pub(super) struct Touched {
+    /// For each lane that took part, its first byte.
+    pub(super) starts: Vec<(usize, Byte)>,
+    pub(super) bytes: u16,
+    pub(super) claims: Claims,
+    pub(super) is_store: bool,
+}
+
+impl Touched {
+    pub(super) fn new(starts: &[Option<Byte>], bytes: u16, claims: Claims, is_store: bool) -> Self {
+        let starts = starts
+            .iter()
+            .enumerate()
+            .filter_map(|(lane, &start)| Some((lane, start?)));
+        Self {
+            starts: starts.collect(),
+            bytes,
+            claims,
+            is_store,
+        }
+    }
+
+    /// Each byte with its lane.
+    pub(super) fn bytes(&self) -> impl Iterator<Item = (usize, Byte)> {
+        self.starts.iter().flat_map(|&(lane, (memory, first))| {
+            (0..self.bytes).map(move |byte| (lane, (memory, first.wrapping_add(byte.into()))))
+        })
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Log {
+    pub(super) touched: Vec<Touched>,
     pub(super) records: Vec<Record>,
     /// For each cell, the record and the position of every write to it.
     history: FxHashMap<Cell, Vec<(usize, usize)>>,

@@ -1,16 +1,19 @@
 //! Runs one program on a whole wave, from one observation to the next.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Side;
 use super::arithmetic::{self, Bits};
-use super::log::{Application, Log, Nature};
+use super::log::{Application, Log, Nature, Touched};
 use super::registers::{Argument, Dwords, Registers};
 use super::scratch::Memory;
+use super::shared::SharedMemory;
 use super::state::{Purpose, WaveState};
 use super::value::{Dword, MAX_LANES, Word, each_lane};
 use crate::program::{
-    Compute, Dest, Event, EventKind, Exit, Label, Origin, Pair, Place, Program, Role, Source, Step,
+    Compute, Dest, Event, EventKind, Exit, Label, Origin, Pair, Place, Program, Role, Source,
+    Spaces, Step,
 };
 use crate::semantics::Symbol;
 
@@ -28,6 +31,8 @@ pub(super) struct Seen {
     pub(super) kind: EventKind,
     pub(super) symbol: Symbol,
     pub(super) readings: Vec<Reading>,
+    /// For a store whose address is known.
+    pub(super) touched: Option<Touched>,
 }
 
 pub(super) enum Stop {
@@ -56,17 +61,21 @@ pub(super) struct Machine<'a> {
     program: &'a Program,
     pub(super) registers: Registers<'a>,
     pub(super) memory: Memory,
+    pub(super) shared: SharedMemory,
     block: Label,
     position: usize,
     /// The instruction of the latest step, and EXEC before it.
     pub(super) origin: Origin,
     pub(super) exec: u64,
     pub(super) fuel: u64,
-    events: u64,
-    /// The number of events that may have changed memory.
-    effects: u64,
+    /// The number of events so far: of each operation across lanes, and of all others but stores.
+    events: FxHashMap<Option<Symbol>, u64>,
+    /// The number of events that may have changed any memory.
+    pub(super) effects: u64,
+    /// The number of stores to each space.
+    pub(super) stores: [u64; Spaces::COUNT],
     /// Picks what the output finds in the holes of a partly defined operand.
-    holes: Symbol,
+    pub(super) holes: Symbol,
     /// The number of branches and events so far.
     pub(super) epoch: u32,
 }
@@ -92,7 +101,9 @@ impl<'a> Machine<'a> {
             origin: None,
             exec: 0,
             fuel,
-            events: 0,
+            shared: SharedMemory::default(),
+            events: FxHashMap::default(),
+            stores: Default::default(),
             effects: 0,
             holes: state.key("holes"),
             epoch: 0,
@@ -183,12 +194,57 @@ impl<'a> Machine<'a> {
                 lanes,
                 symbol,
                 ref args,
-                ..
+                footprint,
             } => {
                 let lanes = registers.mask(lanes, exec);
-                self.load(to, lanes, symbol, args);
+                let stores: u64 = footprint
+                    .claims
+                    .spaces
+                    .indices()
+                    .map(|space| self.stores[space])
+                    .sum();
+                let version = if footprint.claims.is_invariant {
+                    0
+                } else {
+                    self.effects << 32 | stores
+                };
+                self.load(to, lanes, symbol, args, version);
             }
-            Step::Scratch(ref access) => return self.access_scratch(access),
+            Step::Transfer(ref transfer) => {
+                let stop = self.transfer(transfer);
+                self.count_store(transfer.footprint.claims.spaces, stop.is_some());
+                return stop;
+            }
+            Step::Permute(ref permute) => {
+                let (lanes, from) = (
+                    registers.mask(permute.lanes, exec),
+                    registers.read(permute.from),
+                );
+                let source =
+                    |lane: usize| permute.sources[lane].filter(|source| lanes >> source & 1 == 1);
+                let value = Dword::from_fn(lanes, |lane| {
+                    source(lane).map_or(Word::defined(0), |source| from[0].lane(source.into()))
+                });
+                registers.note(|record| record.nature = Nature::Compute(None));
+                registers.write(permute.to, &[value], lanes);
+            }
+            Step::Uniform(place) => {
+                let differs = |dword: &Dword| {
+                    each_lane(exec)
+                        .any(|lane| dword.lane(lane) != dword.lane(exec.trailing_zeros() as usize))
+                };
+                if registers.read(Source::Reg(place)).iter().any(differs) {
+                    return Some(Stop::Uncovered(
+                        "a scalar instruction reads a value that differs between lanes",
+                    ));
+                }
+            }
+            Step::Event(ref event) if event.footprint.is_some() && exec == 0 => {}
+            Step::Scratch(ref access) => {
+                let stop = self.access_scratch(access);
+                self.count_store(Spaces::SCRATCH, stop.is_some());
+                return stop;
+            }
             Step::Event(ref event) => return Some(Stop::Event(self.event(event))),
             Step::Forget(ref locs, lanes) => {
                 let lanes = registers.mask(lanes, exec);
@@ -209,6 +265,12 @@ impl<'a> Machine<'a> {
             }
         }
         None
+    }
+
+    fn count_store(&mut self, spaces: Spaces, is_store: bool) {
+        spaces
+            .indices()
+            .for_each(|space| self.stores[space] += u64::from(is_store));
     }
 
     fn lane_number(&mut self, source: Source) -> Option<usize> {
@@ -297,7 +359,13 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn note_application(&mut self, symbol: Symbol, is_load: bool, args: &[Argument], lanes: u64) {
+    pub(super) fn note_application(
+        &mut self,
+        symbol: Symbol,
+        is_load: bool,
+        args: &[Argument],
+        lanes: u64,
+    ) {
         self.registers.note(|record| {
             let hash = |arg: &Argument| {
                 each_lane(lanes.max(1)).fold(symbol, |hash, lane| hash.with(arg.lane(lane).bits))
@@ -315,7 +383,7 @@ impl<'a> Machine<'a> {
         });
     }
 
-    fn load(&mut self, to: Place, lanes: u64, symbol: Symbol, sources: &[Source]) {
+    fn load(&mut self, to: Place, lanes: u64, symbol: Symbol, sources: &[Source], version: u64) {
         let args = self.arguments(sources);
         let is_vector = self.program.locations.is_vector(to.loc());
         let purpose = if is_vector {
@@ -329,7 +397,7 @@ impl<'a> Machine<'a> {
                 Side::Input => arg.lane(lane),
                 Side::Output => arg.lane(lane).plugged(self.holes),
             });
-            let hash = args.try_fold(key.with(self.effects), |hash, arg| {
+            let hash = args.try_fold(key.with(version), |hash, arg| {
                 (arg.undefined == 0).then(|| hash.with(arg.bits))
             });
             hash.map_or(Word::UNDEFINED, |hash| {
@@ -386,18 +454,24 @@ impl<'a> Machine<'a> {
             kind: event.kind,
             symbol: event.symbol,
             readings: readings.collect(),
+            touched: None,
         };
-        self.events += 1;
-        self.effects += u64::from(event.kind != EventKind::CrossLane);
+        let family = (event.kind == EventKind::CrossLane).then_some(event.symbol);
+        let count = self.events.entry(family).or_default();
+        *count += u64::from(event.kind != EventKind::Store);
+        let number = family.map_or(*count, |symbol| symbol.with(*count).0);
+        match (event.kind, event.footprint) {
+            (EventKind::CrossLane, _) => {}
+            (EventKind::Store, Some(footprint)) => self.count_store(footprint.claims.spaces, true),
+            _ => {
+                self.effects += 1;
+                self.shared.clear();
+            }
+        }
         for (position, &(place, lanes)) in event.results.iter().enumerate() {
             let lanes = self.registers.mask(lanes, self.exec);
             let name = |index| u64::from(event.result_name(position, index));
-            let key = |index| {
-                self.state
-                    .key("event")
-                    .with(self.events)
-                    .with(name(index) >> 8)
-            };
+            let key = |index| self.state.key("event").with(number).with(name(index) >> 8);
             let fresh = |(index, piece): (usize, Place)| match self
                 .program
                 .locations

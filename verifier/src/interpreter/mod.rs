@@ -17,6 +17,7 @@ mod machine;
 mod registers;
 mod scratch;
 mod search;
+mod shared;
 mod state;
 #[cfg(test)]
 mod tests;

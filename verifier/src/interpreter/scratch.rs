@@ -10,7 +10,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::Side;
-use super::log::{Cell, Nature, Read, Write};
+use super::log::{Cell, Nature, Read, Touched, Write};
 use super::machine::{Machine, Reading, Seen, Stop};
 use super::registers::Dwords;
 use super::state::{Purpose, WaveState};
@@ -19,7 +19,6 @@ use crate::program::{Access, EventKind, Pair, Role, Scratch, Source};
 use crate::semantics::{Symbol, ones};
 
 /// The roles in the event of a store.
-pub(super) const ADDRESS: Role = Role::Operand(0);
 const DATA: Role = Role::Operand(1);
 const DESCRIPTOR: Role = Role::Operand(2);
 
@@ -134,6 +133,20 @@ impl Machine<'_> {
             addresses.skew = 0;
         }
         self.registers.note(|record| record.reads.clear());
+        let touched = (!is_private).then(|| {
+            let mut starts = [None; MAX_LANES];
+            for lane in each_lane(addresses.lanes) {
+                starts[lane] = Some((
+                    Symbol::named("scratch").with(lane as u64),
+                    addresses.of_lane.lane(lane).bits.into(),
+                ));
+            }
+            Touched::new(&starts, access.bytes, access.footprint.claims, is_store)
+        });
+        self.registers
+            .log
+            .iter_mut()
+            .for_each(|log| log.touched.extend(touched.clone()));
         match access.access {
             Access::Load { to, signed } => {
                 let mut values = self.load_bytes(&addresses, access.bytes, foreign.is_some());
@@ -161,7 +174,10 @@ impl Machine<'_> {
                     self.store_bytes(&addresses, access.bytes, &frozen);
                 }
                 (!is_private).then(|| {
-                    Stop::Event(self.store_event(access, addresses.of_lane, source, values))
+                    Stop::Event(Seen {
+                        touched,
+                        ..self.store_event(access, addresses.of_lane, source, values)
+                    })
                 })
             }
         }
@@ -235,7 +251,7 @@ impl Machine<'_> {
                 self.exec,
             ),
             Reading {
-                role: ADDRESS,
+                role: Role::Address,
                 source: None,
                 lanes,
                 dwords: Some([addresses].into_iter().collect()),
@@ -254,9 +270,14 @@ impl Machine<'_> {
             .with(access.bytes.into())
             .with(access.policy);
         Seen {
-            kind: EventKind::Effect,
+            kind: if access.is_ordered {
+                EventKind::Effect
+            } else {
+                EventKind::Store
+            },
             symbol,
             readings,
+            touched: None,
         }
     }
 

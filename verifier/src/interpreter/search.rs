@@ -4,17 +4,19 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use laneproof_mir::{Function, Instr, OpFlags, OpName};
+use laneproof_mir::{Function, Instr, Job, LaneUse, OpFlags, OpName, op};
 use rustc_hash::FxHashSet;
 
 use super::compare::{Difference, Lockstep, Outcome, Subject};
 use super::counterexample::Counterexample;
-use super::doubt::doubt;
+use super::doubt::{breaks_claims, doubt};
 use super::leniency;
+use super::log::Log;
+use super::machine::{Machine, Stop};
 use super::state::WaveState;
 use super::value::each_lane;
 use crate::Options;
-use crate::program::{Anchor, Loc, Pair, Program, Role, Source, Step};
+use crate::program::{Anchor, EventKind, Loc, Pair, Program, Role, Side, Source, Step};
 use crate::search::Product;
 use crate::semantics::Symbol;
 
@@ -68,9 +70,24 @@ impl<'a> Search<'a> {
         let Finding::Difference(difference) = &found else {
             return found;
         };
-        // Memory has no model yet in which accesses could change places.
-        if self.options.contract.moves_memory && !access_memory_alike(self.functions) {
-            return Finding::Inconclusive("the pass moved, merged or removed memory accesses");
+        let is_opaque = |instr: &Instr| {
+            matches!(
+                instr.opcode.facts().lanes,
+                LaneUse::Quad | LaneUse::CrossLane
+            ) && !instr.is(OpFlags::DPP)
+                && !instr.is(OpFlags::SPILL)
+                && !matches!(
+                    instr.opcode,
+                    op::V_READLANE_B32 | op::V_WRITELANE_B32 | op::V_READFIRSTLANE_B32
+                )
+                || instr.is(OpFlags::MIMG | OpFlags::MTBUF | OpFlags::EXP)
+                || instr.is(OpFlags::DPP) && self.has_cross_lane_events()
+                || instr.opcode == op::INLINEASM
+        };
+        if self.options.contract.does(Job::Reordering) && !keep_order(self.functions, is_opaque) {
+            return Finding::Inconclusive(
+                "the pass moved, merged or removed instructions that have no model",
+            );
         }
         let found = || {
             self.try_states(
@@ -116,6 +133,30 @@ impl<'a> Search<'a> {
             ),
             found => found,
         }
+    }
+
+    fn has_cross_lane_events(&self) -> bool {
+        let mut steps = self.pair.input.blocks.iter().flat_map(|block| &block.steps);
+        steps.any(
+            |(_, step)| matches!(step, Step::Event(event) if event.kind == EventKind::CrossLane),
+        )
+    }
+
+    /// Whether the pass has moved accesses, and this state is one that the input's memory operands may rule out.
+    fn rests_on_overlap(&self, pair: &Pair, state: &WaveState) -> bool {
+        let is_access = |instr: &Instr| instr.is(OpFlags::MAY_LOAD | OpFlags::MAY_STORE);
+        if !self.options.contract.does(Job::Reordering) || keep_order(self.functions, is_access) {
+            return false;
+        }
+        let mut input = Machine::new(
+            pair,
+            Side::Input,
+            state,
+            fuel(&pair.input),
+            Some(Log::default()),
+        );
+        while matches!(input.advance(), Stop::Event(_) | Stop::Branch { .. }) {}
+        input.registers.log.as_ref().is_some_and(breaks_claims)
     }
 
     /// The pair with an output that keeps what its flags deny, if that still differs from the input on this state.
@@ -170,6 +211,9 @@ impl<'a> Search<'a> {
                 runs = Lockstep::new(pair, product, &state, fuel, true);
                 outcome = confirm(&mut runs);
             }
+            if matches!(outcome, Outcome::Differs(_)) && self.rests_on_overlap(pair, &state) {
+                continue;
+            }
             match outcome {
                 Outcome::Differs(difference) => {
                     let found = Counterexample::new(&runs, &difference, [before, after], &[]);
@@ -186,7 +230,10 @@ impl<'a> Search<'a> {
                     };
                     let matter = shrinker.shrink();
                     let mut runs = Lockstep::new(pair, product, &shrinker.state, fuel, true);
-                    let Outcome::Differs(difference) = confirm(&mut runs) else {
+                    let (Outcome::Differs(difference), false) = (
+                        confirm(&mut runs),
+                        self.rests_on_overlap(pair, &shrinker.state),
+                    ) else {
                         return Finding::Difference(Box::new(found));
                     };
                     let mut small =
@@ -205,15 +252,10 @@ impl<'a> Search<'a> {
     }
 }
 
-fn access_memory_alike(functions: [&Function; 2]) -> bool {
+/// Whether the instructions of one kind are the same in both functions, and in the same order.
+fn keep_order(functions: [&Function; 2], is_wanted: impl Fn(&Instr) -> bool) -> bool {
     let [ours, theirs] = functions.map(|function| {
-        let instrs = function.instrs().filter(|(_, instr)| {
-            instr.is(OpFlags::MAY_LOAD
-                | OpFlags::MAY_STORE
-                | OpFlags::DPP
-                | OpFlags::SIDE_EFFECTS
-                | OpFlags::CALL)
-        });
+        let instrs = function.instrs().filter(|(_, instr)| is_wanted(instr));
         let describe = |instr: &Instr| {
             (
                 (instr.opcode, instr.imm(OpName::Offset)),

@@ -8,7 +8,7 @@ use super::log::{Cell, Log};
 use super::machine::{Machine, Seen, Stop};
 use super::state::WaveState;
 use super::value::{Dword, Word};
-use crate::program::{Locations, Meaning, Pair, Role};
+use crate::program::{EventKind, Locations, Meaning, Pair, Role};
 
 /// How to run a function.
 #[derive(Clone, Copy, Debug)]
@@ -118,11 +118,19 @@ pub(crate) fn run(
         options.trace.then(Log::default),
     );
     let locations = machine.registers.locations;
-    let mut observations = Vec::new();
+    let (mut observations, mut has_branched) = (Vec::new(), false);
     let ending = loop {
         let reason = match machine.advance() {
             Stop::Event(seen) => {
                 let values = observed(&mut machine, &seen);
+                // A store is an event for each dword.
+                if let Some(last) = observations.last_mut().filter(|last: &&mut Observation| {
+                    last.at == machine.origin && seen.kind == EventKind::Store && !has_branched
+                }) {
+                    last.values.extend(values.into_iter().last());
+                    continue;
+                }
+                has_branched = false;
                 observations.push(Observation {
                     at: machine.origin,
                     site: site(function, machine.origin),
@@ -131,7 +139,10 @@ pub(crate) fn run(
                 });
                 continue;
             }
-            Stop::Branch { value, .. } if value.undefined == 0 => continue,
+            Stop::Branch { value, .. } if value.undefined == 0 => {
+                has_branched = true;
+                continue;
+            }
             Stop::End => break Ending::Finished,
             Stop::OutOfFuel => break Ending::OutOfSteps,
             Stop::Branch { .. } => "it branches on an undefined value".to_owned(),
@@ -181,11 +192,12 @@ fn value(locations: &Locations, name: String, dword: &Dword, lanes: Option<u64>)
 fn observed(machine: &mut Machine<'_>, seen: &Seen) -> Vec<RegisterValue> {
     let locations = machine.registers.locations;
     let mut values = Vec::new();
-    for reading in seen
-        .readings
-        .iter()
-        .filter(|reading| matches!(reading.role, Role::Operand(_) | Role::Passed(_)))
-    {
+    for reading in seen.readings.iter().filter(|reading| {
+        matches!(
+            reading.role,
+            Role::Address | Role::Operand(_) | Role::Passed(_)
+        )
+    }) {
         for (dword, index) in machine.dwords(reading).iter().zip(0..) {
             values.push(value(
                 locations,

@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{Rejection, Side, State, Term, Terms, Var};
-use crate::program::{Label, Pair};
+use super::memory::Versions;
+use super::{Loaded, Rejection, Side, State, Term, Terms, Var};
+use crate::program::{Label, Pair, Spaces};
 use crate::semantics::Domain;
 
 /// A cut point, by its position in the certificate.
@@ -38,6 +39,10 @@ pub(crate) struct Description {
     pub(crate) states: [State; 2],
     /// One bit, the same in all lanes, that is set.
     pub(crate) facts: Term,
+    /// The version of each space of memory, where it is an earlier cut point's. Otherwise it is [`Term::NONE`].
+    pub(crate) memory: Versions,
+    /// Loads that the input has made.
+    pub(crate) loaded: Vec<Loaded>,
 }
 
 impl Default for Description {
@@ -46,6 +51,8 @@ impl Default for Description {
         Self {
             states: Default::default(),
             facts: Term::TRUE,
+            memory: [Term::NONE; Spaces::COUNT],
+            loaded: Vec::new(),
         }
     }
 }

@@ -3,11 +3,13 @@
 use smallvec::SmallVec;
 
 use super::holes::Fillings;
-use super::observe::{self, Demand, Load, Observation, Read, Trace};
+use super::memory::Target;
+use super::observe::{self, Demand, Observation, Read, Trace};
+use super::order::Order;
 use super::scratch::Cells;
 use super::{CutId, Description, Goals, Half, Node, Side, State, Term, Terms, Value, Var};
 use crate::program::{
-    Anchor, Event, EventKind, Exit, Label, Lanes, Loc, Origin, Pair, Place, SCRATCH_LIMIT,
+    Anchor, Event, EventKind, Exit, Label, Lanes, Loc, Origin, Pair, Permute, Place, SCRATCH_LIMIT,
     STACK_ALIGN, Source, Step,
 };
 use crate::semantics::{BinaryOp, Domain, LaneOp, Symbol, UnaryOp, Width};
@@ -29,12 +31,11 @@ pub(crate) struct Machine<'a, 'g> {
     pub(super) origin: Origin,
     pub(super) trace: Trace,
     pub(super) fillings: Fillings,
+    pub(super) order: Order<'a>,
     cut: CutId,
     state: State,
     /// This lane's bit of EXEC.
     active: Term,
-    /// The number of events so far on this path that may change memory.
-    effects: u32,
 }
 
 /// The per-lane address of an anchor.
@@ -142,6 +143,7 @@ impl<'a, 'g> Machine<'a, 'g> {
         let mut state = start.states[side].clone();
         state.owner = Some((side, cut));
         let mut machine = Machine {
+            order: Order::new(&mut goals.terms, cut, start.memory),
             goals,
             context,
             side,
@@ -151,7 +153,6 @@ impl<'a, 'g> Machine<'a, 'g> {
             cut,
             state,
             active: Term::TRUE,
-            effects: 0,
         };
         machine.read_exec();
         machine
@@ -186,7 +187,8 @@ impl<'a, 'g> Machine<'a, 'g> {
         }
     }
 
-    pub(super) fn finish(self) -> (State, Trace) {
+    pub(super) fn finish(mut self) -> (State, Trace) {
+        self.trace.memory = self.order.versions;
         (self.state, self.trace)
     }
 
@@ -310,15 +312,7 @@ impl<'a, 'g> Machine<'a, 'g> {
             }
             Source::LaneBit(place) => {
                 let mask = self.read(Source::Reg(place), Term::TRUE);
-                let terms = self.terms();
-                let defined = match terms.width(mask.defined) {
-                    1 => mask.defined,
-                    _ => terms.lane_bit(mask.defined, Half::Both),
-                };
-                Value {
-                    bits: terms.lane_bit(mask.bits, Half::Both),
-                    defined: terms.view_defined(lanes, defined),
-                }
+                self.terms().own_bit(mask, lanes)
             }
             Source::LaneId => Value::defined(Term::LANE),
             Source::Frame { anchor, offset } => {
@@ -331,7 +325,7 @@ impl<'a, 'g> Machine<'a, 'g> {
         }
     }
 
-    fn is_vector(&self, loc: Loc) -> bool {
+    pub(super) fn is_vector(&self, loc: Loc) -> bool {
         self.context.is_vector(self.side, loc)
     }
 
@@ -416,18 +410,6 @@ impl<'a, 'g> Machine<'a, 'g> {
         }
     }
 
-    /// What loads here depend on besides their operands.
-    pub(super) fn memory(&mut self) -> Term {
-        self.goals.terms.var(
-            Var::Memory {
-                cut: self.cut,
-                effects: self.effects,
-            },
-            64,
-            false,
-        )
-    }
-
     pub(crate) fn step(&mut self, origin: Origin, step: &Step) {
         self.origin = origin;
         match step {
@@ -467,27 +449,25 @@ impl<'a, 'g> Machine<'a, 'g> {
                 lanes,
                 symbol,
                 args,
-                is_dereferenceable,
+                footprint,
             } => {
-                let lanes = self.lanes(*lanes);
+                let lanes = if self.is_vector(to.loc()) {
+                    self.lanes(*lanes)
+                } else {
+                    Term::TRUE
+                };
                 let args: Dwords = args.iter().map(|&arg| self.read(arg, lanes)).collect();
-                let address = self.address_of(*symbol, &args);
-                self.trace.loads.push(Load {
-                    before_event: self.trace.events.len(),
-                    origin,
-                    symbol: *symbol,
-                    lanes: if self.is_vector(to.loc()) {
-                        lanes
-                    } else {
-                        Term::TRUE
-                    },
-                    address,
-                    is_dereferenceable: *is_dereferenceable,
-                });
-                let dwords = self.load(address, to.units());
+                let target = Target {
+                    footprint: *footprint,
+                    range: None,
+                };
+                let dwords = self.load(*symbol, target, &args, lanes, to.units());
                 self.write(*to, &dwords, lanes);
             }
+            Step::Permute(permute) => self.permute(permute),
+            Step::Transfer(transfer) => self.transfer(transfer),
             Step::Scratch(scratch) => self.scratch(scratch),
+            Step::Uniform(_) => {}
             Step::Event(event) => self.event(event),
             Step::Forget(locs, lanes) => {
                 let lanes = self.lanes(*lanes);
@@ -511,6 +491,26 @@ impl<'a, 'g> Machine<'a, 'g> {
                 self.rely_on(equal, "the contract's assumption holds");
             }
         }
+    }
+
+    fn permute(&mut self, permute: &Permute) {
+        let lanes = self.lanes(permute.lanes);
+        let (value, terms) = (self.read(permute.from, lanes), self.terms());
+        let mut lanes_where = |holds: &dyn Fn(u8) -> bool| {
+            let chosen = (0..64).filter(|&lane| permute.sources[lane].is_some_and(holds));
+            terms.in_lanes(chosen.fold(0, |mask, lane| mask | 1 << lane))
+        };
+        let has_source = lanes_where(&|_| true);
+        let bits = [0, 1, 2, 3, 4, 5].map(|bit| lanes_where(&|source| source >> bit & 1 == 1));
+        let number = bits.into_iter().reduce(|low, high| terms.concat(high, low));
+        let number = terms.zero_extend(number.expect("a lane's number has bits"), 32);
+        let (value, is_on) = (terms.read_lane(value, number), terms.at(lanes, number));
+        let is_read = terms.and(has_source, is_on);
+        let value = Value {
+            bits: terms.select(is_read, value.bits, Term::ZERO),
+            defined: terms.choose_defined(is_read, value.defined, Term::TRUE, 32),
+        };
+        self.write(permute.to, &[value], lanes);
     }
 
     /// Whether a lane's number is the lowest set bit of a mask that is within EXEC and not zero.
@@ -568,40 +568,39 @@ impl<'a, 'g> Machine<'a, 'g> {
         }
     }
 
-    /// A digest of all that says where a load reads.
-    pub(super) fn address_of(&mut self, symbol: Symbol, args: &[Value]) -> Value {
-        let (bits, defined) = self.opaque_arguments(args);
-        Value {
-            bits: self.terms().opaque(symbol, &bits, 64),
-            defined,
-        }
-    }
-
-    /// What a load delivers: a function of its address and of the memory.
-    pub(super) fn load(&mut self, address: Value, units: u16) -> Dwords {
-        let args = [address.bits, self.memory()];
-        let dword = |offset: u16| {
-            let width = 16 * (units - offset).min(2) as Width;
-            Value {
-                bits: self.goals.terms.opaque(Symbol(offset.into()), &args, width),
-                ..address
-            }
-        };
-        (0..units).step_by(2).map(dword).collect()
-    }
-
-    pub(super) fn observe(&mut self, kind: EventKind, symbol: Symbol, reads: Vec<Read>) {
-        self.effects += u32::from(kind != EventKind::CrossLane);
-        self.trace.events.push(Observation {
+    /// Gives the number that names the event's results.
+    pub(super) fn observe(
+        &mut self,
+        kind: EventKind,
+        symbol: Symbol,
+        reads: Vec<Read>,
+        target: Option<Target>,
+    ) -> u32 {
+        let (terms, position) = (&mut self.goals.terms, self.trace.events.len());
+        let mut event = Observation {
             origin: self.origin,
             kind,
             symbol,
             reads,
+            target,
             assumed: self.trace.assumed,
-        });
+            key: Term::NONE,
+            partner: None,
+            ranks: Default::default(),
+        };
+        event.key = event.digest(terms, self.active);
+        self.order.place(terms, &mut event, position);
+        let number = event
+            .partner
+            .map_or(u32::MAX - position as u32, |partner| partner as u32);
+        self.trace.events.push(event);
+        number
     }
 
     fn event(&mut self, event: &Event) {
+        if event.footprint.is_some() && self.active == Term::FALSE {
+            return;
+        }
         let mut reads = Vec::with_capacity(event.reads.len());
         for read in &event.reads {
             let is_scalar = read.source.is_uniform(|loc| self.is_vector(loc));
@@ -619,8 +618,11 @@ impl<'a, 'g> Machine<'a, 'g> {
                 dwords,
             });
         }
-        let number = self.trace.events.len() as u32;
-        self.observe(event.kind, event.symbol, reads);
+        let target = (event.footprint).map(|footprint| Target {
+            footprint,
+            range: None,
+        });
+        let number = self.observe(event.kind, event.symbol, reads, target);
         let masks: SmallVec<[Term; 2]> = event
             .results
             .iter()

@@ -3,8 +3,8 @@
 //! # The theorem
 //!
 //! If [`Kernel::check`] accepts any certificate for a [`Pair`], then from every entry state the two programs
-//! make the same events in the same order, and every bit that the input defines in them is defined and equal in
-//! the output's. That holds for as long as the input owes anything ([`crate::program`]), in every lane, and for any
+//! make the same events, in the same order but for stores that cannot overlap, and every bit that the input defines
+//! in them is defined and equal in the output's. That holds for as long as the input owes anything ([`crate::program`]), in every lane, and for any
 //! number of loop iterations.
 //!
 //! # Why
@@ -39,7 +39,9 @@ mod definedness;
 mod execute;
 mod goals;
 mod holes;
+mod memory;
 mod observe;
+mod order;
 mod scratch;
 mod smtlib;
 mod solver;
@@ -56,7 +58,7 @@ pub(crate) use certificate::{Certificate, CutId, CutPoint, Description, Edge, Pa
 pub(crate) use execute::{Context, Machine};
 pub(crate) use goals::{Goals, Model};
 use observe::Trace;
-pub(crate) use observe::{Obligation, Subject};
+pub(crate) use observe::{Loaded, Obligation, Subject};
 pub use solver::z3_version;
 pub(crate) use state::State;
 pub(crate) use term::{Half, Node, Term, Terms, Var};
@@ -92,6 +94,26 @@ impl Run {
         self.traces[Side::Input]
             .condition
             .map(|(_, nonzero)| nonzero)
+    }
+
+    /// The version of a space of memory at the end, if both programs have the same.
+    pub(crate) fn memory(&self, space: usize) -> Option<Term> {
+        let [ours, theirs] = self.traces.each_ref().map(|trace| trace.memory[space]);
+        (ours == theirs).then_some(ours)
+    }
+
+    /// The loads that the input has made, but for those that the output has made on this path too.
+    pub(crate) fn loaded(&self) -> impl Iterator<Item = Loaded> {
+        let [ours, theirs] = self.traces.each_ref().map(|trace| &trace.loads);
+        let answered: FxHashSet<Term> = theirs.iter().map(|load| load.address.bits).collect();
+        let own = ours
+            .iter()
+            .filter(move |load| !answered.contains(&load.address.bits));
+        self.start
+            .loaded
+            .iter()
+            .copied()
+            .chain(own.map(Loaded::from))
     }
 
     /// What holds at the end in every run of the input that still owes anything.
@@ -135,14 +157,14 @@ impl<'a> Kernel<'a> {
             return run.clone();
         }
         // The output goes first, so that the input can follow its choices.
-        let mut fillings = holes::Fillings::default();
-        let [output, input] = [Side::Output, Side::Input].map(|side| {
-            let mut machine = Machine::new(&mut self.goals, &self.context, side, cut, start);
-            machine.fillings = std::mem::take(&mut fillings);
-            machine.follow(&paths[side]);
-            fillings = std::mem::take(&mut machine.fillings);
-            machine.finish()
-        });
+        let mut machine = Machine::new(&mut self.goals, &self.context, Side::Output, cut, start);
+        machine.follow(&paths[Side::Output]);
+        let (fillings, output) = (std::mem::take(&mut machine.fillings), machine.finish());
+        let mut machine = Machine::new(&mut self.goals, &self.context, Side::Input, cut, start);
+        machine.fillings = fillings;
+        machine.order.follow(&output.1);
+        machine.follow(&paths[Side::Input]);
+        let input = machine.finish();
         let run = Rc::new(Run {
             start: start.clone(),
             ends: [input.0, output.0],
@@ -174,7 +196,7 @@ impl<'a> Kernel<'a> {
                 }
                 let terms = &mut self.goals.terms;
                 if compared.insert((&path.blocks, path.guard)) {
-                    obligations.compare(terms, path.guard, input, output);
+                    obligations.compare(terms, path.guard, &run.start.loaded, input, output);
                 }
                 let next = path
                     .next
@@ -269,6 +291,20 @@ impl<'a> Kernel<'a> {
         obligations: &mut observe::Obligations,
     ) -> Result<(), Rejection> {
         let (terms, states) = (&mut self.goals.terms, &target.description.states);
+        let is_old = |term| terms.predates(term, edge.to);
+        let keeps_memory =
+            (target.description.memory.iter().enumerate()).all(|(space, &version)| {
+                version == Term::NONE || is_old(version) && run.memory(space) == Some(version)
+            });
+        let mut unknown: FxHashSet<&Loaded> = target.description.loaded.iter().collect();
+        if !unknown.is_empty() {
+            (run.loaded()
+                .filter(|load| load.terms().into_iter().all(is_old)))
+            .for_each(|load| _ = unknown.remove(&load));
+        }
+        if !keeps_memory || !unknown.is_empty() {
+            return Err(Rejection::Malformed("memory is not as a cut point says"));
+        }
         let mut locs = Vec::new();
         for side in Side::BOTH {
             states[side].differences(&run.ends[side], |loc| locs.push((side, loc)));

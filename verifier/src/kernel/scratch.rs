@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::Side;
 use super::execute::{Dwords, Machine, anchor_address};
-use super::observe::Read;
+use super::memory;
 use super::term::Term;
 use super::value::Value;
-use crate::program::{Access, Anchor, EventKind, Lanes, Pair, Place, Role, Scratch, Source};
-use crate::semantics::{BinaryOp, Domain, Symbol, Width};
+use crate::program::{Access, Anchor, EventKind, Lanes, Pair, Scratch, Source};
+use crate::semantics::{BinaryOp, Domain, Symbol};
 
 /// The output's private memory, as vector locations that follow its others.
 pub(super) struct Cells {
@@ -100,6 +100,9 @@ impl Region {
 impl Machine<'_, '_> {
     pub(super) fn scratch(&mut self, scratch: &Scratch) {
         let active = self.lanes(Lanes::Active);
+        if active == Term::FALSE {
+            return;
+        }
         let (address, misalignment) = self.address(scratch, active);
         let descriptor = self.foreign_descriptor(scratch);
         let units = scratch.bytes.div_ceil(2);
@@ -110,51 +113,46 @@ impl Machine<'_, '_> {
         if let Target::Cells(_) = target {
             self.demand_sound_access(active, address, misalignment, &descriptor);
         }
-        let symbol = Symbol::named("scratch")
-            .with(scratch.bytes.into())
-            .with(scratch.policy);
-        let mut operands = Dwords::from_slice(&[address, misalignment]);
+        let (mode, bytes) = (Symbol::named("scratch"), scratch.bytes);
+        let symbol = mode.with(bytes.into()).with(scratch.policy);
+        let mut operands = Dwords::from_slice(&[misalignment]);
         operands.extend(descriptor);
+        let counted_from: Vec<Term> = operands.iter().map(|part| part.bits).collect();
+        let range = memory::Range {
+            origin: self.terms().opaque(mode, &counted_from, 64),
+            address: address.bits,
+            bytes,
+        };
+        let reached = memory::Target {
+            footprint: scratch.footprint,
+            range: Some(range),
+        };
+        operands.push(address);
         match (scratch.access, target) {
             (Access::Store(source), Target::Cells(unit)) => {
-                let data = self.stored_data(source, scratch.bytes, active);
+                let data = self.stored_data(source, bytes, active);
                 self.write_units(unit, &data, active);
             }
             (Access::Store(source), Target::Astride | Target::Elsewhere) => {
-                let (data, exec) = (self.stored_data(source, scratch.bytes, active), self.exec());
-                let read = |role, lanes, dwords| Read {
-                    role,
-                    source: None,
-                    lanes,
-                    is_scalar: false,
-                    dwords,
+                let kind = if scratch.is_ordered {
+                    EventKind::Effect
+                } else {
+                    EventKind::Store
                 };
-                let reads = vec![
-                    read(Role::Exec, Term::TRUE, self.split(exec)),
-                    read(Role::Operand(0), active, operands),
-                    Read {
-                        source: Some(source),
-                        ..read(Role::Operand(1), active, data)
-                    },
-                ];
-                self.observe(EventKind::Effect, symbol, reads);
+                self.store(kind, symbol, reached, operands, source, active);
             }
             (Access::Load { to, signed }, _) => {
-                let mut data = match target {
+                let data = match target {
                     Target::Cells(unit) => self.read_units(unit, units, active),
                     // It depends on private stores, which are no events.
                     Target::Astride => self.read_dwords(Source::Undef { units }, active),
                     Target::Elsewhere => {
                         // Each lane has its own memory at an address.
                         operands.push(Value::defined(Term::LANE));
-                        let address = self.address_of(symbol, &operands);
-                        self.load(address, units)
+                        self.load(symbol, reached, &operands, active, units)
                     }
                 };
-                if scratch.bytes < 4 {
-                    data[0] = self.extend(data[0], scratch.bytes, to, signed);
-                }
-                self.write(to, &data, active);
+                self.deliver(to, data, bytes, signed, active);
             }
         }
     }
@@ -279,35 +277,5 @@ impl Machine<'_, '_> {
             }
         }
         Target::Elsewhere
-    }
-
-    fn stored_data(&mut self, source: Source, bytes: u16, active: Term) -> Dwords {
-        let mut data = self.read_dwords(source, active);
-        data.truncate(bytes.div_ceil(4).into());
-        if bytes < 4 {
-            data[0] = self.terms().slice(data[0], 0, 8 * bytes as Width);
-        }
-        data
-    }
-
-    /// Fills `to` from a load of one or two bytes.
-    fn extend(&mut self, loaded: Value, bytes: u16, to: Place, signed: bool) -> Value {
-        let terms = self.terms();
-        let (loaded, width) = (
-            terms.slice(loaded, 0, 8 * bytes as Width),
-            16 * to.units() as Width,
-        );
-        if width == 8 * bytes as Width {
-            return loaded;
-        }
-        let bits = if signed {
-            terms.sign_extend(loaded.bits, width)
-        } else {
-            terms.zero_extend(loaded.bits, width)
-        };
-        Value {
-            bits,
-            defined: terms.wholly(loaded.defined),
-        }
     }
 }

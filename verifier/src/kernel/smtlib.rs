@@ -32,8 +32,8 @@ pub(super) struct Input {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Lane {
     Symbolic,
-    /// The value of a uniform term.
-    Of(Term),
+    /// The value of the definition with this name.
+    Of(u32),
     Number(u8),
 }
 
@@ -171,7 +171,7 @@ impl Writer<'_> {
     fn lane(&mut self, lane: Lane) -> Option<String> {
         match lane {
             Lane::Symbolic => Some("lane".into()),
-            Lane::Of(term) => self.term(term, Lane::Symbolic),
+            Lane::Of(name) => Some(format!("t{name}")),
             Lane::Number(number) => Some(literal(number.into(), 32)),
         }
     }
@@ -269,10 +269,10 @@ impl Writer<'_> {
             }
             Node::ForAll(bit) => format!("(and {})", self.each_lane(bit)?.join(" ")),
             Node::At(value, number) => {
-                let number = self
-                    .terms
-                    .as_const(number)
-                    .map_or(Lane::Of(number), |number| Lane::Number(number as u8));
+                let number = match self.terms.as_const(number) {
+                    Some(number) => Lane::Number(number as u8),
+                    None => Lane::Of(self.term(number, lane)?[1..].parse().ok()?),
+                };
                 self.term(value, number)?
             }
             _ if width == 1 => format!("(= {} #b1)", self.vector_definition(node, width, lane)?),

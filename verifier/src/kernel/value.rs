@@ -242,6 +242,19 @@ impl Terms {
         }
     }
 
+    /// This lane's bit of a lane mask, as the lanes in which `lanes` is set see it.
+    pub(crate) fn own_bit(&mut self, mask: Value, lanes: Term) -> Value {
+        let defined = match self.width(mask.defined) {
+            1 => mask.defined,
+            _ => self.lane_bit(mask.defined, Half::Both),
+        };
+        let bit = self.lane_bit(mask.bits, Half::Both);
+        Value {
+            bits: self.bit_within(lanes, bit),
+            defined: self.view_defined(lanes, defined),
+        }
+    }
+
     pub(crate) fn read_lane(&mut self, value: Value, lane: Term) -> Value {
         let defined = self.at(value.defined, lane);
         Value {

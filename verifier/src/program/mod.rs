@@ -8,17 +8,19 @@
 //! entry values, defined, and the same in both functions. All other locations start undefined.
 //!
 //! A run's observations are its events and its branch decisions, in order. The output refines the
-//! input if they pair off, and every bit that the input's defines is defined and equal in the
+//! input if they pair off, but for stores that cannot overlap and may change places, and every bit that the input's defines is defined and equal in the
 //! output's. The input's run owes nothing more once it branches on an undefined value, writes an
 //! undefined bit to EXEC, or breaks a [`Step::Assume`]. The output's must not do the first two
 //! before that.
 
+mod memory;
 mod places;
 mod touch;
 
 use laneproof_mir::{FrameIndex, InstrRef};
 use smallvec::SmallVec;
 
+pub(crate) use memory::{Access, Claims, Footprint, Owner, Scratch, Spaces, Transfer};
 pub(crate) use places::{Loc, Locations, Meaning, Place};
 pub(crate) use touch::Touch;
 
@@ -100,7 +102,7 @@ pub(crate) enum Source {
     Undef {
         units: u16,
     },
-    /// One bit: the lowest of a scalar place. SCC is always read so.
+    /// One bit: the lowest of a place. SCC is always read so.
     Bit(Place),
     /// One bit: this lane's, of a scalar lane mask.
     LaneBit(Place),
@@ -122,7 +124,7 @@ impl Source {
     /// Whether it is the same in all lanes whatever the state.
     pub(crate) fn is_uniform(self, is_vector: impl FnOnce(Loc) -> bool) -> bool {
         match self {
-            Self::Reg(place) | Self::Entry(place) => !is_vector(place.loc()),
+            Self::Reg(place) | Self::Entry(place) | Self::Bit(place) => !is_vector(place.loc()),
             Self::LaneBit(_) | Self::LaneId => false,
             _ => true,
         }
@@ -190,16 +192,17 @@ pub(crate) enum Step {
         from: Source,
         lane: Source,
     },
-    /// A load that has no effect of its own: in each lane of `lanes` (or once, for a scalar place),
-    /// some function of `args` (at most 64 bits each) and of the events so far. It is defined where they all are.
+    Permute(Box<Permute>),
+    /// A load whose address is not known: in each lane of `lanes` (or once, for a scalar place), some function of
+    /// `args` (at most 64 bits each) and of the events so far that may change its memory. It is defined where they all are.
     Load {
         to: Place,
         lanes: Lanes,
         symbol: Symbol,
         args: SmallVec<[Source; 4]>,
-        /// Its memory operands say that the address can be read wherever the load is put.
-        is_dereferenceable: bool,
+        footprint: Footprint,
     },
+    Transfer(Box<Transfer>),
     Scratch(Box<Scratch>),
     Event(Box<Event>),
     /// These dwords become undefined.
@@ -208,6 +211,8 @@ pub(crate) enum Step {
     Deny(Place),
     /// The two uniform sources (at most 64 bits) are equal in every run that the contract covers.
     Assume(Source, Source),
+    /// Instruction selection says that all active lanes agree on this value. No proof uses that.
+    Uniform(Place),
 }
 
 /// Arithmetic, once per lane or once per wave.
@@ -246,35 +251,13 @@ pub(crate) enum Taint {
     Select,
 }
 
-/// A load or store of the active lanes' private memory.
-///
-/// The address is `wave_offset / wave size + the sum of lane_offsets + offset`. An access inside
-/// [`Pair::private`] touches memory that only the output knows of, which starts undefined and keeps
-/// definedness. Any other store is an event that observes EXEC, and the address and data in active
-/// lanes; any other load is a function of the address, the size and the events so far.
+/// Each lane of `lanes` reads a dword of another lane. It gets 0 if it has no source, or that is not among `lanes`.
 #[derive(Clone, Debug)]
-pub(crate) struct Scratch {
-    pub(crate) access: Access,
-    /// 1, 2, or a multiple of 4.
-    pub(crate) bytes: u16,
-    /// MUBUF's `soffset`. For a private access it must be a multiple of 4 times the wave size.
-    pub(crate) wave_offset: Option<Source>,
-    /// 32 bits each.
-    pub(crate) lane_offsets: SmallVec<[Source; 2]>,
-    pub(crate) offset: i32,
-    /// What locates the wave's scratch memory: the resource descriptor, or FLAT_SCR where the
-    /// subtarget does not set it. The access must find [`Pair::descriptor`] there.
-    pub(crate) descriptor: Option<Place>,
-    /// Cache policy and the like, which an event must keep.
-    pub(crate) policy: u64,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Access {
-    /// Stores the source's low bytes.
-    Store(Source),
-    /// A place wider than the access is filled with zeros, or with the sign.
-    Load { to: Place, signed: bool },
+pub(crate) struct Permute {
+    pub(crate) to: Place,
+    pub(crate) from: Source,
+    pub(crate) sources: [Option<u8>; 64],
+    pub(crate) lanes: Lanes,
 }
 
 /// Something that both functions must do in the same order: a store, a call, a return, an
@@ -288,6 +271,8 @@ pub(crate) struct Event {
     pub(crate) reads: Vec<Observed>,
     /// Fresh, defined values, the same in both functions where they have one name.
     pub(crate) results: Vec<(Place, Lanes)>,
+    /// For an access that does nothing while EXEC is zero.
+    pub(crate) footprint: Option<Footprint>,
 }
 
 impl Event {
@@ -305,7 +290,9 @@ impl Event {
 pub(crate) enum EventKind {
     /// It may change memory, so later loads depend on it.
     Effect,
-    /// An opaque operation on the whole wave that changes only its results.
+    /// It changes only the memory of its footprint, and is neither volatile nor atomic.
+    Store,
+    /// An opaque function of the whole wave's operands. It may be moved, repeated or left out.
     CrossLane,
     /// The contract adds the callee's clobbers, and what the convention passes unsaid.
     Call,
@@ -327,6 +314,7 @@ pub(crate) struct Observed {
 pub(crate) enum Role {
     /// The nth value that the instruction reads, in an order that all forms of its opcode share.
     Operand(u16),
+    Address,
     /// A dword that a call or return passes in this physical register.
     Passed(Loc),
     /// A dword that the convention keeps, in the given lanes of [`Observed`].

@@ -1,7 +1,9 @@
 //! Where values live: physical and virtual registers, spill slots and the decoder's own registers,
 //! all numbered as dwords in one dense space.
 
-use laneproof_mir::{FrameIndex, Function, PhysReg, Reg, RegOperand, SubReg, Unit, VirtReg};
+use laneproof_mir::{
+    FrameIndex, Function, PhysReg, Reg, RegClass, RegOperand, SubReg, Unit, VirtReg,
+};
 
 const PHYSICAL_DWORDS: usize = Unit::COUNT / 2;
 
@@ -108,6 +110,8 @@ pub(crate) enum Meaning {
     Slot(FrameIndex),
     /// The hidden register that the predecessors fill for the PHI that defines this one.
     Phi(VirtReg),
+    /// The lanes of a pixel shader that are no helper lanes.
+    LiveMask,
     /// It holds a value from one step of an instruction to another.
     Temporary,
 }
@@ -127,24 +131,33 @@ pub(crate) struct Locations {
     others: Vec<Description>,
     /// For each virtual register. One without a class has no units.
     virtuals: Vec<Place>,
+    /// The dwords of the `vreg_1` registers, in order.
+    bits: Vec<Loc>,
 }
 
 impl Locations {
-    pub(crate) fn new(function: &Function) -> Self {
+    /// A `vreg_1` is a dword of 0 or 1 in each lane. `is_per_lane` picks other registers to take for vectors.
+    pub(crate) fn new(function: &Function, is_per_lane: impl Fn(VirtReg) -> bool) -> Self {
         let mut locations = Self {
             wave_size: function.subtarget.wave_size(),
             others: Vec::new(),
             virtuals: Vec::new(),
+            bits: Vec::new(),
         };
         for reg in (0..function.vregs.len() as u32).map(VirtReg) {
-            let units = function.reg_size(reg.into()) as u16;
-            let is_mask = function.class(reg) == Some(laneproof_mir::RegClass::VREG_1);
+            let is_bit = function.class(reg) == Some(RegClass::VREG_1);
+            let units = if is_bit {
+                2
+            } else {
+                function.reg_size(reg.into()) as u16
+            };
             let place = locations.add(
                 Meaning::Virtual(reg),
                 units,
-                function.is_vector(reg.into()) && !is_mask,
+                is_bit || function.is_vector(reg.into()) || is_per_lane(reg),
             );
             locations.virtuals.push(place);
+            locations.bits.extend(is_bit.then_some(place.loc()));
         }
         locations
     }
@@ -182,6 +195,13 @@ impl Locations {
         )
     }
 
+    /// Whether the dword holds one bit for each lane: it is a `vreg_1`, or the hidden register of a PHI that defines one.
+    pub(crate) fn is_bit(&self, loc: Loc) -> bool {
+        !self.bits.is_empty()
+            && matches!(self.meaning(loc), Meaning::Virtual(reg) | Meaning::Phi(reg)
+                if self.bits.binary_search(&self.virtuals[reg.index()].loc()).is_ok())
+    }
+
     /// Whether the dword is the end of a register of an odd number of units, so that its high half is never written.
     pub(crate) fn lacks_high_half(&self, loc: Loc) -> bool {
         let other = loc
@@ -189,6 +209,11 @@ impl Locations {
             .checked_sub(PHYSICAL_DWORDS)
             .and_then(|index| self.others.get(index));
         other.is_some_and(|other| other.whole.units_of(loc) == 1)
+    }
+
+    /// The register that a dword is part of, unless that is a physical one.
+    pub(crate) fn whole(&self, loc: Loc) -> Option<Place> {
+        Some(self.others[loc.index().checked_sub(PHYSICAL_DWORDS)?].whole)
     }
 
     pub(crate) fn meaning(&self, loc: Loc) -> Meaning {
@@ -253,6 +278,7 @@ impl Locations {
             Meaning::Virtual(reg) => format!("{reg}{piece}"),
             Meaning::Slot(index) => format!("{index}{piece}"),
             Meaning::Phi(reg) => format!("the incoming value of {reg}{piece}"),
+            Meaning::LiveMask => "the live mask".to_owned(),
             Meaning::Physical | Meaning::Temporary => "an intermediate value".to_owned(),
         }
     }

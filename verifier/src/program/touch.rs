@@ -66,6 +66,19 @@ impl Step {
                 args.iter().for_each(read);
                 visit(Touch::of_write(*lanes), *to);
             }
+            Self::Permute(permute) => {
+                read(&permute.from);
+                visit(Touch::of_write(permute.lanes), permute.to);
+            }
+            Self::Transfer(transfer) => {
+                let operands = transfer.resource.iter().chain(&transfer.base);
+                operands.chain([&transfer.address]).for_each(&mut read);
+                match transfer.access {
+                    Access::Store(data) => read(&data),
+                    Access::Load { to, .. } => visit(Touch::of_write(transfer.lanes), to),
+                }
+            }
+            Self::Uniform(place) => visit(Touch::Read, *place),
             Self::Scratch(scratch) => {
                 let descriptor = scratch.descriptor.map(Source::Reg);
                 scratch

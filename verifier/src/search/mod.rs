@@ -90,13 +90,13 @@ fn decide(before: &Function, after: &Function, options: &Options, interprets: bo
 }
 
 impl Search<'_> {
-    fn prover(&self, deadline: Instant) -> Option<Prover<'_>> {
-        Some(Prover {
+    fn prover<'p>(&'p self, product: &'p Product, deadline: Instant) -> Prover<'p> {
+        Prover {
             pair: self.pair,
-            product: self.product?,
+            product,
             options: self.options,
             deadline,
-        })
+        }
     }
 
     fn interpret(&self, hints: &[WaveState], states: u32) -> Finding {
@@ -109,8 +109,11 @@ impl Search<'_> {
     }
 
     fn first_divergence(&self) -> Option<InstrRef> {
-        self.prover(self.deadline.max(Instant::now() + TIME_TO_POINT))?
-            .first_divergence()
+        self.prover(
+            self.product?,
+            self.deadline.max(Instant::now() + TIME_TO_POINT),
+        )
+        .first_divergence()
     }
 
     /// The interpreter blames an instruction by the values of one run, which agree by chance too often in a long function.
@@ -127,22 +130,25 @@ impl Search<'_> {
         {
             return self.refuted(found);
         }
-        let Some(prover) = self.prover(self.deadline) else {
-            return self.give_up(
-                Unknown::new(
-                    Doubt::Unsupported,
-                    "the two functions have different control flow",
-                ),
-                &[],
-            );
-        };
+        let others =
+            std::cell::LazyCell::new(|| Product::others(self.pair, self.product.is_some()));
         let (mut hints, mut doubt, mut has_undefined_branch) = (Vec::new(), None, false);
-        for effort in [
+        let efforts = [
             Effort::Quick,
             Effort::Copies,
             Effort::Thorough,
             Effort::DefinedPaths,
-        ] {
+        ];
+        let products = || {
+            self.product
+                .into_iter()
+                .chain([()].into_iter().flat_map(|()| others.iter()))
+        };
+        for (effort, product) in efforts
+            .into_iter()
+            .flat_map(|effort| products().map(move |product| (effort, product)))
+        {
+            let prover = self.prover(product, self.deadline);
             if effort == Effort::Copies && !prover.product.has_joins()
                 || effort == Effort::DefinedPaths && !has_undefined_branch
             {
@@ -170,11 +176,22 @@ impl Search<'_> {
                     }
                     hints.extend(more);
                     has_undefined_branch |= is_undefined;
-                    doubt = doubt.filter(|_| effort > Effort::Thorough).or(Some(why));
+                    let is_first = self
+                        .product
+                        .is_none_or(|first| std::ptr::eq(first, product));
+                    doubt = doubt
+                        .filter(|_| effort > Effort::Thorough || !is_first)
+                        .or(Some(why));
                 }
             }
         }
-        self.give_up(doubt.expect("the first attempt is never skipped"), &hints)
+        let unaligned = || {
+            Unknown::new(
+                Doubt::Unsupported,
+                "the two functions have different control flow",
+            )
+        };
+        self.give_up(doubt.unwrap_or_else(unaligned), &hints)
     }
 
     /// Looks long for a counterexample.

@@ -14,7 +14,7 @@ use crate::kernel::{Certificate, CutId, Half, Kernel, State, Term, Value, Var};
 use crate::program::{Loc, Pair, Side};
 use crate::semantics::{Domain, Symbol};
 
-const CHANGES: u64 = 14;
+const CHANGES: u64 = 15;
 
 struct Tamperer<'a, 'k> {
     kernel: &'a mut Kernel<'k>,
@@ -32,7 +32,7 @@ pub fn kernel_accepts_tampered(
     count: u32,
 ) -> Option<bool> {
     let pair = crate::stage::build(before, after, options).ok()?;
-    let product = Product::of(&pair)?;
+    let product = Product::of(&pair).or_else(|| Product::others(&pair, false).pop())?;
     let prover = Prover {
         pair: &pair,
         product: &product,
@@ -135,6 +135,22 @@ impl Tamperer<'_, '_> {
                     to: cut,
                     witness: Vec::new(),
                 });
+            }
+            // Memory that was never changed would let a load pass every store.
+            13 => {
+                let (cut, effects) = (CutId(0), 0);
+                let version = |space| {
+                    terms.var(
+                        Var::Memory {
+                            cut,
+                            space: space as u8,
+                            effects,
+                        },
+                        64,
+                        false,
+                    )
+                };
+                point.description.memory = std::array::from_fn(version);
             }
             _ => {
                 let witness = &mut point.paths.get_mut(path)?.next.as_mut()?.witness;

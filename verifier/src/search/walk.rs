@@ -6,7 +6,7 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::attempt::{Setting, unknown};
@@ -14,7 +14,7 @@ use super::blame::Watch;
 use super::join::{Arrival, Join, Memo};
 use crate::kernel::{
     Certificate, CutId, CutPoint, Description, Edge, Goals, Half, Kernel, PathPair, Run, State,
-    Term,
+    Term, Terms, Value,
 };
 use crate::program::{Place, Side};
 use crate::semantics::Domain;
@@ -22,6 +22,9 @@ use crate::{Doubt, Unknown};
 
 /// A loop header is joined at most this often. Each time but the last drops a relation.
 const MAX_JOINS: u32 = 2000;
+
+/// The most loads of the input that wait for the output's.
+const MAX_LOADS: usize = 1024;
 
 pub(super) struct Proposal {
     pub(super) certificate: Certificate,
@@ -128,6 +131,42 @@ pub(super) fn walk(
     })
 }
 
+/// Keeps the versions of memory, and the loads of the input, that all edges have.
+fn describe_memory(
+    terms: &Terms,
+    cut: CutId,
+    arrivals: &[Arrival],
+    description: &mut Description,
+    memo: &mut Memo,
+) {
+    let (first, others) = (&arrivals[0].run, &arrivals[1..]);
+    for (space, version) in description.memory.iter_mut().enumerate() {
+        let is_shared = |&version: &Term| {
+            terms.predates(version, cut)
+                && others
+                    .iter()
+                    .all(|edge| edge.run.memory(space) == Some(version))
+        };
+        let shared = first.memory(space).filter(is_shared);
+        memo.changed_spaces[space] |= shared.is_none();
+        *version = shared
+            .filter(|_| !memo.changed_spaces[space])
+            .unwrap_or(Term::NONE);
+    }
+    let loaded = first
+        .loaded()
+        .filter(|load| load.terms().iter().all(|&term| terms.predates(term, cut)));
+    description.loaded = loaded.take(MAX_LOADS).collect();
+    for edge in others
+        .iter()
+        .filter(|_| !description.loaded.is_empty())
+        .collect::<Vec<_>>()
+    {
+        let theirs: FxHashSet<_> = edge.run.loaded().collect();
+        description.loaded.retain(|load| theirs.contains(load));
+    }
+}
+
 impl Walk<'_, '_> {
     /// Works out the description of `cut`, and tells whether it changed.
     fn enter(&mut self, cut: CutId, with_back_edges: bool) -> Result<bool, Unknown> {
@@ -187,8 +226,17 @@ impl Walk<'_, '_> {
 
         let mut description = Description {
             states,
-            facts: Term::TRUE,
+            ..Description::default()
         };
+        if product.nodes[cut.index()].is_skipping {
+            for loc in self.setting.pair.input.locations.exec().locs() {
+                description
+                    .states
+                    .iter_mut()
+                    .for_each(|state| state.set(loc, Value::defined(Term::ZERO)));
+            }
+        }
+        describe_memory(&goals.terms, cut, &arrivals, &mut description, &mut memo);
         let mut occupied = dominator.occupied.clone();
         if !self.setting.scanned.is_empty() {
             self.find_facts(&mut description, &mut occupied, &arrivals, &mut memo);

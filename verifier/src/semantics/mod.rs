@@ -16,7 +16,10 @@ mod integer;
 mod lane;
 mod table;
 
-pub(crate) use decode::{Unsupported, decode, is_long_branch, misindexed};
+pub(crate) use decode::{
+    Reading, Selected, Unsupported, decode, end_of_function, has_one_meaning, is_long_branch,
+    misindexed, needs_helper_lanes,
+};
 pub(crate) use domain::{BinaryOp, Domain, Symbol, UnaryOp, Width, ones, signed};
 pub(crate) use float::{FloatKind, FloatOp, Format, mode_register};
 pub(crate) use lane::LaneOp;

@@ -1,7 +1,7 @@
 //! What a call destroys, and whether its register mask is true.
 
 use laneproof_mir::{
-    Bank, Function, Instr, InstrRef, OpFlags, OpName, Operand, PhysReg, Release, UnitSet,
+    Bank, Function, Instr, InstrRef, Job, OpFlags, OpName, Operand, PhysReg, Release, UnitSet,
 };
 use rustc_hash::FxHashMap;
 
@@ -118,7 +118,7 @@ pub(super) fn check_masks(
     after: &Function,
     options: &Options,
 ) -> Result<(), Obstacle> {
-    if std::ptr::eq(before, after) && !options.contract.narrows_masks {
+    if std::ptr::eq(before, after) && !options.contract.does(Job::CallMasks) {
         return Ok(());
     }
     let given = calls(before, options.release)?;
@@ -140,7 +140,7 @@ pub(super) fn check_masks(
             .flatten()
             .filter(|_| alike.all(|excess| excess.is_some()));
         let clobbered = callee.and_then(|callee| options.callees.0.get(callee));
-        let (reg, because) = match (options.contract.narrows_masks, clobbered, widened) {
+        let (reg, because) = match (options.contract.does(Job::CallMasks), clobbered, widened) {
             (true, Some(clobbered), _) => (
                 dwords(clobbered).find(|&reg| kept.overlaps(reg)),
                 "the callee's code destroys it",
@@ -200,7 +200,7 @@ pub(super) fn apply(
                 && let Some(kept) = preserved(function, &function[at], options.release)?
             {
                 // Two calls are the same event only under the same mask.
-                if !options.contract.narrows_masks {
+                if !options.contract.does(Job::CallMasks) {
                     event.symbol = kept.iter().fold(event.symbol, |symbol, unit| {
                         symbol.with(unit.index() as u64)
                     });

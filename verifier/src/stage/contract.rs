@@ -1,6 +1,6 @@
 //! Which stage each function of a pair is at.
 
-use laneproof_mir::{Function, MachinePass, Operand, Stage, UnknownPass};
+use laneproof_mir::{Function, Job, MachinePass, Operand, Stage, UnknownPass};
 
 bitflags::bitflags! {
     /// The work that a later pass still has to do. A function means what it will once that is done.
@@ -92,12 +92,10 @@ pub struct Contract {
     starts: [Option<(Stage, Transition)>; MAX_RUNS],
     /// What one of the passes is there for, if nothing models that.
     pub(crate) unchecked: Option<&'static str>,
-    /// One of the passes may replace a call's register mask by its callee's own.
-    pub(crate) narrows_masks: bool,
+    /// A bit for the [`Job`] of each pass.
+    jobs: u8,
     /// One of the passes gives virtual registers physical ones.
     pub(crate) allocates: bool,
-    /// One of the passes may reorder accesses that cannot reach the same memory.
-    pub(crate) moves_memory: bool,
 }
 
 impl Contract {
@@ -122,10 +120,8 @@ impl Contract {
                 pass.runs()
                     .contains(&(Stage::OutOfSsa, Stage::SgprsAllocated))
             }),
-            moves_memory: passes.iter().any(|pass| pass.moves_memory()),
-            narrows_masks: passes
-                .iter()
-                .any(|pass| pass.name() == "reg-usage-propagation"),
+            jobs: (passes.iter().filter_map(|pass| pass.job()))
+                .fold(0, |jobs, job| jobs | 1 << job as u8),
         }
     }
 
@@ -140,6 +136,11 @@ impl Contract {
             ],
             ..Self::of(passes)
         }
+    }
+
+    /// Whether one of the passes has this job.
+    pub(crate) fn does(&self, job: Job) -> bool {
+        self.jobs >> job as u8 & 1 == 1
     }
 
     /// Whether the stages are stated, and not just the default.

@@ -14,10 +14,12 @@ mod flags;
 mod frame;
 mod header;
 mod numbering;
+mod objects;
+mod restate;
 mod returns;
 mod setup;
 
-use laneproof_mir::{Function, UnitSet};
+use laneproof_mir::{Function, Job, UnitSet};
 
 pub use calls::Callees;
 pub use contract::Contract;
@@ -25,8 +27,11 @@ pub(crate) use contract::{Pending, Transition};
 use frame::Layout;
 pub(crate) use numbering::differ_only_in_numbering;
 
+pub(crate) use objects::names_lost_object;
+pub(crate) use restate::restate;
+
 use crate::program::{Block, Event, Exit, Label, Origin, Pair, Program, Side, Step};
-use crate::semantics::{self, Unsupported};
+use crate::semantics::{self, Reading, Selected, Unsupported};
 use crate::{Doubt, Fault, Options, Refutation, Unknown, Verdict};
 
 /// Why two functions make no pair.
@@ -65,8 +70,13 @@ struct Decoded<'a> {
 
 impl<'a> Decoded<'a> {
     /// The program starts with an empty block, to which no edge leads.
-    fn new(function: &'a Function, pending: Pending, layout: &Layout) -> Result<Self, Unsupported> {
-        let mut program = semantics::decode(function, &|index| layout.address(index))?;
+    fn new(
+        function: &'a Function,
+        pending: Pending,
+        layout: &Layout,
+        reading: &Reading,
+    ) -> Result<Self, Unsupported> {
+        let mut program = semantics::decode(function, &|index| layout.address(index), reading)?;
         for block in &mut program.blocks {
             block.exit.retarget(|label| Label(label.0 + 1));
         }
@@ -129,11 +139,19 @@ pub(crate) fn build(
     check_claims(before, after, options)?;
     let transition = options.contract.transition(before);
     let layout = Layout::new(before, after, transition)?;
+    let lowers_marks = options.contract.does(Job::ExecModes);
+    let input = Reading {
+        selected: (options.contract.does(Job::ScalarCopies)).then(|| Selected::new(before, after)),
+        lowers_marks,
+        has_helper_lanes: lowers_marks && semantics::needs_helper_lanes(before),
+    };
+    let readings = [input, Reading::default()];
     let decode = |side: Side| {
         Decoded::new(
             [before, after][side],
             [transition.input, transition.output][side],
             &layout,
+            &readings[side],
         )
         .map_err(|unsupported| {
             let at = Some(unsupported.at).filter(|_| side == Side::Output);

@@ -9,10 +9,10 @@ use super::calls::{callee_saved, dwords, survives_any_call};
 use super::frame::{Layout, is_bottom_of_stack, is_chain};
 use super::setup::renamed_registers;
 use super::{Decoded, Pending};
-use crate::Options;
 use crate::program::{
     Event, EventKind, Lanes, Loc, Observed, Place, Role, Side, Source, Step, Touch,
 };
+use crate::{Options, semantics};
 
 /// Chain functions may destroy all lanes of the VGPRs below this one.
 const FIRST_CHAIN_ARGUMENT: u32 = 8;
@@ -80,10 +80,13 @@ pub(super) fn apply(sides: &mut [Decoded; 2], layout: &Layout, options: &Options
         ];
         let awaits_return_address =
             decoded.pending.contains(Pending::SGPR_SAVES) && options.release.major() >= 15;
-        for event in decoded
-            .events()
-            .filter(|event| !matches!(event.kind, EventKind::Effect | EventKind::CrossLane))
-        {
+        for event in decoded.events().filter(|event| match event.kind {
+            EventKind::Call | EventKind::Return => true,
+            EventKind::End => {
+                !event.reads.is_empty() || event.symbol == semantics::end_of_function()
+            }
+            _ => false,
+        }) {
             for read in event.reads.iter_mut().filter(|_| side == Side::Input) {
                 let renaming = renamed
                     .iter()

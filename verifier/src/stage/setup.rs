@@ -10,7 +10,9 @@ use smallvec::smallvec;
 
 use super::frame::Layout;
 use super::{Decoded, Pending};
-use crate::program::{Compute, Dest, Lanes, Meaning, Origin, Place, Side, Source, Step, Taint};
+use crate::program::{
+    Access, Compute, Dest, Lanes, Meaning, Origin, Place, Side, Source, Step, Taint,
+};
 use crate::semantics::{BinaryOp, LaneOp};
 
 /// The operands by which `S_SETREG` names the halves of FLAT_SCR.
@@ -231,7 +233,11 @@ fn assume_set_up(
     };
     // The tables that it reads are no memory of the program's.
     for (_, step) in &mut steps[..=last] {
-        if let Step::Load { to, .. } = *step {
+        let access = match step {
+            Step::Transfer(transfer) => Some(transfer.access),
+            _ => None,
+        };
+        if let (&Step::Load { to, .. }, _) | (_, Some(Access::Load { to, .. })) = (&*step, access) {
             *step = copy(to, Source::Undef { units: to.units() });
         }
     }

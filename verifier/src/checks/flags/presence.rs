@@ -27,12 +27,14 @@ pub(super) fn check(subject: &Subject<'_>) -> (Vec<Finding>, Overwrites) {
         live: UnitSet::new(),
         saved: UnitSet::new(),
         valued: UnitSet::new(),
+        halves: UnitSet::new(),
         findings: Vec::new(),
         overwrites: Overwrites::default(),
     };
     for &block in subject.cfg.reverse_post_order() {
         walk.valued.clone_from(&subject.liveins[block.index()]);
         walk.live.clone_from(&walk.valued);
+        walk.halves = UnitSet::new();
         walk.saved.clone_from(if block == BlockId::ENTRY {
             &saved
         } else {
@@ -59,6 +61,9 @@ struct Walk<'a> {
     live: UnitSet,
     /// Those of them that an instruction really wrote.
     valued: UnitSet,
+    /// Those that one half of a 64-bit move wrote. LLVM has both halves mark the pair as defined, and later passes
+    /// move them apart.
+    halves: UnitSet,
     /// The callee-saved units that still hold the caller's values.
     saved: UnitSet,
     findings: Vec<Finding>,
@@ -79,31 +84,13 @@ fn may_be_undef(instr: &Instr, index: usize) -> bool {
         || !is_real(instr, index)
 }
 
-/// If two neighbours are the steps of one move, the registers of the first that a marker def of `tuple` on the second
-/// may cover.
-///
-/// LLVM expands a 64-bit move to two halves that both mark the pair as defined. It copies an AGPR through a VGPR, with
-/// the marker read on the first step and the marker def on the second.
-fn first_step_of_move(
-    first: &Instr,
-    second: &Instr,
-    tuple: PhysReg,
-) -> impl Iterator<Item = PhysReg> {
-    let is_half = matches!(
-        second.opcode,
-        op::S_MOV_B32 | op::V_MOV_B32_e32 | op::V_ACCVGPR_WRITE_B32_e64
-    );
-    let are_halves = is_half && first.opcode == second.opcode && tuple.dword_count() == 2;
-    let is_agpr_copy =
+/// LLVM copies an AGPR through a VGPR, with the marker read on the first step and the marker def on the second. These
+/// are the registers that the first reads.
+fn copied_agprs(first: &Instr, second: &Instr) -> impl Iterator<Item = PhysReg> {
+    let is_copy =
         (first.opcode, second.opcode) == (op::V_ACCVGPR_READ_B32_e64, op::V_ACCVGPR_WRITE_B32_e64);
-    physical(first).filter_map(move |(_, operand, reg)| {
-        let is_covered = if operand.is_use() {
-            is_agpr_copy
-        } else {
-            are_halves && reg == tuple
-        };
-        is_covered.then_some(reg)
-    })
+    physical(first)
+        .filter_map(move |(_, operand, reg)| (is_copy && operand.is_use()).then_some(reg))
 }
 
 impl Walk<'_> {
@@ -161,6 +148,11 @@ impl Walk<'_> {
         let operands = physical(instr);
         let gives_value = |index| instr.opcode != op::IMPLICIT_DEF && is_real(instr, index);
         let defs = operands.clone().filter(|(_, operand, _)| operand.is_def());
+        let real = || {
+            defs.clone()
+                .filter(|(index, ..)| gives_value(*index))
+                .map(|(_, _, reg)| reg)
+        };
         for (index, _, reg) in defs
             .clone()
             .filter(|(index, _, reg)| !gives_value(*index) && self.valued.overlaps(*reg))
@@ -179,9 +171,23 @@ impl Walk<'_> {
                 .for_each(|(_, _, reg)| hidden.remove(reg));
             let instrs = &self.subject.function[at.block].instrs;
             if let Some(earlier) = at.index.checked_sub(1).map(|index| &instrs[index]) {
-                first_step_of_move(earlier, instr, reg).for_each(|reg| hidden.remove(reg));
+                copied_agprs(earlier, instr).for_each(|reg| hidden.remove(reg));
+            }
+            if reg.dword_count() == 2
+                && instr.opcode != op::IMPLICIT_DEF
+                && real().any(|half| reg.contains(half))
+            {
+                hidden.subtract(&self.halves);
             }
             self.overwrites.insert((at, index), hidden.mask_of(reg));
+        }
+        for half in real() {
+            match defs.clone().any(|(index, _, pair)| {
+                !gives_value(index) && pair.dword_count() == 2 && pair.contains(half)
+            }) {
+                true => self.halves.insert(half),
+                false => self.halves.remove(half),
+            }
         }
         // Within a bundle every read comes before any kill.
         for (_, _, reg) in operands.filter(|(_, operand, _)| operand.is_kill() && !instr.bundled) {

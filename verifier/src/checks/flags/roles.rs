@@ -10,7 +10,8 @@ pub(super) fn is_indexed(instr: &Instr) -> bool {
 /// Whether the operand at `index` is really read or written, rather than a marker that only extends a live range.
 pub(crate) fn is_real(instr: &Instr, index: usize) -> bool {
     !instr.is_marker(index)
-        || instr.is(OpFlags::CALL | OpFlags::RETURN | OpFlags::UNKNOWN)
+        || instr.is(OpFlags::CALL | OpFlags::RETURN)
+        || instr.is(OpFlags::UNKNOWN) && !instr.opcode.is_dual_issue()
         || matches!(
             instr.opcode,
             op::S_NOP | op::INLINEASM | op::INLINEASM_BR | op::SI_RETURN_TO_EPILOG

@@ -4,6 +4,7 @@
 //! faults are counted by rule, and the output is refuted when it has more than the input accounts for.
 
 mod branches;
+mod issue;
 mod memory;
 mod structure;
 
@@ -26,6 +27,10 @@ fn illegalities(function: &Function, with_ties: bool) -> Vec<(InstrRef, Illegal)
                 .into_iter()
                 .map(|illegal| (at, illegal)),
         );
+        if !instr.opcode.is_known() {
+            let problem = issue::dual_problem(function, instr);
+            all.extend(problem.map(|problem| (at, Illegal::new("dual-issue", None, problem))));
+        }
         let ties = if with_ties {
             instr.broken_ties()
         } else {
@@ -116,7 +121,8 @@ pub(crate) fn compare(before: &Function, after: &Function, transition: Transitio
             .or_else(too_far)
             .or_else(|| new_fast_math_flag(before, after))
             .or_else(|| moved_fixed_register(before, after))
-            .or_else(|| memory::new_claim(before, after)),
+            .or_else(|| memory::new_claim(before, after))
+            .or_else(|| illegal_clause(before, after)),
         inherited: Findings::notes(old.iter().map(|found| describe(before, found))),
     }
 }
@@ -166,6 +172,26 @@ fn first_unexcused<'a>(
         .collect();
     changed.into_iter().find(|(_, illegal)| {
         !unlimited.contains(illegal.rule) && !pay(by_rule.get_mut(illegal.rule))
+    })
+}
+
+/// Only the pass that makes the clauses answers for them. Later ones put waits between their members, which ends them.
+fn illegal_clause(before: &Function, after: &Function) -> Option<Fault> {
+    let clauses = |function: &Function| -> Vec<InstrRef> {
+        let instrs = function
+            .instrs()
+            .filter(|(_, instr)| instr.opcode == op::S_CLAUSE);
+        instrs.map(|(at, _)| at).collect()
+    };
+    let mut new = clauses(after).into_iter().peekable();
+    new.peek().filter(|_| clauses(before).is_empty())?;
+    new.find_map(|at| {
+        Some(fault(
+            after,
+            at,
+            "clause",
+            issue::clause_problem(after, at)?,
+        ))
     })
 }
 

@@ -315,6 +315,9 @@ impl<'a> Goals<'a> {
         if let Some(&known) = self.equalities.get(&(given, a, b, self.solves)) {
             return known;
         }
+        if self.steps_left.is_multiple_of(64) && self.out_of_time() {
+            self.steps_left = 0;
+        }
         if self.steps_left == 0 {
             return false;
         }

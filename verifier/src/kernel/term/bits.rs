@@ -296,6 +296,7 @@ impl Terms {
         if let (0, 1, Some((rest, _))) = (low, width, self.split_even(a)) {
             return Some((Rule::LowBitOfSum, self.extract(rest, 0, 1)));
         }
+        let is_vector_half = self.width(a) == 64 && width == 32 && self.is_varying(a);
         Some(match self.node(a) {
             Node::Extract(inner, first) => (
                 Rule::ExtractOfExtract,
@@ -325,6 +326,26 @@ impl Terms {
             Node::Merge(lanes, new, old) if !self.entry(a).lane_written => {
                 let (new, old) = (self.extract(new, low, width), self.extract(old, low, width));
                 (Rule::ExtractOfMerge, self.merge(lanes, new, old))
+            }
+            Node::Binary(op @ (And | Or | Xor), x, y) if is_vector_half => {
+                let (x, y) = (self.extract(x, low, width), self.extract(y, low, width));
+                (Rule::ExtractOfLogic, self.binary(op, x, y))
+            }
+            Node::Unary(UnaryOp::Not, x) if is_vector_half => {
+                let x = self.extract(x, low, width);
+                (Rule::ExtractOfLogic, self.not(x))
+            }
+            Node::Select(condition, x, y) if is_vector_half => {
+                let (x, y) = (self.extract(x, low, width), self.extract(y, low, width));
+                (Rule::ExtractOfLogic, self.select(condition, x, y))
+            }
+            Node::Binary(LShr | AShr, inner, amount)
+                if self
+                    .as_const(amount)
+                    .is_some_and(|amount| amount <= (self.width(a) - low - width).into()) =>
+            {
+                let low = low + self.as_const(amount)? as Width;
+                (Rule::ExtractOfShift, self.extract(inner, low, width))
             }
             _ => {
                 let fewer = self.fewer_pieces(a, ones(width) << low)?;

@@ -212,6 +212,19 @@ impl Terms {
         value
     }
 
+    /// A bit that equals `bit` where `lanes` is set, without the conjuncts that those lanes imply.
+    pub(crate) fn bit_within(&mut self, lanes: Term, bit: Term) -> Term {
+        match self.node(bit) {
+            Node::Binary(And, a, b) if lanes != Term::TRUE && self.implies(lanes, a) => {
+                self.bit_within(lanes, b)
+            }
+            Node::Binary(And, a, b) if lanes != Term::TRUE && self.implies(lanes, b) => {
+                self.bit_within(lanes, a)
+            }
+            _ => bit,
+        }
+    }
+
     /// As [`Terms::within`], and also in the arms of up to `depth` merges that the lanes do not decide.
     pub(crate) fn within_cases(&mut self, lanes: Term, value: Term, depth: u32) -> Term {
         let value = self.within(lanes, value);

@@ -2,12 +2,13 @@
 //!
 //! A term is a bit-vector of up to 64 bits. It may depend on one free variable, the lane, and is
 //! then *varying*: a vector register is one such term. [`Node::At`], [`Node::Ballot`] and
-//! [`Node::ForAll`] bind the lane and give uniform terms.
+//! [`Node::ForAll`] bind the lane.
 //!
 //! Terms are simplified as they are built, by the rules in `bits` and `lanes`, so that most
 //! obligations have the same term on both sides. Every rule has a name, and the tests have Z3 prove
 //! what each one does.
 
+mod address;
 mod bdd;
 mod bits;
 mod demanded;
@@ -61,9 +62,10 @@ pub(crate) enum Var {
     Stack,
     Object(FrameIndex),
     Symbol(Symbol),
-    /// Memory after so many effects on the path from a cut point.
+    /// One space of memory after so many effects on the path from a cut point.
     Memory {
         cut: CutId,
+        space: u8,
         effects: u32,
     },
     Result {
@@ -136,7 +138,7 @@ pub(crate) enum Node {
     Ballot(Term),
     /// Whether a bit is set in every lane.
     ForAll(Term),
-    /// A term's value in one lane, whose number is uniform and below the wave size.
+    /// A term's value in the lane with this number, which is below the wave size. Each lane may name another.
     At(Term, Term),
     /// The number of a mask's lowest set bit, or 0.
     FirstLane(Term),
@@ -452,7 +454,8 @@ impl Terms {
         }
         let varying = match node {
             Node::Lane | Node::Bit(_) => true,
-            Node::Ballot(_) | Node::ForAll(_) | Node::At(..) => false,
+            Node::Ballot(_) | Node::ForAll(_) => false,
+            Node::At(_, lane) => self.entry(lane).varying,
             _ => varying,
         };
         let (merged, lane_written) = match node {

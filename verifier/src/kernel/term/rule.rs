@@ -65,6 +65,10 @@ rules! {
     ExtractOfConcat,
     ExtractOfSignExtend,
     ExtractOfMerge,
+    /// A dword of logic on 64 bits in each lane, which the vector unit does by halves.
+    ExtractOfLogic,
+    /// Bits of a right shift are other bits of what is shifted.
+    ExtractOfShift,
     ConcatOfExtracts,
     ConcatOfSignExtends,
     ConcatOfMerges,

@@ -105,7 +105,7 @@ impl Samples {
             Node::Ballot(bit) => (0..terms.wave).fold(0, |mask, lane| mask | at(bit, lane) << lane),
             Node::ForAll(bit) => (0..terms.wave).all(|lane| at(bit, lane) == 1).into(),
             Node::At(value, number) => {
-                let number = at(number, 0);
+                let number = at(number, lane);
                 at(value, number as u8)
             }
             // Floats are scattered like any other function: the solver could not tell two equal ones apart either.

@@ -345,6 +345,10 @@ impl Join<'_, '_> {
                 matches!(row.site.part, Part::Lane(_)) && outputs[at].site.part == row.site.part
             });
             candidates.extend(same_lane.take(CANDIDATES));
+            if self.setting.pair.input.locations.is_bit(row.site.loc) {
+                candidates
+                    .extend((0..outputs.len()).filter(|&at| outputs[at].site.part == Part::Bits));
+            }
             if wants_all {
                 let alike =
                     (0..outputs.len()).filter(|&at| self.samples_agree(row, &outputs[at], extent));

@@ -23,7 +23,7 @@ use smallvec::SmallVec;
 
 use super::attempt::Setting;
 use crate::kernel::{Context, CutId, Goals, Half, Node, Run, State, Term, Terms, Value};
-use crate::program::{Loc, Place, Side};
+use crate::program::{Loc, Place, Side, Spaces};
 use crate::semantics::Domain;
 
 /// One term for each edge.
@@ -47,6 +47,8 @@ enum Part {
     Unit(u8),
     /// One lane of a vector dword, which holds a scalar. The other parts do not cover it.
     Lane(u8),
+    /// Each lane's bit of the lane mask that starts here, which may stand for a `vreg_1`.
+    Bits,
 }
 
 /// What earlier joins at one loop header found out.
@@ -69,6 +71,8 @@ pub(super) struct Memo {
     partly_defined: FxHashSet<(Site, links::Extent)>,
     /// The lanes that changed although they were not active.
     not_kept: FxHashSet<Site>,
+    /// The spaces of memory that the loop changes.
+    pub(super) changed_spaces: [bool; Spaces::COUNT],
     /// The masks that may be zero.
     pub(super) may_be_empty: FxHashSet<Place>,
 }
@@ -376,8 +380,78 @@ impl Join<'_, '_> {
                 _ => {}
             }
         }
+        if inputs
+            .iter()
+            .any(|row| self.setting.pair.input.locations.is_bit(row.site.loc))
+        {
+            rows.extend(self.lane_bits(outputs));
+        }
         rows.sort_by_key(|row| row.site);
         rows
+    }
+
+    /// The output's lane masks, as vectors.
+    fn lane_bits(&mut self, outputs: &[Row]) -> Vec<Row> {
+        let (locations, inside) = (
+            &self.setting.pair.output.locations,
+            self.lanes_of(self.outer),
+        );
+        let count = locations.exec().locs().len() as u32;
+        let scalars = outputs.iter().filter(|row| {
+            row.site.loc.index() < locations.count() && !locations.is_vector(row.site.loc)
+        });
+        let mut masks: Vec<Place> = scalars
+            .filter_map(|row| locations.whole(row.site.loc))
+            .collect();
+        masks.dedup();
+        masks.retain(|mask| u32::from(mask.units()) == 2 * count);
+        let row = |mask: Place| {
+            let terms = &mut self.goals.terms;
+            let mut bit = |edge: usize, of_row: Option<fn(&Row) -> Value>| {
+                let dwords = mask.locs().map(|loc| {
+                    let row = outputs.binary_search_by_key(
+                        &Site {
+                            loc,
+                            part: Part::Inside,
+                        },
+                        |row| row.site,
+                    );
+                    match row.ok().zip(of_row) {
+                        Some((at, of_row)) => of_row(&outputs[at]),
+                        None => self.context.value(
+                            terms,
+                            &self.arrivals[edge].run.ends()[Side::Output],
+                            loc,
+                        ),
+                    }
+                });
+                let dwords: SmallVec<[Value; 2]> = dwords.collect();
+                let whole = dwords
+                    .into_iter()
+                    .reduce(|low, high| terms.splice(high, low));
+                let bit = terms.own_bit(
+                    whole.expect("a mask has a dword"),
+                    if of_row.is_some() { Term::TRUE } else { inside },
+                );
+                Value {
+                    bits: terms.zero_extend(bit.bits, 32),
+                    ..bit
+                }
+            };
+            Row {
+                site: Site {
+                    loc: mask.loc(),
+                    part: Part::Bits,
+                },
+                lanes: inside,
+                values: (0..self.arrivals.len())
+                    .map(|edge| bit(edge, None))
+                    .collect(),
+                own: bit(0, Some(|row| row.own)),
+                joined: bit(0, Some(|row| row.joined)),
+            }
+        };
+        masks.into_iter().map(row).collect()
     }
 
     /// Puts the rows of one location together.
@@ -392,7 +466,7 @@ impl Join<'_, '_> {
                 inside
             };
             dword = match row.site.part {
-                Part::Outside => row.joined,
+                Part::Outside | Part::Bits => row.joined,
                 Part::Inside => terms.write_lanes(lanes, row.joined, dword),
                 Part::Unit(0) => {
                     low = row.joined;

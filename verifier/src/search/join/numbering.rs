@@ -19,6 +19,7 @@ impl Join<'_, '_> {
             Part::Unit(low) => 64 + low,
             Part::Inside => 128,
             Part::Outside => 129,
+            Part::Bits => 130,
         };
         let name = u64::from(site.loc.0) << 16 | u64::from(part) << 8 | piece << 1 | side as u64;
         Var::Fresh {

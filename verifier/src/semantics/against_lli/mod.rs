@@ -107,7 +107,12 @@ done:
 
 /// Whether the function's result rests on nothing that the interpreter makes up.
 fn is_modelled(function: &Function) -> bool {
-    let program = super::decode(function, &|_| Source::Const { width: 32, bits: 0 }).unwrap();
+    let program = super::decode(
+        function,
+        &|_| Source::Const { width: 32, bits: 0 },
+        &Default::default(),
+    )
+    .unwrap();
     program
         .blocks
         .iter()
@@ -115,7 +120,7 @@ fn is_modelled(function: &Function) -> bool {
         .all(|(_, step)| match step {
             Step::Compute(compute) => !compute.op.is_opaque(),
             Step::Event(event) => event.kind != EventKind::CrossLane,
-            step => !matches!(step, Step::Load { .. }),
+            step => !matches!(step, Step::Load { .. } | Step::Transfer(_)),
         })
 }
 

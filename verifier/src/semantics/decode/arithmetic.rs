@@ -68,8 +68,8 @@ impl Decoder<'_> {
             return self.comparison(op, &args, is_scalar);
         }
         let def = self.def(0)?;
-        let is_vector =
-            !is_scalar && (self.is_vector(def) || !args.iter().all(|&arg| self.is_uniform(arg)));
+        let is_vector = (!is_scalar || self.runs_per_lane())
+            && (self.is_vector(def) || !args.iter().all(|&arg| self.is_uniform(arg)));
         let flag = self.flag(op, is_scalar)?;
         let taint = if op.is_opaque() {
             Taint::Strict
@@ -170,7 +170,11 @@ impl Decoder<'_> {
         let Some(index) = index else {
             let old = Source::Reg(self.def(0)?);
             let old = self.fit(old, units);
-            return Ok(plain(if is_scalar { self.uniform(old) } else { old }));
+            return Ok(plain(if is_scalar && !self.runs_per_lane() {
+                self.uniform(old)
+            } else {
+                old
+            }));
         };
         if is_scalar
             && self
@@ -190,7 +194,7 @@ impl Decoder<'_> {
             )));
         }
         if is_scalar {
-            return self.scalar(index, units).map(plain);
+            return self.salu_source(index, units).map(plain);
         }
         let modifiers = self.modifiers(index)?;
         if self.instr().is(OpFlags::SDWA) && position < 2 {
@@ -411,6 +415,7 @@ impl Decoder<'_> {
         }
         Ok(match op.flag {
             Flag::None => None,
+            _ if self.runs_per_lane() => Some(self.lane_flag()),
             _ if is_scalar => Some(Dest::Reg(implied)),
             _ if opcode.def_count() == 2 => {
                 Some(Dest::Mask(self.def_as(1, self.mask_units(), false)?))
@@ -420,6 +425,11 @@ impl Decoder<'_> {
     }
 
     fn comparison(&mut self, op: LaneOp, args: &[Source], is_scalar: bool) -> Decoded {
+        if self.runs_per_lane() {
+            let flag = self.lane_flag();
+            self.apply(op, args, &[flag], Taint::Strict);
+            return Ok(());
+        }
         let opcode = self.instr().opcode;
         let writes = |reg| opcode.implicit_defs().contains(&reg);
         let to = match opcode.def_count() {

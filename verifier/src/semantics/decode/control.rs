@@ -107,7 +107,7 @@ impl Decoder<'_> {
     }
 
     pub(super) fn block(&mut self, block: BlockId) -> Decoded {
-        self.label = Some(Label(block.0));
+        (self.label, self.scc_mask) = (Some(Label(block.0)), None);
         self.open(block)?;
         let (count, first_terminator) = (
             self.function[block].instrs.len(),

@@ -78,8 +78,13 @@ impl Decoder<'_> {
                 self.lanes = Lanes::All;
                 self.plain_copy()?;
             }
+            Copying::Marked
+                if self.reading.lowers_marks && self.instr().opcode != op::STRICT_WQM =>
+            {
+                self.plain_copy()?
+            }
             Copying::Marked => {
-                // Helper lanes are outside the model, so the mark is some function that no other instruction is.
+                // Until `si-wqm` runs, the mark is some function that no other instruction is, so no pass can drop it.
                 self.plain_copy()?;
                 for piece in self.def(0)?.dwords() {
                     let width = 16 * piece.units() as Width;
@@ -161,7 +166,10 @@ impl Decoder<'_> {
     }
 
     pub(super) fn move_operand(&mut self, to: Place, index: usize) -> Decoded {
-        let from = self.source(index, to.units())?;
+        let from = match self.operand(index)?.as_reg() {
+            Some(operand) if self.instr().opcode == op::PHI => self.read(operand)?,
+            _ => self.source(index, to.units())?,
+        };
         self.assign(to, from);
         Ok(())
     }
@@ -227,6 +235,7 @@ impl Decoder<'_> {
             self.compute(nonzero, &[from, zero], &[Dest::Reg(to)], Taint::Strict);
         } else if def.reg == Reg::Phys(self.subtarget.vcc())
             && !self.is_uniform(from)
+            && !self.is_bit(from)
             && units(from) == 2
         {
             self.compute(nonzero, &[from, zero], &[Dest::Mask(to)], Taint::Strict);

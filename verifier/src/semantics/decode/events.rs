@@ -5,11 +5,12 @@
 //! correct fold leaves the event the same.
 
 use laneproof_mir::{
-    Bank, Indexing, MemoryEffect, OpFlags, OpName, Operand, PhysReg, Reg, RegOperand, Traits, op,
+    Bank, Indexing, LaneUse, MemoryEffect, OpFlags, OpName, Operand, PhysReg, Reg, RegOperand,
+    Traits, op,
 };
 
+use super::claims::Ordering;
 use super::family::{Plan, is_echo};
-use super::memory::Claims;
 use super::operands::constant;
 use super::{Decoded, Decoder};
 use crate::program::{
@@ -32,6 +33,11 @@ pub(super) enum Eventful {
     End,
 }
 
+/// The symbol of falling off the last block.
+pub(crate) fn end_of_function() -> Symbol {
+    Symbol::named("the end of the function")
+}
+
 impl Decoder<'_> {
     pub(super) fn event(&mut self, plan: &Plan, kind: Eventful) -> Decoded {
         let instr = self.instr();
@@ -47,6 +53,10 @@ impl Decoder<'_> {
             return Err(self.unsupported("a branch target"));
         }
         match kind {
+            Eventful::Effect if self.is_plain_store() => match self.transfers()? {
+                true => Ok(()),
+                false => self.operation(plan, EventKind::Store),
+            },
             Eventful::Effect => self.operation(plan, EventKind::Effect),
             Eventful::CrossLane => self.operation(plan, EventKind::CrossLane),
             Eventful::Declared => self.declared(plan, EventKind::Effect, self.lanes),
@@ -56,13 +66,35 @@ impl Decoder<'_> {
         }
     }
 
+    /// Whether the instruction accesses memory for each active lane, and so does nothing if there is none.
+    fn is_vector_access(&self) -> bool {
+        let (instr, facts) = (self.instr(), self.instr().opcode.facts());
+        let has_address = [
+            OpName::Vaddr,
+            OpName::Vaddr0,
+            OpName::Addr,
+            OpName::Srsrc,
+            OpName::Saddr,
+        ]
+        .iter()
+        .any(|&name| instr.opcode.operand_index(name).is_some());
+        facts.access.is_some()
+            && facts.lanes == LaneUse::LaneWise
+            && has_address
+            && !instr.is(OpFlags::GWS)
+            && instr.imm(OpName::Gds).unwrap_or(0) == 0
+            && instr.opcode.implicit_defs().is_empty()
+    }
+
+    fn is_plain_store(&self) -> bool {
+        let instr = self.instr();
+        self.is_vector_access()
+            && !instr.is(OpFlags::MAY_LOAD | OpFlags::SIDE_EFFECTS | OpFlags::CONVERGENT)
+            && !Ordering::of(instr).is_ordered
+    }
+
     pub(super) fn fall_off(&mut self) {
-        self.emit_event(
-            EventKind::End,
-            Symbol::named("the end of the function"),
-            Vec::new(),
-            Vec::new(),
-        );
+        self.emit_event(EventKind::End, end_of_function(), Vec::new(), Vec::new());
     }
 
     pub(super) fn emit_event(
@@ -76,11 +108,14 @@ impl Decoder<'_> {
             .into_iter()
             .map(|place| (place, self.lanes))
             .collect();
+        let is_access =
+            kind != EventKind::End && self.lanes == Lanes::Active && self.is_vector_access();
         self.emit(Step::Event(Box::new(Event {
             kind,
             symbol,
             reads,
             results,
+            footprint: is_access.then(|| self.footprint(self.spaces())),
         })));
         if matches!(kind, EventKind::Return | EventKind::End) {
             self.close(Exit::End);
@@ -114,7 +149,14 @@ impl Decoder<'_> {
         skipped: Option<usize>,
     ) -> Decoded<(Symbol, Vec<Source>)> {
         let instr = self.instr();
-        let (mut symbol, mut values) = (Claims::of(instr).mark(plan.symbol), Vec::new());
+        let (mut symbol, mut values) = (plan.symbol, Vec::new());
+        // Both ways to give a global address are one.
+        let address = self.global_address()?.zip(instr.imm(OpName::Offset));
+        if let Some((start, offset)) = address {
+            symbol = Symbol::named(&plan.stem.replace("_SADDR", ""));
+            values.push(self.plus(start, offset));
+        }
+        symbol = Ordering::of(instr).mark(symbol);
         let stores_little = (instr.opcode.facts().access).is_some_and(|access| {
             access.effect == MemoryEffect::Store && matches!(access.bytes, Some(1 | 2))
         });
@@ -136,6 +178,8 @@ impl Decoder<'_> {
                 matches!(name, Some(OpName::Vdata | OpName::Data0)) && stores_little;
             match (operand, ty) {
                 (Operand::Reg(reg), _) if reg.is_def() => {}
+                _ if address.is_some()
+                    && matches!(name, Some(OpName::Vaddr | OpName::Saddr | OpName::Offset)) => {}
                 (Operand::Reg(_), _) if is_narrow_data => {
                     values.push(self.half(index, self.d16_half() == Some(1))?)
                 }
@@ -175,6 +219,9 @@ impl Decoder<'_> {
                 (&Operand::Imm(value), _) if value == 0 || is_echo(name) => {}
                 (Operand::Imm(_), _) if name == Some(OpName::Clamp) => {
                     symbol = symbol.with(u64::MAX)
+                }
+                (Operand::Imm(value), _) if name == Some(OpName::Cpol) => {
+                    symbol = symbol.with(u64::MAX - 1).with(*value as u64)
                 }
                 (Operand::Imm(value), _) => {
                     let position =
@@ -367,15 +414,21 @@ impl Decoder<'_> {
             return Err(self.unsupported("a distance in place of a callee"));
         }
         // Once the frame has restored EXEC, a tail call from a whole-wave function is an ordinary one.
-        let plain = super::family::plan(op::SI_TCRETURN_GFX, self.subtarget);
+        let plain = match instr.opcode {
+            op::SI_CALL_ISEL => Some(op::SI_CALL),
+            _ => skipped.map(|_| op::SI_TCRETURN_GFX),
+        };
+        let plain = plain.map(|opcode| super::family::plan(opcode, self.subtarget));
         let (mut symbol, values) =
-            self.explicit_values(if skipped.is_some() { &plain } else { plan }, skipped)?;
+            self.explicit_values(plain.as_deref().unwrap_or(plan), skipped)?;
         // The callee returns through its own idea of this register.
         if instr.opcode.def_count() > 0 {
             let link = self.register(0)?.reg.phys();
             let link =
                 link.ok_or_else(|| self.unsupported("a virtual register for the return address"))?;
             symbol = symbol.with(link.first_unit().index() as u64);
+        } else if instr.opcode == op::SI_CALL_ISEL {
+            symbol = symbol.with(RETURN_ADDRESS.first_unit().index() as u64);
         }
         Ok((symbol, values))
     }
@@ -429,6 +482,7 @@ impl Decoder<'_> {
             false => self.callee(plan, restores_exec.then_some(0))?,
         };
         let (mut passed, mut results) = (Vec::<Observed>::new(), Vec::new());
+        results.extend((instr.opcode == op::SI_CALL_ISEL).then_some(Place::from(RETURN_ADDRESS)));
         for operand in instr.regs().skip(restores_exec.into()) {
             match self.narrowed(operand).reg {
                 _ if operand.is_def() => results.push(self.written(&self.narrowed(operand))?),

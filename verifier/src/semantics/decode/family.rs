@@ -22,6 +22,7 @@ pub(super) enum Family {
     Copy(Copying),
     Control(Control),
     Arithmetic(Row),
+    Dpp(Row),
     /// The row is that of one half.
     Packed(Row, Halves),
     /// The row combines the source with EXEC.
@@ -86,17 +87,43 @@ pub(super) fn is_echo(name: Option<OpName>) -> bool {
     )
 }
 
+fn is_dpp_operand(name: Option<OpName>) -> bool {
+    use OpName::{BankMask, BoundCtrl, DppCtrl, Fi, Old, RowMask};
+    matches!(
+        name,
+        Some(Old | DppCtrl | RowMask | BankMask | BoundCtrl | Fi)
+    )
+}
+
+/// Whether a DPP form takes whole dwords from another lane, and has one result, of whole dwords too.
+fn is_simple_dpp(opcode: Opcode, row: &Row) -> bool {
+    opcode.operand_index(OpName::DppCtrl).is_some()
+        && opcode.def_count() == 1
+        && opcode.implicit_defs().is_empty()
+        && row.result >= 32
+        && row.sources[0] >= 32
+}
+
 impl Plan {
     fn new(opcode: Opcode, subtarget: &Subtarget) -> Self {
-        let stem = opcode.stem();
-        let uses = || opcode.operands().enumerate().skip(opcode.def_count());
+        let mut stem = opcode.stem();
+        let plain = stem.strip_suffix("_dpp").or(stem.strip_suffix("_DPP"));
+        let dpp = plain
+            .and_then(table::row)
+            .filter(|row| is_simple_dpp(opcode, row));
+        stem = plain.filter(|_| dpp.is_some()).unwrap_or(stem);
+        let is_dpp = dpp.is_some();
+        let uses = || {
+            let uses = opcode.operands().enumerate().skip(opcode.def_count());
+            uses.filter(move |(_, info)| !(is_dpp && is_dpp_operand(info.name)))
+        };
         let fields = uses().filter(|(_, info)| {
             info.ty == laneproof_mir::OperandType::Imm
                 && !table::is_source(info)
                 && !is_echo(info.name)
         });
         Self {
-            family: family(opcode, stem, subtarget),
+            family: dpp.map_or_else(|| family(opcode, stem, subtarget), Family::Dpp),
             symbol: Symbol::named(stem),
             stem,
             sources: uses()

@@ -1,17 +1,18 @@
 //! Spill pseudos and loads. Other memory instructions are events, unless they access scratch memory.
 //!
-//! A spill slot is a register here: a save is a move into it, and a restore a move out. A load is some function of its
-//! operands, of what its memory operands claim, and of the events before it. A volatile or atomic one is an event too.
+//! A spill slot is a register here: a save is a move into it, and a restore a move out. A load that is no `transfer` is
+//! some function of its operands and of the events before it. A volatile or atomic one is an event too.
 
 use laneproof_mir::{
-    AtomicOrdering, Features, FrameIndex, Instr, LaneUse, MemoryEffect, MemoryFlags, OpFlags,
-    OpName, Opcode, Segment, SpillKind, SpillPseudo, Traits,
+    Features, FrameIndex, LaneUse, MemoryEffect, OpFlags, OpName, Opcode, Segment, SpillKind,
+    SpillPseudo, Traits,
 };
 use smallvec::SmallVec;
 
+use super::claims::Ordering;
 use super::events::Eventful;
 use super::family::Plan;
-use super::operands::{constant, units};
+use super::operands::constant;
 use super::{Decoded, Decoder};
 use crate::program::{Dest, EventKind, Lanes, Meaning, Place, Source, Step, Taint};
 use crate::semantics::domain::Symbol;
@@ -58,52 +59,6 @@ impl Memory {
             }
             _ if has_effects || matches!(facts.lanes, LaneUse::Quad | LaneUse::CrossLane) => None,
             _ => (opcode.is(OpFlags::MAY_LOAD) && opcode.def_count() == 1).then_some(Self::Load),
-        }
-    }
-}
-
-/// What an instruction says of its access that later passes rely on, so that no pass may change it.
-pub(super) struct Claims {
-    /// The orderings, scopes and flags of its memory operands, or 0 if there are none.
-    digest: u64,
-    pub(super) is_ordered: bool,
-    is_dereferenceable: bool,
-}
-
-impl Claims {
-    pub(super) fn of(instr: &Instr) -> Self {
-        let relied_on =
-            MemoryFlags::VOLATILE | MemoryFlags::INVARIANT | MemoryFlags::DEREFERENCEABLE;
-        let (mut digests, mut is_ordered, mut is_dereferenceable) = (Vec::new(), false, None);
-        for access in instr.memory_operands() {
-            let flags = access.flags & relied_on;
-            is_ordered |= access.is_ordered();
-            *is_dereferenceable.get_or_insert(true) &= flags.contains(MemoryFlags::DEREFERENCEABLE);
-            if !flags.is_empty() || access.ordering != AtomicOrdering::NotAtomic {
-                let details = [
-                    flags.bits(),
-                    access.ordering as u8,
-                    access.failure_ordering as u8,
-                ];
-                let details = details.map(u64::from).into_iter();
-                digests.push(details.fold(Symbol::named(access.scope), Symbol::with).0);
-            }
-        }
-        // `si-wqm` keeps helper lanes from running such a form.
-        digests.extend(instr.is(OpFlags::DISABLE_WQM).then_some(1));
-        digests.sort_unstable();
-        digests.dedup();
-        Self {
-            digest: digests.into_iter().fold(0, u64::wrapping_add),
-            is_ordered,
-            is_dereferenceable: is_dereferenceable == Some(true),
-        }
-    }
-
-    pub(super) fn mark(&self, symbol: Symbol) -> Symbol {
-        match self.digest {
-            0 => symbol,
-            digest => symbol.with(digest),
         }
     }
 }
@@ -196,6 +151,14 @@ impl Decoder<'_> {
                 }
                 let to = self.def(0)?;
                 self.assign(to, Source::Reg(slot));
+                // The cache may drop the data without writing it back.
+                if instr
+                    .memory
+                    .as_deref()
+                    .is_some_and(|text| text.contains("\"amdgpu-last-use\""))
+                {
+                    self.emit(Step::Deny(slot));
+                }
                 Ok(())
             }
             Memory::Scratch { bytes, signed } if self.reaches_scratch() => {
@@ -203,6 +166,7 @@ impl Decoder<'_> {
             }
             Memory::Block => self.block_access(plan),
             _ if instr.is(OpFlags::MAY_STORE) => self.event(plan, Eventful::Effect),
+            _ if self.transfers()? => Ok(()),
             _ => self.load(plan),
         }
     }
@@ -265,12 +229,12 @@ impl Decoder<'_> {
     }
 
     fn load(&mut self, plan: &Plan) -> Decoded {
-        let (instr, claims) = (self.instr(), Claims::of(self.instr()));
+        let instr = self.instr();
         let kept = self.d16_half().and(tied_input(instr.opcode));
         let (symbol, mut values) = self.explicit_values(plan, kept)?;
         values.extend(self.implicit_values()?);
         let to = self.load_target()?;
-        if claims.is_ordered {
+        if Ordering::of(instr).is_ordered {
             self.ordered_load(symbol, values.clone(), self.is_vector(to));
         }
         let mut args = SmallVec::new();
@@ -280,9 +244,7 @@ impl Decoder<'_> {
             } else {
                 self.uniform(value)
             };
-            for start in (0..units(value)).step_by(4) {
-                args.push(self.slice(value, start, (units(value) - start).min(4)));
-            }
+            args.extend(self.in_pieces(value));
         }
         if self.is_vector(to) && !is_alike_in_all_lanes(instr.opcode) {
             args.push(Source::LaneId);
@@ -292,7 +254,7 @@ impl Decoder<'_> {
             lanes: self.lanes,
             symbol,
             args,
-            is_dereferenceable: claims.is_dereferenceable,
+            footprint: self.footprint(self.spaces()),
         });
         Ok(())
     }

@@ -4,12 +4,15 @@
 //! under a later label. Markers and the `killed` and `dead` flags mean nothing here.
 
 mod arithmetic;
+mod claims;
 mod control;
 mod copies;
+mod dpp;
 mod events;
 mod family;
 mod index_mode;
 mod indexing;
+mod lane_bits;
 mod memory;
 mod operands;
 mod packed;
@@ -18,7 +21,10 @@ mod pinned;
 mod program_counter;
 mod scratch;
 pub(super) mod sdwa;
+mod selected;
 mod special;
+mod transfer;
+mod whole_quad;
 mod whole_wave;
 
 use laneproof_mir::{BlockId, FrameIndex, Function, Instr, InstrRef, Subtarget};
@@ -26,12 +32,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use self::control::Phis;
+pub(crate) use self::events::end_of_function;
 use self::family::Family;
 #[cfg(test)]
 pub(super) use self::family::modelled;
 pub(crate) use self::index_mode::misindexed;
 use self::memory::Slot;
 pub(crate) use self::program_counter::is_long_branch;
+pub(crate) use self::selected::Selected;
+pub(crate) use self::whole_quad::{has_one_meaning, needs_helper_lanes};
 use super::lane::LaneOp;
 use crate::program::{
     Block, Compute, Dest, Exit, Label, Lanes, Locations, Meaning, Origin, Place, Program, Source,
@@ -48,11 +57,30 @@ pub(crate) struct Unsupported {
 
 type Decoded<T = ()> = Result<T, Unsupported>;
 
+/// How to read a function whose text does not say all that it means.
+#[derive(Default)]
+pub(crate) struct Reading {
+    /// `si-fix-sgpr-copies` is about to run.
+    pub(crate) selected: Option<Selected>,
+    /// `si-wqm` is about to run, so the marks of its modes are copies.
+    pub(crate) lowers_marks: bool,
+    pub(crate) has_helper_lanes: bool,
+}
+
 /// `frame` gives the value of a frame index.
 pub(crate) fn decode(
     function: &Function,
     frame: &dyn Fn(FrameIndex) -> Source,
+    reading: &Reading,
 ) -> Decoded<Program> {
+    let unknown = function
+        .instrs()
+        .filter(|(_, instr)| !instr.opcode.is_known());
+    let halves = unknown
+        .filter_map(|(at, instr)| Some((at, instr.dual_halves()?)))
+        .collect();
+    let is_per_lane =
+        |reg| (reading.selected.as_ref()).is_some_and(|selected| selected.registers.contains(&reg));
     let empty = Block {
         steps: Vec::new(),
         exit: Exit::End,
@@ -61,7 +89,14 @@ pub(crate) fn decode(
         function,
         subtarget: &function.subtarget,
         frame,
-        locations: Locations::new(function),
+        reading,
+        halves: &halves,
+        half: None,
+        replaced: Vec::new(),
+        scc_mask: None,
+        new_scc_mask: None,
+        live_mask: None,
+        locations: Locations::new(function, is_per_lane),
         blocks: vec![empty; function.blocks.len().max(1)],
         label: None,
         at: InstrRef {
@@ -93,6 +128,17 @@ struct Decoder<'a> {
     function: &'a Function,
     subtarget: &'a Subtarget,
     frame: &'a dyn Fn(FrameIndex) -> Source,
+    reading: &'a Reading,
+    /// The operations of each VOPD instruction, and the one that is being decoded.
+    halves: &'a FxHashMap<InstrRef, [Instr; 2]>,
+    half: Option<&'a Instr>,
+    /// What stands in for some operands of the current instruction, by their positions.
+    replaced: Vec<(usize, Source)>,
+    /// A lane mask that says the same as SCC, and whether it was computed lane by lane.
+    scc_mask: Option<(Place, bool)>,
+    /// The same, once the current instruction is done.
+    new_scc_mask: Option<(Place, bool)>,
+    live_mask: Option<Place>,
     locations: Locations,
     blocks: Vec<Block>,
     /// The block being filled, until control has left it.
@@ -111,7 +157,7 @@ struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     fn instr(&self) -> &'a Instr {
-        &self.function[self.at]
+        self.half.unwrap_or_else(|| &self.function[self.at])
     }
 
     /// The instructions of the block before this one.
@@ -131,6 +177,36 @@ impl<'a> Decoder<'a> {
     }
 
     fn instruction(&mut self) -> Decoded {
+        self.enter_whole_quads();
+        let saved = self.leave_whole_quads();
+        match self.halves.get(&self.at) {
+            Some(halves) => self.dual(halves)?,
+            None => self.operation_alone()?,
+        }
+        self.settle_scc();
+        if let Some(saved) = saved {
+            self.assign(self.locations.exec(), Source::Reg(saved));
+        }
+        Ok(())
+    }
+
+    /// Both operations read before either writes.
+    fn dual(&mut self, halves: &'a [Instr; 2]) -> Decoded {
+        let mut results = Vec::new();
+        for half in halves {
+            self.half = Some(half);
+            let (to, new) = (self.def(0)?, Source::Reg(self.temporary(2, true)));
+            self.replaced = vec![(0, new)];
+            self.operation_alone()?;
+            self.replaced.clear();
+            results.push((to, new));
+        }
+        (self.half, self.deferred) = (None, results);
+        self.flush();
+        Ok(())
+    }
+
+    fn operation_alone(&mut self) -> Decoded {
         let is_whole_wave = !self.whole_wave.is_empty() && self.whole_wave.contains(&self.at);
         self.lanes = if is_whole_wave {
             Lanes::All
@@ -143,6 +219,8 @@ impl<'a> Decoder<'a> {
         }
         match &plan.family {
             Family::Nothing => return Ok(()),
+            _ if self.copies_scc()? => {}
+            Family::Dpp(row) => self.dpp(&plan, row)?,
             Family::Unmodelled => return Err(self.unsupported("an effect that has no model")),
             Family::Copy(kind) => self.copy(&plan, *kind)?,
             Family::Control(kind) => self.control(*kind)?,

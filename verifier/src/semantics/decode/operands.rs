@@ -4,7 +4,7 @@
 //! nearest meaning, so that the values can still be compared: a register that is too small is
 //! undefined beyond its end, and a scalar that reads a vector register gets the first active lane.
 
-use laneproof_mir::{Operand, PhysReg, Reg, RegOperand, Traits, ValueType};
+use laneproof_mir::{Operand, PhysReg, Reg, RegOperand, Traits, ValueType, op};
 
 use super::{Decoded, Decoder};
 use crate::program::{Lanes, Place, Source, Step, Taint};
@@ -65,6 +65,11 @@ impl<'a> Decoder<'a> {
         source.is_uniform(|loc| self.locations.is_vector(loc))
     }
 
+    /// Whether the instruction passes a `vreg_1` on as it is. Any other takes it for a lane mask.
+    fn moves_bits(&self) -> bool {
+        matches!(self.instr().opcode, op::COPY | op::PHI)
+    }
+
     /// The whole of what a register operand reads.
     pub(super) fn read(&mut self, operand: &RegOperand) -> Decoded<Source> {
         let test = |decoder: &mut Self, mask: PhysReg| {
@@ -85,13 +90,21 @@ impl<'a> Decoder<'a> {
             )),
             Some(PhysReg::SRC_VCCZ) => test(self, self.subtarget.vcc()),
             Some(PhysReg::SRC_EXECZ) => test(self, self.subtarget.exec()),
-            _ => Source::Reg(self.place(operand)?),
+            _ => match self.place(operand)? {
+                bits if self.locations.is_bit(bits.loc()) && !self.moves_bits() => {
+                    self.as_mask(bits)
+                }
+                place => Source::Reg(place),
+            },
         })
     }
 
     /// Operand `index` as a value of `units` units. An immediate gives its low bits.
     pub(super) fn source(&mut self, index: usize, units: u16) -> Decoded<Source> {
         let width = (16 * units.min(4)) as Width;
+        if let Some(&(_, source)) = self.replaced.iter().find(|(at, _)| *at == index) {
+            return Ok(source);
+        }
         let source = match self.operand(index)? {
             Operand::Reg(operand) if operand.reg.phys().is_some_and(PhysReg::is_null) => {
                 constant(width, 0)
@@ -145,6 +158,9 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn scc(&mut self) -> Source {
+        if let Some((mask, _)) = self.scc_mask.filter(|_| self.runs_per_lane()) {
+            return Source::LaneBit(mask);
+        }
         let scc = self.implicit(PhysReg::SCC);
         Source::Bit(self.in_place(scc))
     }
@@ -201,6 +217,9 @@ impl<'a> Decoder<'a> {
         if !self.is_vector(place) {
             return source;
         }
+        if self.reading.selected.is_some() {
+            self.emit(Step::Uniform(place));
+        }
         let scalars = self.temporary(2 * place.locs().len() as u16, false);
         for (to, from) in scalars.dwords().zip(place.locs()) {
             self.emit(Step::ReadLane {
@@ -218,6 +237,7 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn assign_in(&mut self, to: Place, from: Source, lanes: Lanes) {
+        let from = self.converted(from, to);
         let from = self.fit(from, to.units());
         let from = if self.is_vector(to) {
             from
@@ -249,13 +269,19 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn def(&mut self, index: usize) -> Decoded<Place> {
-        self.written(self.register(index)?)
+        match self.replaced.iter().find(|(at, _)| *at == index) {
+            Some(&(_, Source::Reg(place))) => Ok(place),
+            _ => self.written(self.register(index)?),
+        }
     }
 
     /// The def at `index` as a place of this size and bank, through a temporary if it is not one.
     pub(super) fn def_as(&mut self, index: usize, units: u16, is_vector: bool) -> Decoded<Place> {
         let place = self.def(index)?;
-        if place.units() == units && self.is_vector(place) == is_vector {
+        if place.units() == units
+            && self.is_vector(place) == is_vector
+            && !self.locations.is_bit(place.loc())
+        {
             return Ok(place);
         }
         let temporary = self.temporary(units, is_vector);

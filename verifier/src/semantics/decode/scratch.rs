@@ -6,17 +6,17 @@
 use laneproof_mir::{Features, Generation, OpFlags, OpName, Operand, PhysReg, op};
 use smallvec::SmallVec;
 
+use super::claims::Ordering;
 use super::events::Eventful;
 use super::family::Plan;
-use super::memory::Claims;
 use super::operands::constant;
 use super::{Decoded, Decoder};
-use crate::program::{Access, Place, Scratch, Source, Step, Taint};
+use crate::program::{Access, Place, Scratch, Source, Spaces, Step, Taint};
 use crate::semantics::domain::Symbol;
 use crate::semantics::integer::{Basic, IntOp};
 
 /// The bit of gfx1250's cache policy that multiplies `vaddr` by the size of the access.
-const SCALE_OFFSET: i64 = 1 << 11;
+pub(super) const SCALE_OFFSET: i64 = 1 << 11;
 
 impl Decoder<'_> {
     pub(super) fn reaches_scratch(&self) -> bool {
@@ -103,7 +103,7 @@ impl Decoder<'_> {
             Some(resource) => Some(self.place(resource)?),
             None => self.flat_scratch_register().map(Place::from),
         };
-        let (field, claims) = (|name| instr.imm(name).unwrap_or(0), Claims::of(instr));
+        let (field, ordering) = (|name| instr.imm(name).unwrap_or(0), Ordering::of(instr));
         let offset = (field(OpName::Offset) as i32).wrapping_add(extra);
         let policy = field(OpName::Cpol) as u64 | (field(OpName::Swz) as u64) << 32;
         let scratch = Scratch {
@@ -113,10 +113,12 @@ impl Decoder<'_> {
             lane_offsets: self.lane_offsets(bytes, offset)?,
             offset,
             descriptor,
-            policy: claims.mark(Symbol(policy)).0,
+            policy: ordering.mark(Symbol(policy)).0,
+            is_ordered: ordering.is_ordered,
+            footprint: self.footprint(Spaces::SCRATCH),
         };
         // A store is an event by itself.
-        if claims.is_ordered && matches!(access, Access::Load { .. }) {
+        if ordering.is_ordered && matches!(access, Access::Load { .. }) {
             let symbol = Symbol::named("ordered scratch load").with(bytes.into());
             let address = self.address_of(&scratch);
             self.ordered_load(symbol.with(scratch.policy), vec![address], true);

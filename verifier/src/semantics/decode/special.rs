@@ -30,6 +30,9 @@ pub(super) enum Special {
     InitExec,
     InitM0,
     CallFrame,
+    AddWithMasks {
+        subtracts: bool,
+    },
     IndexMode {
         on: bool,
     },
@@ -50,6 +53,8 @@ impl Special {
             "SI_INIT_EXEC" => Self::InitExec,
             "SI_INIT_M0" => Self::InitM0,
             "ADJCALLSTACKUP" | "ADJCALLSTACKDOWN" => Self::CallFrame,
+            "S_UADDO" | "S_ADD_CO" => Self::AddWithMasks { subtracts: false },
+            "S_USUBO" | "S_SUB_CO" => Self::AddWithMasks { subtracts: true },
             "S_SET_GPR_IDX_ON" => Self::IndexMode { on: true },
             "S_SET_GPR_IDX_OFF" => Self::IndexMode { on: false },
             _ => return None,
@@ -91,6 +96,7 @@ impl Decoder<'_> {
                     self.undefine(scc);
                 }
             }
+            Special::AddWithMasks { subtracts } => self.add_with_masks(subtracts)?,
             Special::InitExec => self.move_operand(exec, 0)?,
             Special::InitM0 => self.move_operand(PhysReg::M0.into(), 0)?,
             Special::CallFrame => {

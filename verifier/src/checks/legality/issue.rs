@@ -1,0 +1,123 @@
+//! Rules on instructions that issue together: the two operations of a VOPD instruction, and the members of a clause.
+
+use laneproof_mir::{
+    Bank, Function, Generation, Instr, InstrRef, MemoryEffect, OpFlags, OpName, Operand, PhysReg,
+    Segment, op,
+};
+
+/// Why a VOPD instruction cannot be encoded.
+pub(super) fn dual_problem(function: &Function, instr: &Instr) -> Option<String> {
+    let (halves, subtarget) = (instr.dual_halves()?, &function.subtarget);
+    if !subtarget.is_wave32() || subtarget.generation() < Generation::Gfx11 {
+        return Some("VOPD needs gfx11 or later, and a wave of 32 lanes".to_owned());
+    }
+    if let Some(illegal) = halves.iter().find_map(|half| {
+        let mut whole = Instr::build(half.opcode, subtarget)
+            .args(half.operands.iter().cloned())
+            .finish();
+        whole.flags = half.flags;
+        whole.illegalities(function).into_iter().next()
+    }) {
+        return Some(illegal.to_string());
+    }
+    // From gfx12 on, the second of two moves reads through the port of the third source.
+    let are_moves = subtarget.generation() >= Generation::Gfx12
+        && halves.iter().all(|half| half.opcode == op::V_MOV_B32_e32);
+    let banks = [
+        (OpName::Vdst, 2),
+        (OpName::Src0, 4),
+        (OpName::Src1, 4),
+        (OpName::Src2, 2),
+    ];
+    for (name, count) in banks
+        .into_iter()
+        .filter(|&(name, _)| !are_moves || name == OpName::Vdst)
+    {
+        let vgpr = |half: &Instr| {
+            // The addend of `V_FMAMK_F32` is a third source.
+            let name = match name {
+                OpName::Src1 if half.opcode == op::V_FMAMK_F32 => return None,
+                OpName::Src2 if half.opcode == op::V_FMAMK_F32 => OpName::Src1,
+                name => name,
+            };
+            half.operand(name)?
+                .as_phys()
+                .filter(|reg| reg.bank() == Bank::Vgpr)
+        };
+        if let [Some(x), Some(y)] = halves.each_ref().map(vgpr)
+            && x.index() % count == y.index() % count
+            && (x != y
+                || name == OpName::Vdst
+                || !subtarget.has(laneproof_mir::Features::GFX1250_INSTS))
+        {
+            return Some(format!("{x} and {y} are in one bank"));
+        }
+    }
+    let (mut literals, mut scalars) = (Vec::new(), Vec::new());
+    for half in &halves {
+        scalars.extend(
+            half.opcode
+                .implicit_uses()
+                .contains(&PhysReg::VCC)
+                .then_some(PhysReg::VCC_LO),
+        );
+        for (operand, info) in half.operands.iter().zip(half.opcode.operands()) {
+            match (operand, info.ty.value_type()) {
+                (&Operand::Imm(bits), Some(ty))
+                    if info.name == Some(OpName::Imm) || !ty.is_inline(bits, subtarget) =>
+                {
+                    literals.push(bits as u32)
+                }
+                _ => scalars.extend(
+                    operand
+                        .as_phys()
+                        .filter(|reg| !reg.is_vector() && !reg.is_null()),
+                ),
+            }
+        }
+    }
+    literals.dedup();
+    scalars.sort_by_key(|reg| reg.first_unit());
+    scalars.dedup();
+    (literals.len() > 1 || literals.len() + scalars.len() > 2).then(|| {
+        "the two operations have room for one literal, and for two scalar values in all".to_owned()
+    })
+}
+
+/// What the members of a clause must have in common.
+fn clause_kind(instr: &Instr, generation: Generation) -> Option<(Segment, Option<MemoryEffect>)> {
+    let access = instr.opcode.facts().access?;
+    let segment = match access.segment {
+        Segment::Global | Segment::Scratch => Segment::Buffer,
+        Segment::Image if generation < Generation::Gfx11 => Segment::Buffer,
+        segment => segment,
+    };
+    let is_typed =
+        generation >= Generation::Gfx11 && !matches!(segment, Segment::Scalar | Segment::Lds);
+    Some((segment, is_typed.then_some(access.effect)))
+}
+
+/// Why the clause that `S_CLAUSE` opens at `at` is illegal.
+pub(super) fn clause_problem(function: &Function, at: InstrRef) -> Option<String> {
+    let generation = function.subtarget.generation();
+    let length = (function[at].operands.first()?.as_imm()? & 63) as usize + 1;
+    let rest = function[at.block].instrs[at.index + 1..].iter();
+    let members: Vec<&Instr> = rest
+        .filter(|instr| {
+            !instr.is(OpFlags::META) && !instr.opcode.is_debug() && instr.opcode != op::BUNDLE
+        })
+        .take(length)
+        .collect();
+    if members.len() < length || length > 63 {
+        return Some(format!("a clause of {length} instructions does not fit"));
+    }
+    let kind = clause_kind(members[0], generation);
+    let is_foreign =
+        |instr: &&&Instr| instr.opcode != op::S_NOP && clause_kind(instr, generation) != kind;
+    let stranger = if kind.is_some() {
+        members.iter().find(is_foreign)
+    } else {
+        members.first()
+    };
+    stranger.map(|instr| format!("{} cannot be in this clause", instr.opcode))
+}
