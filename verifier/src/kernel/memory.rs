@@ -149,7 +149,10 @@ impl Machine<'_, '_> {
         lanes: Term,
         units: u16,
     ) -> Dwords {
-        let (bits, defined) = self.opaque_arguments(operands);
+        let (mut bits, defined) = self.opaque_arguments(operands);
+        if defined == Term::FALSE {
+            bits.clear();
+        }
         let address = Value {
             bits: self.terms().opaque(symbol, &bits, 64),
             defined,

@@ -340,9 +340,10 @@ impl Terms {
                 (Rule::ExtractOfLogic, self.select(condition, x, y))
             }
             Node::Binary(LShr | AShr, inner, amount)
-                if self
-                    .as_const(amount)
-                    .is_some_and(|amount| amount <= (self.width(a) - low - width).into()) =>
+                if self.width(a) <= 32
+                    && self
+                        .as_const(amount)
+                        .is_some_and(|amount| amount <= (self.width(a) - low - width).into()) =>
             {
                 let low = low + self.as_const(amount)? as Width;
                 (Rule::ExtractOfShift, self.extract(inner, low, width))

@@ -32,8 +32,14 @@ impl Terms {
             Node::Unary(..) | Node::Binary(And | Or | Xor, ..) | Node::Select(..)
         );
         let is_mask = is_logic && self.width(term) == 64 && !self.is_varying(term);
-        Some(self.demanded(term, mask, if is_mask { 0 } else { REACH }))
-            .filter(|&fewer| fewer != term)
+        let reach = if is_mask { 0 } else { REACH };
+        if self.entry(term).distance_to_concat > reach {
+            return None;
+        }
+        let known = self.fewer.get(&(term, mask)).copied();
+        let fewer = known.unwrap_or_else(|| self.demanded(term, mask, reach));
+        self.fewer.insert((term, mask), fewer);
+        Some(fewer).filter(|&fewer| fewer != term)
     }
 
     fn demanded(&mut self, term: Term, mask: u64, reach: u8) -> Term {

@@ -193,6 +193,8 @@ pub(crate) struct Terms {
     diagrams: Diagrams,
     lane_bits: FxHashMap<(Term, Half), Term>,
     lane_values: FxHashMap<(Term, Term), Term>,
+    /// By a term and the bits that are demanded of it.
+    fewer: FxHashMap<(Term, u64), Term>,
     /// For a canonical lane bit, the first mask that had it.
     masks: FxHashMap<Term, Term>,
     /// Every use of a rule: the term as asked for, and what it became.
@@ -215,6 +217,7 @@ impl Terms {
             diagrams: Diagrams::default(),
             lane_bits: FxHashMap::default(),
             lane_values: FxHashMap::default(),
+            fewer: FxHashMap::default(),
             masks: FxHashMap::default(),
             #[cfg(test)]
             audit: None,

@@ -1,5 +1,6 @@
 //! Writes what is known of a scalar's new variable into its term, so that logic can use it later.
 
+use super::links::Extent;
 use super::{Join, Part, Row};
 use crate::kernel::{Half, Node, Term, Terms, Value, Var};
 use crate::program::Side;
@@ -59,6 +60,43 @@ impl Join<'_, '_> {
             }
             if side == Side::Output {
                 self.find_complements(rows, &masks);
+            }
+        }
+    }
+
+    /// Of a partly defined mask that is defined in all the lanes that were active on leaving the dominator, that is
+    /// written down.
+    pub(super) fn bound_mask_definedness(&mut self, rows: &mut [Row]) {
+        let (locations, inside) = (
+            &self.setting.pair.output.locations,
+            self.lanes_of(self.outer),
+        );
+        for row in rows.iter_mut().filter(|row| row.site.part == Part::Inside) {
+            let (terms, loc, key) = (&self.goals.terms, row.site.loc, (row.site, Extent::All));
+            if terms.width(row.own.defined) != 32
+                || terms.predates(row.own.defined, self.cut)
+                || self.context.is_vector(Side::Output, loc)
+                || self.memo.partly_defined.contains(&key)
+            {
+                continue;
+            }
+            let half = match loc.0 - locations.whole(loc).map_or(0, |whole| whole.loc().0) {
+                _ if terms.wave() == 32 => Half::Both,
+                index => [Half::Low, Half::High][index as usize % 2],
+            };
+            let terms = &mut self.goals.terms;
+            let lanes = terms.in_half(half);
+            let lanes = terms.and(lanes, inside);
+            let is_defined = row.values.iter().all(|value| {
+                let defined = terms.widen(value.defined, 32);
+                let defined = terms.lane_bit(defined, half);
+                terms.implies(lanes, defined)
+            });
+            if is_defined {
+                let bound = self.half(self.outer, half);
+                row.joined.defined = self.terms().or(row.own.defined, bound);
+            } else {
+                self.memo.partly_defined.insert(key);
             }
         }
     }

@@ -164,6 +164,7 @@ impl Join<'_, '_> {
         self.number(Side::Output, &mut outputs, &mut definedness);
         self.number(Side::Input, &mut inputs, &mut definedness);
         self.bound_masks(&mut inputs, &mut outputs);
+        self.bound_mask_definedness(&mut outputs);
         self.bound_scc(&mut outputs);
         self.keep_outside_lanes(&mut outputs);
         let active = self.joined_active(&outputs);
