@@ -4,9 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use Stage::{
-    Final, FrameBuilt, HazardsResolved, MemoryLegalized, OutOfSsa, SgprHazardsResolved,
-    SgprSpillsLowered, SgprsAllocated, Ssa, VgprsAllocated, WaitsInserted, WholeWaveAllocated,
-    WholeWaveReserved,
+    Final, FrameBuilt, HazardsResolved, MemoryLegalized, OutOfSsa, PseudosExpanded,
+    SgprHazardsResolved, SgprSpillsLowered, SgprsAllocated, Ssa, VgprsAllocated, WaitsInserted,
+    WholeWaveAllocated, WholeWaveReserved,
 };
 
 /// How far a function has come on its way from instruction selection to the assembler.
@@ -29,6 +29,8 @@ pub enum Stage {
     VgprsAllocated,
     /// After `prologepilog`.
     FrameBuilt,
+    /// After `postrapseudos`, the last pass that takes a free vector register for itself.
+    PseudosExpanded,
     /// After `si-memory-legalizer`.
     MemoryLegalized,
     /// After `si-insert-waitcnts`.
@@ -151,7 +153,7 @@ static ROWS: &[Row] = &[
     pass("gcn-dpp-combine", within![Ssa]),
     pass("si-load-store-opt", within![Ssa]).does(Job::Reordering),
     pass("si-peephole-sdwa", within![Ssa]),
-    pass("si-shrink-instructions", within![Ssa, FrameBuilt]),
+    pass("si-shrink-instructions", within![Ssa, PseudosExpanded]),
     pass("reg-usage-propagation", within![Ssa]).does(Job::CallMasks),
     pass("amdgpu-prepare-agpr-alloc", within![Ssa]),
     pass("detect-dead-lanes", within![Ssa]),
@@ -198,15 +200,15 @@ static ROWS: &[Row] = &[
     pass("machine-latecleanup", within![FrameBuilt]),
     pass("branch-folder", within![FrameBuilt]),
     pass("tailduplication", within![FrameBuilt]),
-    pass("postrapseudos", within![FrameBuilt]).or(&["post-ra-pseudos"]),
-    pass("si-post-ra-bundler", within![FrameBuilt]),
-    pass("postmisched", within![FrameBuilt]).does(Job::Reordering),
-    pass("post-RA-sched", within![FrameBuilt]).does(Job::Reordering),
-    pass("block-placement", within![FrameBuilt]),
-    pass("fentry-insert", within![FrameBuilt]),
-    pass("xray-instrumentation", within![FrameBuilt]),
-    pass("gcn-create-vopd", within![FrameBuilt]).does(Job::Reordering),
-    pass("si-memory-legalizer", &[(FrameBuilt, MemoryLegalized)]),
+    pass("postrapseudos", &[(FrameBuilt, PseudosExpanded)]).or(&["post-ra-pseudos"]),
+    pass("si-post-ra-bundler", within![PseudosExpanded]),
+    pass("postmisched", within![PseudosExpanded]).does(Job::Reordering),
+    pass("post-RA-sched", within![PseudosExpanded]).does(Job::Reordering),
+    pass("block-placement", within![PseudosExpanded]),
+    pass("fentry-insert", within![PseudosExpanded]),
+    pass("xray-instrumentation", within![PseudosExpanded]),
+    pass("gcn-create-vopd", within![PseudosExpanded]).does(Job::Reordering),
+    pass("si-memory-legalizer", &[(PseudosExpanded, MemoryLegalized)]),
     pass("si-insert-waitcnts", &[(MemoryLegalized, WaitsInserted)]),
     pass("si-mode-register", within![WaitsInserted]).unchecked("the rounding mode that each instruction needs"),
     pass("si-insert-hard-clauses", within![WaitsInserted]),

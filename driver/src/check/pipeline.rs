@@ -170,6 +170,7 @@ impl Job<'_> {
             let mut checker = self.checker.clone();
             let header = capture.ending.header(name);
             checker.options.callees = Arc::clone(&callees);
+            checker.options.sync_scopes = capture.sync_scopes(function);
             checker.options.has_only_known_callers =
                 header.is_ok_and(|header| capture.has_only_known_callers(header));
             let job = self.under(&checker);

@@ -90,7 +90,7 @@ impl Calls {
 }
 
 /// Each `@name` outside strings and comments, between the text before it and the text after it.
-fn globals(line: &str) -> impl Iterator<Item = (&str, &str, &str)> {
+pub(super) fn globals(line: &str) -> impl Iterator<Item = (&str, &str, &str)> {
     let mut at = 0;
     std::iter::from_fn(move || {
         loop {

@@ -75,6 +75,16 @@ impl Capture {
         logged.filter_map(|listing| self.log.read(listing.start..listing.end).ok())
     }
 
+    /// The names of the scopes of a function's fences, as [`Options::sync_scopes`] wants them.
+    pub(crate) fn sync_scopes(&self, function: &FunctionLog) -> std::sync::Arc<[String]> {
+        let first = || {
+            self.steps(function, false)
+                .iter()
+                .find_map(|step| self.texts(step).next())
+        };
+        self.ending.fences.names(&function.name, first)
+    }
+
     fn has_final_code(&self) -> bool {
         !self.is_cut_short || self.ending.calls.has_narrowed_mask()
     }

@@ -9,6 +9,7 @@ use laneproof_mir::{Function, ParseOptions, PhysReg, Release, parse};
 use super::Spool;
 use super::calls::Calls;
 use super::log::Listing;
+use super::scopes::Fences;
 use crate::llc::{Config, Documents, Failure};
 use crate::reading::{Printed, parse_options};
 
@@ -23,6 +24,7 @@ pub(crate) struct Ending {
     ir: String,
     options: ParseOptions,
     pub(super) calls: Calls,
+    pub(super) fences: Fences,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,10 +42,13 @@ impl Ending {
         let mut outline = String::new();
         let mut documents = HashMap::new();
         let (mut part, mut start) = (Part::Outside, (0, 0));
-        let mut calls = Calls::default();
+        let (mut calls, mut fences) = (Calls::default(), Fences::default());
         file.scan(|line, bytes| {
             match part {
-                Part::Ir | Part::IrBody => calls.read_ir(line),
+                Part::Ir | Part::IrBody => {
+                    calls.read_ir(line);
+                    fences.read_ir(line);
+                }
                 Part::Body => calls.read_body(line),
                 Part::Outside | Part::Header => {}
             }
@@ -87,6 +92,7 @@ impl Ending {
             documents,
             file,
             calls,
+            fences,
         })
     }
 

@@ -19,6 +19,7 @@ mod capture;
 mod ending;
 mod history;
 mod log;
+mod scopes;
 mod sketch;
 mod spool;
 mod steps;

@@ -157,9 +157,9 @@ impl Machine<'_, '_> {
             bits: self.terms().opaque(symbol, &bits, 64),
             defined,
         };
-        let (version, passed) = self
-            .order
-            .version(&mut self.goals.terms, address.bits, &target);
+        let (version, passed) =
+            self.order
+                .version(&mut self.goals.terms, &self.trace, address.bits, &target);
         self.trace.loads.push(Load {
             before_event: self.trace.events.len(),
             origin: self.origin,

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::memory::{Target, Versions};
-use super::observe::{Observation, Trace};
+use super::observe::{Load, Observation, Trace};
 use super::{CutId, Term, Terms, Var};
 use crate::program::{EventKind, Role, Spaces};
 use crate::semantics::{Domain, Symbol};
@@ -24,6 +24,8 @@ pub(super) struct Order<'t> {
     pub(super) versions: Versions,
     /// For each space, the number of effects on it so far, and the highest number that one of them has in the output.
     effects: [(u32, u32); Spaces::COUNT],
+    /// The latest load of each address.
+    loads: FxHashMap<Term, usize>,
     /// For the input.
     output: Option<Partners<'t>>,
 }
@@ -72,6 +74,7 @@ impl<'t> Order<'t> {
                 known.unwrap_or_else(|| version(terms, cut, space, 0))
             }),
             effects: Default::default(),
+            loads: FxHashMap::default(),
             output: None,
         }
     }
@@ -131,18 +134,39 @@ impl<'t> Order<'t> {
 
     /// The version that a load sees, and the output's events that it has to be apart from for that.
     pub(super) fn version(
-        &self,
+        &mut self,
         terms: &mut Terms,
+        trace: &Trace,
         address: Term,
         target: &Target,
     ) -> (Term, Vec<usize>) {
         let is_invariant = target.footprint.claims.is_invariant;
-        let spaces = target.footprint.spaces.indices().filter(|_| !is_invariant);
-        let versions: SmallVec<[Term; 3]> = spaces.map(|space| self.versions[space]).collect();
-        let own = match versions[..] {
-            [only] => only,
-            _ => terms.opaque(Symbol::named("memory"), &versions, 64),
+        // A load sees what the last one of its address saw, unless something has reached that since.
+        let last = self
+            .loads
+            .insert(address, trace.loads.len())
+            .map(|index| &trace.loads[index]);
+        let is_current = |last: &&Load| {
+            let mut since = trace.events[last.before_event..].iter();
+            last.target.footprint.claims.is_invariant == is_invariant
+                && since.len() <= REACH
+                && since.all(|event| {
+                    event.kind == EventKind::CrossLane || event.is_apart_from(target, terms)
+                })
         };
+        let own = last
+            .filter(is_current)
+            .map(|last| last.version)
+            .unwrap_or_else(|| {
+                let spaces = target.footprint.spaces.indices().filter(|_| !is_invariant);
+                match spaces
+                    .map(|space| self.versions[space])
+                    .collect::<SmallVec<[Term; 3]>>()[..]
+                {
+                    [only] => only,
+                    ref versions => terms.opaque(Symbol::named("memory"), versions, 64),
+                }
+            });
         let Some(output) = &self.output else {
             return (own, Vec::new());
         };

@@ -133,15 +133,6 @@ impl<D: Domain> Ops<'_, D> {
         wants_flag: bool,
     ) -> (D::Value, Option<D::Value>) {
         let (a, b, width) = (args[0], args[1], self.0.width(args[0]));
-        // As the hardware mostly does it.
-        if width == 64 && !clamp && !wants_flag {
-            let [lows, mut highs] =
-                [0, 32].map(|low| vec![self.0.extract(a, low, 32), self.0.extract(b, low, 32)]);
-            let (low, carry) = self.add_or_sub(op, Sign::Unsigned, &lows, false, true);
-            highs.extend(carry);
-            let (high, _) = self.add_or_sub(op, sign, &highs, false, false);
-            return (self.0.concat(high, low), None);
-        }
         let partial = self.0.binary(op, a, b);
         let carry = args.get(2).map(|&carry| self.0.zero_extend(carry, width));
         let result = carry.map_or(partial, |carry| self.0.binary(op, partial, carry));

@@ -208,13 +208,7 @@ impl IntOp {
             Self::Basic(op) => ops.basic(op, a, args[1]),
             Self::Chain(first, second) => {
                 let inner = ops.basic(first, a, args[1]);
-                match second {
-                    Basic::Add => {
-                        ops.add_or_sub(Add, Sign::Unsigned, &[inner, args[2]], false, false)
-                            .0
-                    }
-                    _ => ops.basic(second, inner, args[2]),
-                }
+                ops.basic(second, inner, args[2])
             }
             Self::MulHigh { sign, bits } => {
                 let (product, _) = ops.mul_add(sign, bits, 64, args, false);

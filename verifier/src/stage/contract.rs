@@ -16,6 +16,8 @@ bitflags::bitflags! {
         const FRAME = 1 << 3;
         /// Bringing every branch within range of its target.
         const BRANCH_RANGE = 1 << 4;
+        /// Expanding copies, which may take any vector register that a kill has freed.
+        const COPIES = 1 << 5;
         /// Giving fences and atomic accesses their waits, cache operations and cache policies.
         const MEMORY_MODEL = 1 << 8;
         /// Waiting for each operation before its registers are touched.
@@ -34,6 +36,7 @@ impl Pending {
         pending.set(Self::SGPR_SAVES, stage < Stage::SgprSpillsLowered);
         pending.set(Self::WHOLE_WAVE_LIST, stage == Stage::WholeWaveAllocated);
         pending.set(Self::FRAME, stage < Stage::FrameBuilt);
+        pending.set(Self::COPIES, stage < Stage::PseudosExpanded);
         pending.set(Self::MEMORY_MODEL, stage < Stage::MemoryLegalized);
         pending.set(Self::WAITS, stage < Stage::WaitsInserted);
         pending.set(Self::HAZARDS, stage < Stage::HazardsResolved);

@@ -10,7 +10,7 @@ use laneproof_mir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::Decoded;
+use super::{Decoded, Pending};
 use crate::program::{Origin, Program, Step};
 
 /// Steps by instruction, and by whether they go after it.
@@ -232,15 +232,20 @@ pub(super) fn apply(
                 .filter_map(|def| def.reg.phys()),
         );
     }
-    function.block_ids().for_each(|block| {
-        apply_kills(
-            function,
-            block,
-            [reserved, &callee_saved],
-            is_literal,
-            &mut extra,
-        )
-    });
+    // Once no pass can take a killed vector register, it keeps its lanes.
+    let may_be_taken = side.pending.contains(Pending::COPIES);
+    function
+        .block_ids()
+        .filter(|_| may_be_taken)
+        .for_each(|block| {
+            apply_kills(
+                function,
+                block,
+                [reserved, &callee_saved],
+                is_literal,
+                &mut extra,
+            )
+        });
     insert(&mut side.program, extra);
     if function.tracks_reg_liveness {
         let mut unset = mentioned.clone();

@@ -120,12 +120,16 @@ impl<'a> Goals<'a> {
             let defined = self.terms.wholly(defined);
             return self.holds(given, defined) && self.equal_at_top(given, input.bits, output.bits);
         }
-        if self.terms.by_units(input.defined).is_some() {
-            return [0, 16].into_iter().all(|low| {
-                let (input, output) = (
-                    self.terms.slice(input, low, 16),
-                    self.terms.slice(output, low, 16),
-                );
+        let seam = match self.terms.node(input.defined) {
+            _ if self.terms.by_units(input.defined).is_some() => Some(16),
+            Node::Concat(_, low) if self.terms.simplifies() => Some(self.terms.width(low)),
+            _ => None,
+        };
+        if let Some(seam) = seam {
+            let pieces = [(0, seam), (seam, self.terms.width(input.bits) - seam)];
+            return pieces.into_iter().all(|(low, width)| {
+                let [input, output] =
+                    [input, output].map(|value| self.terms.slice(value, low, width));
                 self.refines_by_parts(given, input, output)
             });
         }

@@ -156,7 +156,7 @@ impl Terms {
                 let (a, b) = (self.lane_bit(a, half), self.lane_bit(b, half));
                 self.binary(op, a, b)
             }
-            Node::Select(condition, a, b) => {
+            Node::Select(condition, a, b) | Node::Merge(condition, a, b) => {
                 let (a, b) = (self.lane_bit(a, half), self.lane_bit(b, half));
                 self.select(condition, a, b)
             }

@@ -3,7 +3,7 @@
 use super::links::Extent;
 use super::{Join, Part, Row};
 use crate::kernel::{Half, Node, Term, Terms, Value, Var};
-use crate::program::Side;
+use crate::program::{Loc, Side};
 use crate::semantics::{BinaryOp, Domain, UnaryOp};
 
 /// How deep in a term's logic a sign of a lane mask is looked for.
@@ -64,39 +64,66 @@ impl Join<'_, '_> {
         }
     }
 
-    /// Of a partly defined mask that is defined in all the lanes that were active on leaving the dominator, that is
-    /// written down.
-    pub(super) fn bound_mask_definedness(&mut self, rows: &mut [Row]) {
-        let (locations, inside) = (
-            &self.setting.pair.output.locations,
-            self.lanes_of(self.outer),
-        );
-        for row in rows.iter_mut().filter(|row| row.site.part == Part::Inside) {
-            let (terms, loc, key) = (&self.goals.terms, row.site.loc, (row.site, Extent::All));
-            if terms.width(row.own.defined) != 32
-                || terms.predates(row.own.defined, self.cut)
-                || self.context.is_vector(Side::Output, loc)
-                || self.memo.partly_defined.contains(&key)
-            {
+    /// The lanes that a dword of the output stands for, if it is part of a lane mask.
+    fn half_of(&self, loc: Loc) -> Option<Half> {
+        let locations = &self.setting.pair.output.locations;
+        let whole = locations
+            .whole(loc)
+            .filter(|whole| whole.units() == locations.exec().units())?;
+        (!locations.is_vector(loc)).then_some(match (whole.units(), loc == whole.loc()) {
+            (2, _) => Half::Both,
+            (_, true) => Half::Low,
+            (_, false) => Half::High,
+        })
+    }
+
+    /// A mask that stands for a `vreg_1` is like a vector. The lanes that were active on leaving the dominator are
+    /// defined if they are on every edge, and the others keep their old bits if no edge has changed them.
+    pub(super) fn split_masks(&mut self, rows: &mut [Row]) {
+        let inside = self.lanes_of(self.outer);
+        for row in rows {
+            let is_scalar = !self.context.is_vector(Side::Output, row.site.loc);
+            let Some(half) = (is_scalar && !row.is_untouched())
+                .then(|| self.half_of(row.site.loc))
+                .flatten()
+            else {
                 continue;
-            }
-            let half = match loc.0 - locations.whole(loc).map_or(0, |whole| whole.loc().0) {
-                _ if terms.wave() == 32 => Half::Both,
-                index => [Half::Low, Half::High][index as usize % 2],
             };
-            let terms = &mut self.goals.terms;
-            let lanes = terms.in_half(half);
-            let lanes = terms.and(lanes, inside);
-            let is_defined = row.values.iter().all(|value| {
+            let (bound, terms) = (self.half(self.outer, half), &mut self.goals.terms);
+            let (lanes, outside) = (terms.in_half(half), terms.not(inside));
+            let [inside, outside] = [inside, outside].map(|part| terms.and(lanes, part));
+            let own_bit = |value: &Value| {
                 let defined = terms.widen(value.defined, 32);
-                let defined = terms.lane_bit(defined, half);
-                terms.implies(lanes, defined)
-            });
-            if is_defined {
-                let bound = self.half(self.outer, half);
-                row.joined.defined = self.terms().or(row.own.defined, bound);
+                [value.bits, defined].map(|mask| terms.lane_bit(mask, half))
+            };
+            let bits: Vec<[Term; 2]> = row.values.iter().map(own_bit).collect();
+            let mut defined = terms.widen(row.joined.defined, 32);
+            let key = (row.site, Extent::All);
+            if !self.memo.partly_defined.contains(&key)
+                && bits.iter().all(|bit| terms.implies(inside, bit[1]))
+            {
+                defined = terms.or(defined, bound);
             } else {
                 self.memo.partly_defined.insert(key);
+            }
+            let (old, given) = (row.values[0], terms.and(outside, bits[0][1]));
+            let is_kept = |&[bit, defined]: &[Term; 2]| {
+                let same = terms.eq(bit, bits[0][0]);
+                let same = terms.and(same, defined);
+                terms.implies(given, same)
+            };
+            if !self.memo.not_kept.contains(&row.site) && bits.iter().all(is_kept) {
+                let (others, old_defined) = (terms.not(bound), terms.widen(old.defined, 32));
+                [row.joined.bits, defined] = [(row.joined.bits, old.bits), (defined, old_defined)]
+                    .map(|(new, old)| {
+                        let (new, old) = (terms.and(new, bound), terms.and(old, others));
+                        terms.or(new, old)
+                    });
+            } else {
+                self.memo.not_kept.insert(row.site);
+            }
+            if row.joined.defined != Term::TRUE {
+                row.joined.defined = terms.narrow(defined);
             }
         }
     }

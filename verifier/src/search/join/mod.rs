@@ -164,7 +164,12 @@ impl Join<'_, '_> {
         self.number(Side::Output, &mut outputs, &mut definedness);
         self.number(Side::Input, &mut inputs, &mut definedness);
         self.bound_masks(&mut inputs, &mut outputs);
-        self.bound_mask_definedness(&mut outputs);
+        let has_bits = inputs
+            .iter()
+            .any(|row| self.setting.pair.input.locations.is_bit(row.site.loc));
+        if has_bits {
+            self.split_masks(&mut outputs);
+        }
         self.bound_scc(&mut outputs);
         self.keep_outside_lanes(&mut outputs);
         let active = self.joined_active(&outputs);
@@ -172,6 +177,10 @@ impl Join<'_, '_> {
             .into_iter()
             .for_each(|active| self.bound_from_below(&mut outputs, active));
         let mut candidates = self.with_other_splits(&inputs, &outputs);
+        if has_bits {
+            candidates.extend(self.lane_bits(&outputs));
+            candidates.sort_by_key(|row| row.site);
+        }
         self.link(&mut inputs, &mut candidates, active);
         for row in &mut outputs {
             let position = candidates.binary_search_by_key(&row.site, |other| other.site);
@@ -381,12 +390,6 @@ impl Join<'_, '_> {
                 _ => {}
             }
         }
-        if inputs
-            .iter()
-            .any(|row| self.setting.pair.input.locations.is_bit(row.site.loc))
-        {
-            rows.extend(self.lane_bits(outputs));
-        }
         rows.sort_by_key(|row| row.site);
         rows
     }
@@ -434,10 +437,8 @@ impl Join<'_, '_> {
                     whole.expect("a mask has a dword"),
                     if of_row.is_some() { Term::TRUE } else { inside },
                 );
-                Value {
-                    bits: terms.zero_extend(bit.bits, 32),
-                    ..bit
-                }
+                let zeros = Value::defined(terms.constant(31, 0));
+                terms.splice(zeros, bit)
             };
             Row {
                 site: Site {

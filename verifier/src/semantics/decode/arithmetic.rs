@@ -17,7 +17,7 @@ use super::{Decoded, Decoder};
 use crate::program::{Compute, Dest, Place, Source, Step, Taint};
 use crate::semantics::domain::Symbol;
 use crate::semantics::float::{FloatKind, Omod};
-use crate::semantics::integer::{Basic, IntOp};
+use crate::semantics::integer::{Basic, IntOp, Sign};
 use crate::semantics::lane::{ABS, Flag, Kind, LaneOp, NEG};
 use crate::semantics::table::{self, Row};
 
@@ -102,6 +102,25 @@ impl Decoder<'_> {
         {
             return self.assign(to, from);
         }
+        if let [Dest::Reg(to)] = *results
+            && to.units() == 4
+            && !op.clamp
+        {
+            match op.kind {
+                Kind::Int(sum @ (IntOp::Add(_) | IntOp::Sub(_))) => {
+                    return self.by_halves(sum, [args[0], args[1]], to);
+                }
+                Kind::Int(IntOp::Chain(shift, Basic::Add)) => {
+                    let shifted = self.computed(IntOp::Basic(shift), &args[..2], 4, taint);
+                    return self.by_halves(
+                        IntOp::Add(Sign::Unsigned),
+                        [Source::Reg(shifted), args[2]],
+                        to,
+                    );
+                }
+                _ => {}
+            }
+        }
         let instr = self.instr();
         let mut args = SmallVec::from_slice(args);
         let needs_mode = match op.kind {
@@ -122,6 +141,36 @@ impl Decoder<'_> {
             taint,
             free_zero,
         }));
+    }
+
+    /// A sum or difference of 64 bits, in the two steps that most subtargets take for it.
+    fn by_halves(&mut self, op: IntOp, args: [Source; 2], to: Place) {
+        let op = match op {
+            IntOp::Sub(_) => IntOp::Sub(Sign::Unsigned),
+            _ => IntOp::Add(Sign::Unsigned),
+        };
+        let [lows, highs] = [0, 2].map(|first| args.map(|arg| self.slice(arg, first, 2)));
+        let (low, carry) = (
+            self.temporary(2, self.is_vector(to)),
+            self.temporary(self.mask_units(), false),
+        );
+        let (flag, carry) = match self.is_vector(to) {
+            true => (Dest::Mask(carry), Source::LaneBit(carry)),
+            false => (Dest::Reg(carry.dword(0)), Source::Bit(carry.dword(0))),
+        };
+        self.compute(
+            LaneOp::from(op).with_flag(Flag::Own),
+            &lows,
+            &[Dest::Reg(low), flag],
+            Taint::Strict,
+        );
+        self.compute(
+            op,
+            &[highs[0], highs[1], carry],
+            &[Dest::Reg(to.dword(1))],
+            Taint::Strict,
+        );
+        self.assign(to.dword(0), Source::Reg(low));
     }
 
     /// The modifiers that go with the source at operand `index`.
