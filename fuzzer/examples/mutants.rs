@@ -1,5 +1,6 @@
 //! The long mutation test: no harmful mutant may be accepted.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Mutex;
@@ -7,11 +8,13 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use clap::Parser;
-use laneproof_driver::check::{Compiler, Config};
+use laneproof_driver::check::{Compiler, Config, Input};
 use laneproof_driver::llc::Llc;
 use laneproof_fuzzer::mutants::{Base, Source, Tally, Test};
 use laneproof_mir::{Function, ParseOptions, Release};
 use laneproof_verifier::Contract;
+use rand::Rng;
+use rand::seq::IndexedRandom;
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
@@ -51,6 +54,12 @@ struct Args {
     /// Damage AFTER, which PASS made of BEFORE, instead of outputs for generated cases
     #[arg(long, num_args = 3, value_names = ["PASS", "BEFORE", "AFTER"], conflicts_with_all = ["llc", "only"])]
     pair: Vec<String>,
+    /// Damage the output of every pass that changes these files of LLVM IR, each pass equally often
+    #[arg(long, num_args = 1.., value_name = "FILE", requires = "llc", conflicts_with_all = ["pair", "only"])]
+    pipeline: Vec<PathBuf>,
+    /// The GPUs that those files are compiled for, in turn
+    #[arg(long, value_delimiter = ',', default_value = "gfx90a,gfx942,gfx1100")]
+    mcpu: Vec<String>,
 }
 
 /// A source's part in the run.
@@ -77,6 +86,7 @@ fn shares(args: &Args) -> Result<Vec<Share>, Error> {
     let (count, third) = (args.count, args.count.div_ceil(3));
     Ok(match args.only.as_deref() {
         _ if !args.pair.is_empty() => vec![share(Source::Given, Compiler::Engine, count)],
+        _ if !args.pipeline.is_empty() => vec![share(Source::Pipeline, llc()?, count)],
         Some("llc") => vec![share(Source::Llc, llc()?, count)],
         Some("allocation") => vec![share(Source::Allocation, llc()?, count)],
         None if args.llc.is_some() => vec![
@@ -95,8 +105,16 @@ fn functions(path: &str) -> Result<Vec<Function>, Error> {
         .functions)
 }
 
-fn given_pairs(args: &Args) -> Result<Vec<Base>, Error> {
+/// The pairs to damage, by their passes.
+fn given_pairs(args: &Args) -> Result<Vec<Vec<Base>>, Error> {
     let mut pairs = Vec::new();
+    for (path, cpu) in args.pipeline.iter().zip(args.mcpu.iter().cycle()) {
+        pairs.extend(Base::compiled(
+            &shares(args)?[0].compiler,
+            &Input::read(path)?,
+            cpu,
+        )?);
+    }
     for given in args.pair.chunks(3) {
         Contract::of_passes(given[0].split(','))?;
         let mut config = Config::default();
@@ -108,7 +126,28 @@ fn given_pairs(args: &Args) -> Result<Vec<Base>, Error> {
     if pairs.is_empty() && !args.pair.is_empty() {
         return Err("the files hold no function".into());
     }
-    Ok(pairs)
+    let mut by_pass = BTreeMap::<String, Vec<Base>>::new();
+    for base in pairs {
+        by_pass
+            .entry(base.config.pass_names())
+            .or_default()
+            .push(base);
+    }
+    if !args.pipeline.is_empty() {
+        by_pass
+            .iter()
+            .for_each(|(pass, pairs)| println!("{:6} pairs of {pass}", pairs.len()));
+    }
+    Ok(by_pass.into_values().collect())
+}
+
+/// The smallest of a few, since a mutant costs as much as its function is long.
+fn choose<'a>(pairs: &'a [Base], random: &mut impl Rng) -> Option<&'a Base> {
+    let drawn = [(); 4].map(|()| pairs.choose(random));
+    drawn
+        .into_iter()
+        .flatten()
+        .min_by_key(|base| base.after.instrs().count())
 }
 
 fn save(found: &Tally, folder: &Path, batch: &str) -> io::Result<()> {
@@ -170,8 +209,12 @@ fn main() -> Result<ExitCode, Error> {
             let Some((source, compiler, number)) = lock()?.next(&args)? else {
                 break;
             };
-            let found = match pairs.get(number as usize % pairs.len().max(1)) {
-                Some(base) => test.damage(source, base, &mut test.random(source, number)),
+            let (of_pass, mut random) = (
+                pairs.get(number as usize % pairs.len().max(1)),
+                test.random(source, number),
+            );
+            let found = match of_pass.and_then(|pairs| choose(pairs, &mut random)) {
+                Some(base) => test.damage(source, base, &mut random),
                 None => test.batch(source, &compiler, number)?,
             };
             save(

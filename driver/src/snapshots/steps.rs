@@ -99,7 +99,7 @@ impl Step {
         let runs = pass.runs();
         // A log that omits idle passes may not show the one that led here.
         if runs[0].0 >= Stage::VgprsAllocated {
-            self.from = stage.max(runs[0].0.min(Stage::FrameBuilt));
+            self.from = stage.max(runs[0].0.min(Stage::PseudosExpanded));
             self.to = self.from;
         }
         // Up to LLVM 19 allocation has two rounds, so only the listing tells which is the last.

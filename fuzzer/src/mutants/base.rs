@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
-use laneproof_driver::check::{Compiler, Config};
+use laneproof_driver::check::{Checker, Compiler, Config, Input, Outcome, Pair};
 use laneproof_engine::Stats;
 use laneproof_mir::{Function, MachinePass, MemoryEffect, Module, Release, Segment, Stage};
 use laneproof_verifier::{Contract, Options, Verdict, prover_accepts, verify};
@@ -26,6 +26,8 @@ pub enum Source {
     Llc,
     /// llc's register allocators.
     Allocation,
+    /// Every pass of llc's pipeline, on the user's LLVM IR.
+    Pipeline,
     /// The user.
     Given,
 }
@@ -76,6 +78,33 @@ impl Base {
             before,
             after,
         }
+    }
+
+    /// The pairs that are proved in one compilation of LLVM IR, a pass or an allocation at a time.
+    pub fn compiled(
+        compiler: &Compiler,
+        input: &Input,
+        cpu: &str,
+    ) -> Result<Vec<Self>, Box<dyn Error + Send + Sync>> {
+        let mut checker = Checker::new(compiler.clone());
+        (checker.explicit.cpu, checker.keeps_proved_pairs) = (Some(cpu.to_owned()), true);
+        let mut outcomes = checker.check(input)?.outcomes;
+        outcomes.dedup_by(|next, last| next.shares_verdict_with(last));
+        let proved = outcomes
+            .into_iter()
+            .filter(|outcome| outcome.verdict() == Verdict::Proved.name());
+        let base = |outcome: Outcome| {
+            let Pair {
+                before,
+                after,
+                options,
+                ..
+            } = Pair::clone(&*outcome.pair?);
+            let mut base = Self::new(&outcome.config, options.release, before, after);
+            (base.options, base.options.shrink) = (options, false);
+            Some(base)
+        };
+        Ok(proved.filter_map(base).collect())
     }
 
     /// Compiles generated cases of one setup: one on the engine, and a batch on llc.

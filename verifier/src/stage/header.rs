@@ -153,7 +153,7 @@ fn check_objects(
             // Before it has a place, the proof shows whether anything still needs it.
             None if !is_built => continue,
             None => "is gone".to_owned(),
-            Some(new) if new.size < old.size => {
+            Some(new) if new.size < old.size || is_built && new.size != old.size => {
                 format!("had {} bytes, and has {}", old.size, new.size)
             }
             Some(new) if is_placed && new.offset != old.offset => {

@@ -264,8 +264,8 @@ impl Allocator<'_> {
         let mut regs: Vec<VirtReg> = virtual_registers(&instr).collect();
         regs.sort_unstable();
         regs.dedup();
-        for reg in regs {
-            let whole = self.place(reg, &instr);
+        let places: Vec<PhysReg> = regs.iter().map(|&reg| self.place(reg, &instr)).collect();
+        for (reg, whole) in regs.into_iter().zip(places) {
             let mut is_started = false;
             for operand in instr.regs_mut().filter(|operand| operand.reg == reg.into()) {
                 is_started |= operand.is_def() && operand.is_undef();

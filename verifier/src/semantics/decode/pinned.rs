@@ -38,6 +38,7 @@ fn family(opcode: Opcode, subtarget: &Subtarget) -> String {
         Family::Arithmetic(row) => format!("arithmetic {}", model(row)),
         Family::Packed(row, halves) => format!("packed {} {halves:?}", model(row)),
         Family::SaveExec { .. } => "save-exec".to_owned(),
+        Family::Dpp(row) => format!("dpp {}", model(row)),
         Family::Memory(kind) => format!("memory {kind:?}"),
         Family::Indexed(kind) => format!("indexed {kind:?}"),
         Family::Special(kind) => format!("special {kind:?}"),
