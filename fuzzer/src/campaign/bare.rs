@@ -8,7 +8,7 @@ use super::pipeline::{Scrutiny, is_wrong_code, worst};
 use super::symptom::pass_at_fault;
 use super::{Case, Oracle};
 use crate::corpus::Entry;
-use crate::ir::{self, Module};
+use crate::ir::{self, Module, Type};
 use crate::launch::{Bench, Comparison, Difference, SELECTION, Snapshot};
 
 /// How many inputs a campaign gives each kernel.
@@ -66,33 +66,67 @@ pub(super) enum Ending {
     Differs(Blame, Vec<Outcome>),
 }
 
-/// What the program computes with. In a reduced one, all of that takes part in the fault.
+/// What the program computes with, and in which types. In a reduced one, all of that takes part in the fault.
 fn operations(module: &Module) -> String {
-    let instrs = module.functions.iter().flat_map(ir::Function::instrs);
-    let names = instrs.map(|instr| match instr.intrinsic() {
-        Some(name) => name
-            .split('.')
-            .take_while(|word| !word.contains(|c: char| c.is_ascii_digit()))
-            .collect::<Vec<_>>()
-            .join("."),
-        None => instr.opcode().to_owned(),
-    });
-    let names: BTreeSet<_> = names
-        .filter(|name| !PLUMBING.iter().any(|start| name.starts_with(start)))
+    let (mut names, mut types) = (BTreeSet::new(), BTreeSet::new());
+    let all = module.functions.iter().flat_map(ir::Function::instrs);
+    let conditions: Vec<_> = all
+        .clone()
+        .filter(|instr| instr.opcode() == "br")
+        .filter_map(|branch| branch.operand(0))
         .collect();
-    if names.is_empty() {
+    // Which test makes a branch, and whether a global address is flat, seldom matters.
+    let is_setting = |instr: &ir::Instr| {
+        conditions
+            .iter()
+            .any(|condition| Some(condition.value) == instr.result.as_deref())
+            || instr.opcode() == "addrspacecast" && instr.first_type() == "ptr addrspace(1)"
+    };
+    for instr in all.filter(|instr| !is_setting(instr)) {
+        let is_type = |word: &&str| word.contains(|c: char| c.is_ascii_digit());
+        let name = match (instr.intrinsic(), instr.opcode()) {
+            (Some(name), _) => name
+                .split('.')
+                .take_while(|word| !is_type(word))
+                .collect::<Vec<_>>()
+                .join("."),
+            (_, "alloca") if instr.operands().len() > 0 => "dynamic alloca".to_owned(),
+            (_, "call") if instr.constraints().is_some() => "asm".to_owned(),
+            (_, "call") if instr.text().contains(" inreg ") => "call with inreg".to_owned(),
+            (_, opcode) => opcode.to_owned(),
+        };
+        if !PLUMBING.iter().any(|start| name.starts_with(start)) {
+            let operands = instr.operands().filter(|_| {
+                instr.intrinsic().is_some() || !matches!(instr.opcode(), "call" | "phi")
+            });
+            types.extend(
+                operands
+                    .filter_map(|operand| Type::parse(operand.ty))
+                    .filter(|ty| *ty != Type::I32 && !ty.is_bool())
+                    .map(Type::suffix),
+            );
+            names.insert(name);
+        }
+    }
+    let names = if names.is_empty() {
         "memory accesses".to_owned()
     } else {
         Vec::from_iter(names).join(", ")
+    };
+    if types.is_empty() {
+        names
+    } else {
+        format!("{names} of {}", Vec::from_iter(types).join(", "))
     }
 }
 
 /// The cause of a fault of instruction selection in a reduced program.
 fn selection_cause(module: &Module, config: &Config) -> String {
-    let selector = if config.flags.iter().any(|flag| flag == "-global-isel") {
-        "GlobalISel"
-    } else {
-        "SelectionDAG"
+    let has = |wanted| config.flags.iter().any(|flag| flag == wanted);
+    let selector = match (has("-global-isel"), has("-new-reg-bank-select")) {
+        (false, _) => "SelectionDAG",
+        (true, false) => "GlobalISel",
+        (true, true) => "GlobalISel with new banks",
     };
     format!("{SELECTION}: value: {selector} on {}", operations(module))
 }
@@ -135,7 +169,7 @@ impl Oracle {
     ) -> Result<Result<Option<Blame>, String>, Error> {
         let endings = self
             .bench()
-            .map(|bench| self.launch_all(bench, std::slice::from_ref(module), config));
+            .map(|bench| self.launch_all(bench, std::slice::from_ref(module), config, false));
         Ok(
             match endings.transpose()?.and_then(|mut endings| endings.pop()) {
                 Some(Ending::Agrees) => Ok(None),
@@ -151,6 +185,7 @@ impl Oracle {
         bench: Bench,
         modules: &[Module],
         config: &Config,
+        is_quick: bool,
     ) -> Result<Vec<Ending>, Error> {
         let compared =
             bench.compare(&modules.iter().collect::<Vec<_>>(), config, Snapshot::Final)?;
@@ -158,6 +193,15 @@ impl Oracle {
             Ok(match comparison {
                 Comparison::Agrees => Ending::Agrees,
                 Comparison::NotRun(why) => Ending::NotRun(why),
+                // Proofs are what takes the time, and the reduced program still gets them.
+                Comparison::Differs(_)
+                    if is_quick
+                        && self
+                            .difference(module, config, Snapshot::Selected)?
+                            .is_some() =>
+                {
+                    Ending::Differs(Blame::Selection, Vec::new())
+                }
                 Comparison::Differs(_) => {
                     let (blame, outcomes) = self.blame(module, config)?;
                     Ending::Differs(blame, outcomes)
@@ -212,10 +256,18 @@ impl Oracle {
         };
         let differ = |modules: &[Module], config: &Config| -> Result<Vec<bool>, Error> {
             let all: Vec<_> = modules.iter().collect();
-            let finals = bench.compare(&all, config, Snapshot::Final)?;
-            let mut answers: Vec<_> = finals
+            let differs = |comparison: &Comparison| matches!(comparison, Comparison::Differs(_));
+            if blame == Blame::Selection {
+                return Ok(bench
+                    .compare(&all, config, Snapshot::Selected)?
+                    .iter()
+                    .map(differs)
+                    .collect());
+            }
+            let mut answers: Vec<_> = bench
+                .compare(&all, config, Snapshot::Final)?
                 .iter()
-                .map(|comparison| matches!(comparison, Comparison::Differs(_)))
+                .map(differs)
                 .collect();
             let wrong: Vec<_> = all
                 .iter()
@@ -224,7 +276,7 @@ impl Oracle {
                 .collect();
             let firsts = bench.compare(&wrong, config, Snapshot::Selected)?;
             for (answer, first) in answers.iter_mut().filter(|answer| **answer).zip(firsts) {
-                *answer = matches!(first, Comparison::Differs(_)) == (blame == Blame::Selection);
+                *answer = !differs(&first);
             }
             Ok(answers)
         };

@@ -381,8 +381,16 @@ fn blamed(refutation: &Refutation) -> Option<InstrRef> {
 /// The smallest step behind a refutation, with the output's instruction that it concerns.
 fn smallest_step(outcome: &Outcome) -> Option<(Step<'_>, InstrRef)> {
     let alignment = Alignment::new(outcome.pair.as_ref()?, &outcome.config.passes);
-    let step = blamed(outcome.refutation()?)
-        .and_then(|at| alignment.step_towards(at))
+    let refutation = outcome.refutation()?;
+    let later = match refutation {
+        Refutation::Value(difference) => [difference.last_writer, difference.observed_after],
+        _ => [None; 2],
+    };
+    let mut starts = blamed(refutation)
+        .into_iter()
+        .chain(later.into_iter().flatten());
+    let step = starts
+        .find_map(|at| alignment.step_towards(at))
         .or_else(|| alignment.whole())?;
     let (at, _) = *alignment.instrs[1].get(step.position)?;
     Some((step, at))

@@ -340,7 +340,7 @@ impl Campaign {
             if let Some(bench) = oracle.bench() {
                 for (module, ending) in modules
                     .iter()
-                    .zip(oracle.launch_all(bench, &modules, &config)?)
+                    .zip(oracle.launch_all(bench, &modules, &config, true)?)
                 {
                     self.enter_launch(&mut harvest, index, module, ending)?;
                 }

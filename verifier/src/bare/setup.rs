@@ -121,7 +121,7 @@ pub(super) fn load(functions: Vec<Function>) -> Done<Vec<Routine>> {
             (index, Source::Const { width: 32, bits })
         };
         let objects: FxHashMap<_, _> = function.frame.objects.iter().map(place).collect();
-        let program = decode(&function, &|index| objects[&index])
+        let program = decode(&function, &|index| objects[&index], &Default::default())
             .map_err(|error| Halt::Unsupported(error.to_string()))?;
         Ok(Routine {
             function,

@@ -19,6 +19,9 @@ const RETURN_ADDRESS: PhysReg = PhysReg::tuple(Bank::Sgpr, 30, 2);
 /// Before frames are built, the bytes of stack that each call sets aside for the arguments that it was given.
 const ARGUMENT_ROOM: u64 = 1024;
 
+/// Before frames are built, where the stack starts. It is far from 0, so that an offset of the wave is no lane's address.
+const FIRST_STACK: u64 = 0x8000;
+
 /// How a function has ended.
 enum Leaving<'a> {
     Kernel,
@@ -70,7 +73,8 @@ impl<'a> Wave<'a> {
 
     pub(super) fn run(&mut self) -> Done {
         if !self.has_frames {
-            self.registers.set(STACK_POINTER.into(), 0, 0);
+            self.registers
+                .set(STACK_POINTER.into(), 0, FIRST_STACK * self.stack_scale());
         }
         match self.activate(self.routine)? {
             Leaving::Kernel => Ok(()),
@@ -83,14 +87,19 @@ impl<'a> Wave<'a> {
         self.junk
     }
 
-    /// Runs a function with virtual registers of its own.
-    fn activate(&mut self, routine: &'a Routine) -> Done<Leaving<'a>> {
-        let subtarget = &routine.function.subtarget;
-        let scale = if subtarget.uses_flat_scratch() {
+    /// What the stack pointer counts for each byte of a lane.
+    fn stack_scale(&self) -> u64 {
+        let subtarget = &self.routine.function.subtarget;
+        if subtarget.uses_flat_scratch() {
             1
         } else {
-            u64::from(subtarget.wave_size())
-        };
+            subtarget.wave_size().into()
+        }
+    }
+
+    /// Runs a function with virtual registers of its own.
+    fn activate(&mut self, routine: &'a Routine) -> Done<Leaving<'a>> {
+        let scale = self.stack_scale();
         let (pointer, fresh) = (
             self.registers.get(STACK_POINTER.into(), 0),
             File::new(self.new_junk()),
@@ -309,7 +318,8 @@ impl<'a> Wave<'a> {
             }
             | Step::Forget(..)
             | Step::Deny(_)
-            | Step::Assume(..) => {}
+            | Step::Assume(..)
+            | Step::Uniform(_) => {}
             Step::Move { to, from, lanes } => {
                 let lanes = self.mask(lanes);
                 for lane in lanes_of(self.registers.lanes_in(to, lanes)) {
@@ -331,6 +341,21 @@ impl<'a> Wave<'a> {
             Step::WriteLane { to, from, lane } => {
                 let (bits, lane) = (self.value(from, 0), self.lane_number(lane));
                 self.registers.set(to, lane, bits);
+            }
+            Step::Permute(ref permute) => {
+                let lanes = self.mask(permute.lanes);
+                let source =
+                    |lane: usize| permute.sources[lane].filter(|&from| lanes >> from & 1 == 1);
+                let values = lanes_of(lanes).map(|lane| {
+                    (
+                        lane,
+                        source(lane).map_or(0, |from| self.value(permute.from, from.into())),
+                    )
+                });
+                let values: Vec<_> = values.collect();
+                values
+                    .into_iter()
+                    .for_each(|(lane, bits)| self.registers.set(permute.to, lane, bits));
             }
             // Barriers, fences and hints change nothing that one wave can see.
             Step::Event(ref event)

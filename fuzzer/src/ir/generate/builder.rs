@@ -414,6 +414,11 @@ impl<'p, 'a, 'b> Builder<'p, 'a, 'b> {
         let is_param = match self.role {
             Role::Fragment => return self.literal(ty),
             Role::Kernel => is_uniform && self.params.len() < 8,
+            Role::Function { is_called: true }
+                if is_uniform && !self.program.mix.passes_in_sgprs =>
+            {
+                false
+            }
             _ if is_uniform => ty.width() >= 32 && dwords(&self.params) <= MOST_UNIFORM_DWORDS,
             Role::Function { .. } => dwords(&self.params) <= 40,
             _ => ty.width() >= 32 && dwords(&self.params) <= 12,

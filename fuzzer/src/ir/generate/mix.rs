@@ -166,6 +166,8 @@ pub(super) struct Mix {
     pub(super) reuse: u32,
     /// In percent: an access is volatile.
     pub(super) volatile: u32,
+    /// Whether a function that is called may take values in SGPRs.
+    pub(super) passes_in_sgprs: bool,
     /// The fast-math flags that float operations may have, each with a blank after it.
     pub(super) fast_math: &'static str,
 }
@@ -217,6 +219,7 @@ impl Mix {
             constant: dice.pick(&[15, 8, 30]),
             reuse: dice.pick(&[20, 10, 40]),
             volatile: dice.pick(&[0, 0, 15, 70]),
+            passes_in_sgprs: setup.is_graphics() || dice.chance(15),
             fast_math: if setup.is_portable {
                 ""
             } else {

@@ -123,6 +123,8 @@ impl Scope {
         if dice.chance(20) {
             // What GlobalISel cannot select goes to the other selector.
             flags.extend(["-global-isel", "-global-isel-abort=0"]);
+            // Only this one of its two ways to choose register banks knows of divergent control flow.
+            flags.extend((release >= 21 && dice.chance(80)).then_some("-new-reg-bank-select"));
         }
         let optional = FLAGS
             .iter()
