@@ -21,7 +21,7 @@ pub(super) fn describe(evidence: &Evidence) -> Option<String> {
     } else if let Some(reg) = defined(new).filter(|&reg| Some(reg) != defined(old)) {
         let reg = reg.display(after);
         changes.push(format!(
-            "the code for {} has a {} that writes {reg}",
+            "the code for {} writes {reg} with {}",
             old.opcode, new.opcode
         ));
     } else {

@@ -1,6 +1,7 @@
 //! Counts the verdicts of a run, and picks the failures that its report shows in full: the first of each cause.
 //!
-//! Against a baseline, what is new comes first. A failure that the baseline cannot be asked about waits for the end.
+//! Against a baseline, what is new comes first. A failure that the baseline cannot be asked about waits for the end,
+//! and is told in short.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
@@ -103,7 +104,7 @@ impl Overview {
             let (shown, held) = if is_new {
                 (Some(report()), None)
             } else {
-                (None, Some(report()))
+                (None, Some(without_excerpts(&report())))
             };
             self.positions
                 .insert(entry.cause.clone(), self.groups.len());
@@ -218,4 +219,12 @@ impl Overview {
         let failed = (self.failed_files > 0).then_some(Status::BadInput);
         Ok(statuses.chain(failed).max().unwrap_or_default())
     }
+}
+
+/// A report's first paragraph, and the one with its commands.
+fn without_excerpts(report: &str) -> String {
+    let mut paragraphs = report.trim_end().split("\n\n");
+    let first = paragraphs.next().into_iter();
+    let commands = paragraphs.last().filter(|last| last.contains("replay:"));
+    first.chain(commands).collect::<Vec<_>>().join("\n") + "\n\n"
 }

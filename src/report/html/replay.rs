@@ -99,7 +99,8 @@ fn side_run(
     let initial: BTreeMap<_, _> = earlier.map(|value| (&value.name, value)).collect();
 
     // A long function is listed only where it ran or is marked.
-    let mut shown: BTreeSet<InstrRef> = listing.function.instrs().map(|(at, _)| at).collect();
+    let code = listing.function.instrs().filter(|(_, instr)| !instr.opcode.is_debug());
+    let mut shown: BTreeSet<InstrRef> = code.map(|(at, _)| at).collect();
     if shown.len() > MOST_STEPS {
         shown = steps
             .iter()

@@ -21,6 +21,8 @@ function showPass(cell) {
     lent = document.getElementById(cell.dataset.failure);
     lent.replaceWith(home);
     panel.append(lent);
+    // The move has reset each listing's scroll.
+    for (const slider of lent.querySelectorAll("input")) slider.oninput();
   }
   // The runs of a span share the diff of the first.
   let first = cell;
