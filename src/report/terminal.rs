@@ -17,6 +17,9 @@ const SHORT_FUNCTION: usize = 10;
 /// The instructions shown before a marked one.
 const CONTEXT: usize = 2;
 
+/// A driver such as hipcc adds many flags. Those beyond this width are left out of a heading.
+const LONGEST_TARGET: usize = 80;
+
 /// JSON has all the notes.
 const MOST_NOTES: usize = 3;
 
@@ -52,7 +55,10 @@ pub(super) fn subject_with(mut text: String, outcome: &Outcome) -> String {
     }
     _ = write!(text, " in {}", outcome.file);
     if !target.is_empty() {
-        _ = write!(text, " ({})", target.join(" "));
+        let fits = |count: &usize| target[..*count].join(" ").len() <= LONGEST_TARGET;
+        let shown = (2..=target.len()).take_while(fits).last().unwrap_or(1);
+        let rest = if shown < target.len() { " ..." } else { "" };
+        _ = write!(text, " ({}{rest})", target[..shown].join(" "));
     }
     text.trim_start_matches(" on")
         .trim_start_matches(" in")

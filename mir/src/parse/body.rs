@@ -9,7 +9,7 @@ use super::documents::Excerpt;
 use super::operand::FIRST_NAMED;
 use super::{Result, quoted};
 use crate::{
-    Block, BlockId, Function, Instr, InstrFlags, LiveIn, Opcode, Operand, Reg, RegFlags, VirtReg,
+    Block, BlockId, Function, Instr, InstrFlags, LiveIn, OpFlags, OpName, Opcode, Operand, Reg, RegFlags, VirtReg,
     VirtRegInfo, op,
 };
 
@@ -282,6 +282,14 @@ impl BodyReader<'_, '_> {
             && !opcode.name().starts_with("INLINEASM")
         {
             operands.sort_by_key(Operand::is_implicit);
+        }
+        // LLVM keeps an LDS offset of 32768 or more as a negative number of 16 bits.
+        if opcode.is(OpFlags::DS)
+            && opcode != op::DS_SWIZZLE_B32
+            && let Some(index) = opcode.operand_index(OpName::Offset)
+            && let Some(Operand::Imm(offset @ -0x8000..0)) = operands.get_mut(index)
+        {
+            *offset += 0x1_0000;
         }
         Ok(Instr {
             opcode,
