@@ -71,6 +71,7 @@ fn prefer_value(
     options: &Options,
 ) -> Report {
     if let Verdict::Refuted(Refutation::Annotation(fault)) = &report.verdict
+        && options.refutes
         && let Some(plain) = flags::without_effect(fault, after)
         && let value @ Verdict::Refuted(Refutation::Value(_)) =
             search::compare_values(before, &plain, options)

@@ -36,6 +36,8 @@ pub struct Options {
     pub seed: u64,
     /// Whether to make a counterexample's state small, which costs far more than finding it.
     pub shrink: bool,
+    /// Whether to look for a counterexample at all. If not, wrong values are `unknown`.
+    pub refutes: bool,
 }
 
 impl Default for Options {
@@ -52,6 +54,7 @@ impl Default for Options {
             states: 0,
             seed: 0,
             shrink: true,
+            refutes: true,
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! To list a function after every pass costs the compiler four times its own work, and each listing then needs a proof.
 //! But refinement is transitive, so one proof from the start of a span of passes to its end vouches for the code as
-//! well as a proof of each. The first round therefore lists a dozen passes and tries the spans between them, briefly.
+//! well as a proof of each. The first round therefore lists few passes and tries the spans between them, briefly.
 //! If one is not proved, a second round compiles again, lists that span's passes too, and judges each. So only a proof
 //! is ever given to a span: any other verdict names its pass.
 

@@ -182,7 +182,7 @@ impl Job<'_> {
     /// A clean verdict, or [`not_proved`].
     fn try_span(&self, name: &str, step: &Step, sides: Result<Sides, Failure>) -> Outcome {
         let mut options = self.options(step.contract());
-        (options.timeout, options.shrink) = (options.timeout / 10, false);
+        (options.timeout, options.refutes) = (options.timeout / 5, false);
         let sides = sides.ok().filter(|_| !step.skips_stage);
         let report = sides.map(|[before, after]| super::judge(&before, &after, &options));
         let report = report.map(|mut report| {

@@ -14,7 +14,7 @@ const ALWAYS_REPORTED: [&str; 4] = [
 
 /// The passes whose outputs are listed where spans are proved. Each is an instruction selector, has flags that are
 /// checked on its own output, tells which registers are set aside, or ends a stretch that search can cross at once.
-const SPAN_ENDS: [&str; 14] = [
+const SPAN_ENDS: [&str; 16] = [
     "amdgpu-isel",
     "instruction-select",
     "finalize-isel",
@@ -29,6 +29,8 @@ const SPAN_ENDS: [&str; 14] = [
     "amdgpu-reserve-wwm-regs",
     "prologepilog",
     "block-placement",
+    "gcn-create-vopd",
+    "si-memory-legalizer",
 ];
 
 /// The machine analyses, which print as they found the function. Leaving one out of this list only costs time.

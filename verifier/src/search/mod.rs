@@ -49,7 +49,7 @@ struct Search<'a> {
 
 /// Compares the values of two functions whose flags and instructions are in order.
 pub(crate) fn compare_values(before: &Function, after: &Function, options: &Options) -> Verdict {
-    decide(before, after, options, true)
+    decide(before, after, options, options.refutes)
 }
 
 /// Whether search and the kernel alone, with no flag check and no interpreter before them, accept the values.
