@@ -9,8 +9,8 @@ use super::documents::Excerpt;
 use super::operand::FIRST_NAMED;
 use super::{Result, quoted};
 use crate::{
-    Block, BlockId, Function, Instr, InstrFlags, LiveIn, OpFlags, OpName, Opcode, Operand, Reg, RegFlags, VirtReg,
-    VirtRegInfo, op,
+    Block, BlockId, Function, Instr, InstrFlags, LiveIn, OpFlags, OpName, Opcode, Operand, Reg,
+    RegFlags, VirtReg, VirtRegInfo, op,
 };
 
 /// The limits of one instruction and of one function. Some checks take time quadratic in the first.

@@ -99,7 +99,10 @@ fn side_run(
     let initial: BTreeMap<_, _> = earlier.map(|value| (&value.name, value)).collect();
 
     // A long function is listed only where it ran or is marked.
-    let code = listing.function.instrs().filter(|(_, instr)| !instr.opcode.is_debug());
+    let code = listing
+        .function
+        .instrs()
+        .filter(|(_, instr)| !instr.opcode.is_debug());
     let mut shown: BTreeSet<InstrRef> = code.map(|(at, _)| at).collect();
     if shown.len() > MOST_STEPS {
         shown = steps

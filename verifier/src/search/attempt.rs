@@ -16,7 +16,7 @@ use crate::semantics::LaneOp;
 use crate::{Doubt, Options, Unknown, WaveState};
 
 /// Terms are walked recursively, and each step can deepen them.
-const STACK_PER_STEP: usize = 8 << 10;
+const STACK_PER_STEP: usize = 4 << 10;
 const STACK_BASE: usize = 512 << 10;
 
 /// How hard to look for a certificate.
@@ -212,6 +212,11 @@ fn explain(goals: &Goals, pair: &Pair, obligation: &Obligation) -> Unknown {
         Subject::Read(..) => "an operand has the input's value".to_owned(),
     };
     match goals.gave_up || goals.out_of_time() {
+        true if goals.is_beyond_limits && !goals.out_of_time() => unknown(
+            Doubt::Unsupported,
+            obligation.origin,
+            format!("the query whether {claim} is beyond the fixed limits on Z3's work"),
+        ),
         true => unknown(
             Doubt::Timeout,
             obligation.origin,

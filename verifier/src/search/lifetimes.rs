@@ -45,17 +45,17 @@ impl Lifetimes {
                 read.for_each(|loc| spans[loc.index()].1 = node.0 + 1);
             });
         }
-        // For each node, the loops in whose span of nodes it lies.
-        let mut loops = vec![Vec::new(); product.nodes.len()];
-        for (header, latch) in product
+        // For each node that heads a loop its latch, and the last latch of all such nodes up to it.
+        let latches: Vec<_> = product
             .ids()
-            .filter_map(|node| Some((node, product.latch(node)?)))
-        {
-            loops[header.index()..=latch.index()]
-                .iter_mut()
-                .for_each(|list| list.push((header.0, latch.0)));
-        }
-        if ends_loop_locals && loops.iter().any(|list| !list.is_empty()) {
+            .map(|node| product.latch(node).map(|latch| latch.0))
+            .collect();
+        let so_far = |last: &mut Option<u32>, latch: &Option<u32>| {
+            *last = (*last).max(*latch);
+            Some(*last)
+        };
+        let last_latches: Vec<_> = latches.iter().scan(None, so_far).collect();
+        if ends_loop_locals && latches.iter().any(Option::is_some) {
             for (header, locals) in (0..).map(BlockId).zip(flow.loop_locals(&live_ins)) {
                 locals
                     .iter()
@@ -73,11 +73,12 @@ impl Lifetimes {
                 *end = 0;
             }
             while let Some(last) = end.checked_sub(1)
-                && let Some(latch) = loops[last as usize]
-                    .iter()
-                    .filter(|span| span.0 >= *first)
-                    .map(|span| span.1)
-                    .max()
+                && let Some(latch) = match *first as usize {
+                    0 => last_latches[last as usize],
+                    first => latches
+                        .get(first..=last as usize)
+                        .and_then(|heads| *heads.iter().max()?),
+                }
                 && latch > last
             {
                 *end = latch + 1;

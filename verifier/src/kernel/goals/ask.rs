@@ -82,9 +82,10 @@ impl Goals<'_> {
             let Some(query) =
                 smtlib::query(&self.terms, given, goal, &cut).filter(|_| !time.is_zero())
             else {
-                self.gave_up = true;
+                (self.gave_up, self.is_beyond_limits) = (true, !time.is_zero());
                 return false;
             };
+            let start = Instant::now();
             let answer = solver::solve(&query, work, time);
             if let Some(Err(error)) = self
                 .emit
@@ -95,7 +96,9 @@ impl Goals<'_> {
             match answer {
                 Answer::Unsatisfiable => return true,
                 _ if !cut.is_empty() => {}
-                Answer::GaveUp => self.gave_up = true,
+                Answer::GaveUp => {
+                    (self.gave_up, self.is_beyond_limits) = (true, start.elapsed() < time)
+                }
                 Answer::Satisfiable(values) => {
                     self.models.push(
                         query

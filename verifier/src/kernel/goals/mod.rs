@@ -31,6 +31,8 @@ pub(crate) struct Goals<'a> {
     pub(crate) samples: Samples,
     pub(crate) models: Vec<Model>,
     pub(crate) gave_up: bool,
+    /// Whether it last did so with time to spare.
+    pub(crate) is_beyond_limits: bool,
     pub(crate) emit_error: Option<std::io::Error>,
     /// Z3 is asked even about goals that no sample speaks for, as most guesses at a join are.
     is_obligation: bool,
@@ -52,6 +54,7 @@ impl<'a> Goals<'a> {
             samples: Samples::default(),
             models: Vec::new(),
             gave_up: false,
+            is_beyond_limits: false,
             emit_error: None,
             deadline,
             emit,
