@@ -42,6 +42,8 @@ pub(crate) struct Record<'a> {
     pub(super) suppressed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     saved: Option<&'a SavedPair>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cpu: Option<&'static str>,
     args: Vec<String>,
     /// In the stand-in's log, what `laneproof summary` needs.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -134,6 +136,9 @@ impl<'a> Record<'a> {
             suppressed: false,
             summary: None,
             saved,
+            cpu: outcome
+                .cpu
+                .filter(|&cpu| Some(cpu) != outcome.config.cpu.as_deref()),
             args: outcome
                 .config
                 .target_args()

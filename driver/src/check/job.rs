@@ -178,6 +178,14 @@ impl Job<'_> {
 
     fn judge(&self, (name, pair): Candidate) -> Outcome {
         self.checker.announce(self.file, &name);
+        let cpu = pair.as_ref().ok().map(|(before, _)| before.subtarget.cpu());
+        Outcome {
+            cpu,
+            ..self.judge_candidate((name, pair))
+        }
+    }
+
+    fn judge_candidate(&self, (name, pair): Candidate) -> Outcome {
         match pair {
             Ok((before, after)) => {
                 let (after, contract) = (after.as_ref().unwrap_or(&before), self.config.contract());

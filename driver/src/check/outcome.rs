@@ -67,6 +67,8 @@ pub struct Outcome {
     pub is_listed: bool,
     /// The target and the flags.
     pub config: Config,
+    /// The processor that the function is compiled for, if it was read. Its own attribute can name another than the flags.
+    pub cpu: Option<&'static str>,
     /// The verifier's report, or why there was no pair to verify.
     pub result: Result<Report, Failure>,
     /// The pair, which is kept if the verdict is not clean, or on request.
@@ -97,6 +99,7 @@ impl Outcome {
             changes: false,
             is_listed: true,
             config: config.clone(),
+            cpu: None,
             result: result.map_err(|failure| failure.in_file(file)),
             pair: None,
             diff: None,

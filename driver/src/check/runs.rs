@@ -142,7 +142,11 @@ impl Job<'_> {
                 found.unproved.extend(runs.map(|run| run.pass.clone()));
                 continue;
             }
-            found.outcomes.extend(self.records(&step, &outcome));
+            let cpu = Some(header.subtarget.cpu());
+            let records = self.records(&step, &outcome).into_iter();
+            found
+                .outcomes
+                .extend(records.map(|record| Outcome { cpu, ..record }));
             if matches!(round, Round::First) {
                 // The printer is no run of the span that ends in the final MIR.
                 let inside = runs.rev().skip(usize::from(!step.ends_in_final_mir()));

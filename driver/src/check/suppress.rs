@@ -15,12 +15,9 @@ const FIELDS: [Field; 7] = [
     ("function", |outcome| outcome.function.clone()),
     ("pass", |outcome| outcome.pass.clone()),
     ("cpu", |outcome| {
-        // IR from clang names its processor itself.
-        let own = outcome
-            .pair
-            .as_ref()
-            .map(|pair| pair.before.subtarget.cpu());
-        own.or(outcome.config.cpu.as_deref())
+        outcome
+            .cpu
+            .or(outcome.config.cpu.as_deref())
             .unwrap_or_default()
             .to_owned()
     }),
