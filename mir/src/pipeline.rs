@@ -72,6 +72,10 @@ pub enum Job {
     Reordering,
     /// It turns the marks of whole-quad and whole-wave mode into writes of EXEC.
     ExecModes,
+    /// It sets the rounding mode that each instruction needs.
+    Rounding,
+    /// It sets the bits of gfx1250's register numbers that no encoding has room for.
+    HighBits,
 }
 
 #[derive(Debug)]
@@ -210,13 +214,13 @@ static ROWS: &[Row] = &[
     pass("gcn-create-vopd", within![PseudosExpanded]).does(Job::Reordering),
     pass("si-memory-legalizer", &[(PseudosExpanded, MemoryLegalized)]),
     pass("si-insert-waitcnts", &[(MemoryLegalized, WaitsInserted)]),
-    pass("si-mode-register", within![WaitsInserted]).unchecked("the rounding mode that each instruction needs"),
+    pass("si-mode-register", within![WaitsInserted]).does(Job::Rounding),
     pass("si-insert-hard-clauses", within![WaitsInserted]),
     pass("si-late-branch-lowering", within![WaitsInserted]),
     pass("si-pre-emit-peephole", within![WaitsInserted]),
     pass("post-RA-hazard-rec", &[(WaitsInserted, HazardsResolved)]),
     pass("amdgpu-wait-sgpr-hazards", &[(HazardsResolved, SgprHazardsResolved)]),
-    pass("amdgpu-lower-vgpr-encoding", within![SgprHazardsResolved]).unchecked("the high bits of register numbers"),
+    pass("amdgpu-lower-vgpr-encoding", within![SgprHazardsResolved]).does(Job::HighBits),
     pass("release-vgprs", within![SgprHazardsResolved]),
     pass("amdgpu-insert-delay-alu", within![SgprHazardsResolved]),
     pass("amdgpu-set-wave-priority", within![WaitsInserted]),

@@ -22,7 +22,7 @@ mod semantics;
 mod stage;
 mod verdict;
 
-use laneproof_mir::{Function, Job};
+use laneproof_mir::{Function, Job, OpFlags};
 
 use checks::{flags, timing};
 pub use interpreter::{Counterexample, Discrepancy, FloatFormat, InitialValue, WaveState, Word};
@@ -113,6 +113,12 @@ fn open_meaning(before: &Function, after: &Function, options: &Options) -> Optio
         Some("there is no model of the loop or the branch that the pass added")
     } else if does(Job::ExecModes) && !semantics::has_one_meaning(before) {
         Some("the difference may come from helper lanes that the pass was free to turn on or off")
+    } else if does(Job::Rounding)
+        && before
+            .instrs()
+            .any(|(_, instr)| instr.is(OpFlags::VINTRP | OpFlags::VINTERP))
+    {
+        Some("there is no model of the rounding that interpolation needs")
     } else if does(Job::SharedObjects) && stage::names_lost_object(before, after) {
         Some("two stack objects share a place, and their lifetime markers overlap")
     } else {

@@ -81,7 +81,7 @@ pub(crate) fn screen_with_doubt(
     };
     crate::stage::check_claims(before, after, options).map_err(Verdict::from)?;
     let (legal, flags) = (
-        legality::compare(before, after, options.contract.transition(before)),
+        legality::compare(before, after, &options.contract),
         flags::compare(before, after, options),
     );
     let transition = options.contract.transition(before);

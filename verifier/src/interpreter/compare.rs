@@ -180,12 +180,10 @@ impl<'a> Lockstep<'a> {
                         Err(doubt) => return Outcome::Inconclusive(doubt),
                     }
                 }
-                (ours, theirs) => {
-                    match doubt_about_order(self.input.pair, self.product, [&ours, &theirs]) {
-                        Some(doubt) => return Outcome::Inconclusive(doubt),
-                        None => Subject::Order,
-                    }
-                }
+                (ours, theirs) => match doubt_about_order(self.input.pair, [&ours, &theirs]) {
+                    Some(doubt) => return Outcome::Inconclusive(doubt),
+                    None => Subject::Order,
+                },
             };
             let origins = [origin, self.output.origin];
             return Outcome::Differs(Box::new(Difference {
@@ -321,11 +319,7 @@ impl<'a> Lockstep<'a> {
 }
 
 /// Why two observations that do not pair off need not show a fault.
-fn doubt_about_order(
-    pair: &Pair,
-    product: Option<&Product>,
-    stops: [&Stop; 2],
-) -> Option<&'static str> {
+fn doubt_about_order(pair: &Pair, stops: [&Stop; 2]) -> Option<&'static str> {
     if stops.iter().any(|stop| {
         matches!(
             stop,
@@ -336,9 +330,6 @@ fn doubt_about_order(
         )
     }) {
         return Some("the pass changed, moved or removed an operation across lanes");
-    }
-    if product.is_none() {
-        return Some("the pass changed the control flow");
     }
     let mut surplus = FxHashMap::<Symbol, i64>::default();
     let mut scratch = 0;

@@ -211,7 +211,17 @@ impl<'a> Search<'a> {
                 runs = Lockstep::new(pair, product, &state, fuel, true);
                 outcome = confirm(&mut runs);
             }
-            if matches!(outcome, Outcome::Differs(_)) && self.rests_on_overlap(pair, &state) {
+            // Where blocks have moved, the arms of a branch may have been paired wrongly.
+            let is_harmless = |difference: &Difference| {
+                matches!(difference.subject, Subject::Branch(_))
+                    && !pair.has_same_exits()
+                    && !matches!(
+                        Lockstep::new(pair, None, &state, fuel, false).run(),
+                        Outcome::Differs(_)
+                    )
+            };
+            if matches!(&outcome, Outcome::Differs(difference) if is_harmless(difference) || self.rests_on_overlap(pair, &state))
+            {
                 continue;
             }
             match outcome {

@@ -351,6 +351,13 @@ impl Pair {
         [&self.input, &self.output][side]
     }
 
+    /// Whether each block leads to the same labels, in the same order.
+    pub(crate) fn has_same_exits(&self) -> bool {
+        let [ours, theirs] = [&self.input, &self.output]
+            .map(|program| program.blocks.iter().map(|block| block.exit.targets()));
+        ours.eq(theirs)
+    }
+
     pub(crate) fn steps(&self) -> usize {
         let blocks = self.input.blocks.iter().chain(&self.output.blocks);
         blocks.map(|block| block.steps.len()).sum()

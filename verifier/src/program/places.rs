@@ -110,8 +110,8 @@ pub(crate) enum Meaning {
     Slot(FrameIndex),
     /// The hidden register that the predecessors fill for the PHI that defines this one.
     Phi(VirtReg),
-    /// The lanes of a pixel shader that are no helper lanes.
-    LiveMask,
+    /// An EXEC that the decoder keeps from one block to another.
+    SavedExec,
     /// It holds a value from one step of an instruction to another.
     Temporary,
 }
@@ -278,7 +278,7 @@ impl Locations {
             Meaning::Virtual(reg) => format!("{reg}{piece}"),
             Meaning::Slot(index) => format!("{index}{piece}"),
             Meaning::Phi(reg) => format!("the incoming value of {reg}{piece}"),
-            Meaning::LiveMask => "the live mask".to_owned(),
+            Meaning::SavedExec => "a saved EXEC".to_owned(),
             Meaning::Physical | Meaning::Temporary => "an intermediate value".to_owned(),
         }
     }

@@ -96,7 +96,7 @@ pub struct Contract {
     /// What one of the passes is there for, if nothing models that.
     pub(crate) unchecked: Option<&'static str>,
     /// A bit for the [`Job`] of each pass.
-    jobs: u8,
+    jobs: u16,
     /// One of the passes gives virtual registers physical ones.
     pub(crate) allocates: bool,
 }

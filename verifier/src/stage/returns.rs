@@ -252,7 +252,7 @@ fn kept(
             let is_free = is_chain(function)
                 && (info.has_init_whole_wave
                     || reg.bank() == Bank::Vgpr && reg.index() < FIRST_CHAIN_ARGUMENT);
-            if is_whole_wave && (info.is_entry_function || is_free) {
+            if info.is_entry_function || is_whole_wave && is_free {
                 continue;
             }
             keep(Role::Inactive, Lanes::Inactive, &|side| {

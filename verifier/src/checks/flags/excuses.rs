@@ -22,10 +22,12 @@ struct Undefined {
     is_spilled: bool,
 }
 
+/// With `is_late`, no later pass takes a vector register that a kill has freed.
 pub(super) fn first_unexcused<'a>(
     before: (&Function, &[Finding]),
     after: (&Function, &'a [Finding]),
     allocates: bool,
+    is_late: bool,
 ) -> Option<&'a Finding> {
     let mut new = after
         .1
@@ -96,13 +98,15 @@ pub(super) fn first_unexcused<'a>(
         .filter(|finding| finding.rule == Rule::PartlyUndefinedRead)
         .map(|finding| finding.at)
         .collect();
+    let is_half = |finding: &Finding| {
+        let reg = after.0[finding.at].operands[finding.operand].as_phys();
+        reg.is_some_and(|reg| reg.is_vector() && reg.size() == 1)
+    };
     // A VGPR with one live half is saved whole, although the input has ended the other half's life.
     let is_half_saved = |finding: &Finding| {
         let flagged = &after.0[finding.at];
         let is_save = |at| partial_reads.contains(&at) && after.0[at].is(OpFlags::MAY_STORE);
-        flagged.operands[finding.operand]
-            .as_phys()
-            .is_some_and(|reg| reg.is_vector() && reg.size() == 1)
+        is_half(finding)
             && finding.reader.is_some_and(is_save)
             && before.0.instrs().any(|(at, instr)| {
                 block(at) == block(finding.at)
@@ -114,7 +118,16 @@ pub(super) fn first_unexcused<'a>(
         let is_excused = match (finding.rule, finding.reg.virt()) {
             // The proof takes such a flag at its word, and so shows whether the read needs that part.
             (Rule::ReadAfterKill | Rule::ReadOfDeadDef, None)
-                if allocates && finding.reader.is_none_or(|at| partial_reads.contains(&at)) =>
+                if allocates
+                    && (is_half(finding)
+                        || finding.reader.is_none_or(|at| partial_reads.contains(&at))) =>
+            {
+                true
+            }
+            (Rule::ReadAfterKill, None)
+                if is_late
+                    && finding.reg.phys().is_some_and(|reg| reg.is_vector())
+                    && finding.reader.is_some_and(|at| partial_reads.contains(&at)) =>
             {
                 true
             }
@@ -142,7 +155,16 @@ pub(super) fn first_unexcused<'a>(
             {
                 true
             }
-            (Rule::UndefHidesValue, Some(_)) => !undefined.blocks.is_empty(),
+            // LLVM marks the pieces that nothing reads so, where they are only passed on.
+            (Rule::UndefHidesValue, Some(_)) => {
+                !undefined.blocks.is_empty()
+                    || matches!(
+                        after.0[finding.at].opcode,
+                        op::REG_SEQUENCE | op::INSERT_SUBREG | op::PHI
+                    )
+                    || after.0[finding.at].opcode == op::COPY
+                        && after.0[finding.at].operands[0].as_virt().is_some()
+            }
             (Rule::ImplicitDefHidesValue, Some(_)) => undefined.is_copied,
             (Rule::UndefinedRead, Some(_)) => had_undefined_read,
             _ => places.iter().any(|place| tainted.contains(place)),

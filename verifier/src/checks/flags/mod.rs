@@ -23,6 +23,7 @@ use laneproof_mir::{Cfg, Function, Instr, RegFlags, Release, UnitSet};
 use rustc_hash::FxHashSet;
 
 use super::Findings;
+use crate::stage::Pending;
 use crate::{Fault, Options};
 use finding::{Finding, Rule};
 
@@ -89,9 +90,20 @@ pub(crate) fn compare(before: &Function, after: &Function, options: &Options) ->
     let is_worth_a_note = |finding: &&Finding| {
         finding.rule.stands_alone() && finding.reader.is_none_or(|at| !partial.contains(&at))
     };
+    let is_late = options.contract.names_passes()
+        && !options
+            .contract
+            .transition(before)
+            .output
+            .contains(Pending::COPIES);
     Findings {
-        added: excuses::first_unexcused((before, &old), (after, new), options.contract.allocates)
-            .map(|finding| finding.describe(after)),
+        added: excuses::first_unexcused(
+            (before, &old),
+            (after, new),
+            options.contract.allocates,
+            is_late,
+        )
+        .map(|finding| finding.describe(after)),
         inherited: Findings::notes(
             old.iter()
                 .filter(is_worth_a_note)

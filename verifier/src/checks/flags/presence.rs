@@ -93,6 +93,16 @@ fn copied_agprs(first: &Instr, second: &Instr) -> impl Iterator<Item = PhysReg> 
         .filter_map(move |(_, operand, reg)| (is_copy && operand.is_use()).then_some(reg))
 }
 
+/// Whether a marker names the 64-bit register that `half` is part of. In wave32 LLVM spells a marker of VCC `$vcc_lo`.
+fn marks_pair_of(marker: PhysReg, half: PhysReg) -> bool {
+    let pair = if marker == PhysReg::VCC_LO {
+        PhysReg::VCC
+    } else {
+        marker
+    };
+    pair.dword_count() == 2 && pair.contains(half)
+}
+
 impl Walk<'_> {
     fn reads(&mut self, at: InstrRef, instr: &Instr) {
         let uses = physical(instr).filter(|(_, operand, _)| operand.is_use());
@@ -173,18 +183,15 @@ impl Walk<'_> {
             if let Some(earlier) = at.index.checked_sub(1).map(|index| &instrs[index]) {
                 copied_agprs(earlier, instr).for_each(|reg| hidden.remove(reg));
             }
-            if reg.dword_count() == 2
-                && instr.opcode != op::IMPLICIT_DEF
-                && real().any(|half| reg.contains(half))
-            {
+            if instr.opcode != op::IMPLICIT_DEF && real().any(|half| marks_pair_of(reg, half)) {
                 hidden.subtract(&self.halves);
             }
             self.overwrites.insert((at, index), hidden.mask_of(reg));
         }
         for half in real() {
-            match defs.clone().any(|(index, _, pair)| {
-                !gives_value(index) && pair.dword_count() == 2 && pair.contains(half)
-            }) {
+            match (defs.clone())
+                .any(|(index, _, pair)| !gives_value(index) && marks_pair_of(pair, half))
+            {
                 true => self.halves.insert(half),
                 false => self.halves.remove(half),
             }

@@ -4,17 +4,18 @@
 //! faults are counted by rule, and the output is refuted when it has more than the input accounts for.
 
 mod branches;
+mod high_bits;
 mod issue;
 mod memory;
 mod structure;
 
-use laneproof_mir::{Function, Illegal, InstrFlags, InstrRef, OpFlags, Operand, Reg, op};
+use laneproof_mir::{Function, Illegal, InstrFlags, InstrRef, Job, OpFlags, Operand, Reg, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Findings;
 use crate::Fault;
 use crate::semantics::misindexed;
-use crate::stage::{Pending, Transition};
+use crate::stage::{Contract, Pending};
 pub(crate) use structure::check as check_structure;
 
 /// `with_ties` says whether tied virtual registers must be one.
@@ -85,7 +86,8 @@ pub(crate) fn faults(function: &Function) -> Vec<Fault> {
 }
 
 /// The first illegal instruction that `after` adds, and those that `before` already has.
-pub(crate) fn compare(before: &Function, after: &Function, transition: Transition) -> Findings {
+pub(crate) fn compare(before: &Function, after: &Function, contract: &Contract) -> Findings {
+    let transition = contract.transition(before);
     let [had_ties, has_ties] =
         [transition.input, transition.output].map(|pending| !pending.contains(Pending::TIES));
     let old = illegalities(before, had_ties);
@@ -115,10 +117,22 @@ pub(crate) fn compare(before: &Function, after: &Function, transition: Transitio
             .then(|| branches::out_of_range(after))?
             .filter(|_| is_due())
     };
+    let misnumbered = || {
+        let sets_bits = |function: &Function| {
+            function
+                .instrs()
+                .any(|(_, instr)| instr.opcode == op::S_SET_VGPR_MSB)
+        };
+        let is_due = contract.does(Job::HighBits)
+            || (sets_bits(before) || sets_bits(after)) && high_bits::misnumbered(before).is_none();
+        let (at, problem) = is_due.then(|| high_bits::misnumbered(after))??;
+        Some(fault(after, at, "high-bits", problem))
+    };
     Findings {
         added: added
             .or_else(left_over)
             .or_else(too_far)
+            .or_else(misnumbered)
             .or_else(|| new_fast_math_flag(before, after))
             .or_else(|| moved_fixed_register(before, after))
             .or_else(|| memory::new_claim(before, after))

@@ -66,10 +66,11 @@ pub(super) fn have_same_edges(pair: &Pair) -> bool {
 }
 
 /// `None` if the branches do not correspond.
-pub(super) fn align(pair: &Pair) -> Option<Vec<Node>> {
+///
+/// A branch and its inverse decode alike, so arms are paired by the condition's value. With `by_label`, which needs the
+/// same edges in both, they are paired by their targets, and the condition itself may be inverted.
+pub(super) fn align(pair: &Pair, by_label: bool) -> Option<Vec<Node>> {
     let leaves = Side::BOTH.map(|side| leaves(pair.program(side)));
-    // A branch and its inverse decode alike. But if no edge has changed, the condition itself may be inverted.
-    let by_label = have_same_edges(pair);
     let mut nodes = Nodes::new(pair);
     while let Some(at) = nodes.next() {
         let counts = Side::BOTH.map(|side| leaves[side][at[side].index()]);

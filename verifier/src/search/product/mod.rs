@@ -85,16 +85,18 @@ impl Product {
         };
         let may_correspond = branches(Side::Input) == branches(Side::Output);
         may_correspond
-            .then(|| by_shape::align(pair))?
+            .then(|| by_shape::align(pair, by_shape::have_same_edges(pair)))?
             .map(Self::ordered)
     }
 
     /// The products to try where the control flow has changed, if that of [`Product::of`] gives no proof.
     pub(crate) fn others(pair: &Pair, has_first: bool) -> Vec<Self> {
-        if by_shape::have_same_edges(pair) {
+        if pair.has_same_exits() {
             return Vec::new();
         }
-        let by_shape = (!has_first).then(|| by_shape::align(pair)).flatten();
+        let by_shape = (!has_first || by_shape::have_same_edges(pair))
+            .then(|| by_shape::align(pair, false))
+            .flatten();
         by_shape
             .into_iter()
             .chain(by_work::align(pair))

@@ -5,8 +5,8 @@
 //! correct fold leaves the event the same.
 
 use laneproof_mir::{
-    Bank, Indexing, LaneUse, MemoryEffect, OpFlags, OpName, Operand, PhysReg, Reg, RegOperand,
-    Traits, op,
+    Bank, Indexing, Instr, LaneUse, MemoryEffect, OpFlags, OpName, Operand, PhysReg, Reg,
+    RegOperand, Traits, op,
 };
 
 use super::claims::Ordering;
@@ -31,6 +31,14 @@ pub(super) enum Eventful {
     Call,
     Return,
     End,
+}
+
+/// Inline assembly that says it has no side effect and touches no memory.
+fn is_pure_assembly(instr: &Instr) -> bool {
+    const SIDE_EFFECT_LOAD_OR_STORE: i64 = 0b1_1001;
+    let properties = instr.operands.get(1).and_then(Operand::as_imm);
+    instr.opcode == op::INLINEASM
+        && properties.is_some_and(|bits| bits & SIDE_EFFECT_LOAD_OR_STORE == 0)
 }
 
 /// The symbol of falling off the last block.
@@ -59,6 +67,9 @@ impl Decoder<'_> {
             },
             Eventful::Effect => self.operation(plan, EventKind::Effect),
             Eventful::CrossLane => self.operation(plan, EventKind::CrossLane),
+            Eventful::Declared if is_pure_assembly(instr) => {
+                self.declared(plan, EventKind::CrossLane, self.lanes)
+            }
             Eventful::Declared => self.declared(plan, EventKind::Effect, self.lanes),
             Eventful::End => self.declared(plan, EventKind::End, Lanes::All),
             Eventful::Call => self.transfer(plan, EventKind::Call),
@@ -460,8 +471,7 @@ impl Decoder<'_> {
             .instr()
             .regs()
             .any(|operand| self.function.is_vector(operand.reg));
-        let with_exec =
-            kind == EventKind::Effect && (has_lanes || self.instr().opcode != op::S_NOP);
+        let with_exec = kind != EventKind::End && (has_lanes || self.instr().opcode != op::S_NOP);
         let reads = self.observe(values, lanes, with_exec);
         self.emit_event(kind, symbol, reads, results);
         Ok(())

@@ -124,7 +124,7 @@ impl Plan {
         });
         Self {
             family: dpp.map_or_else(|| family(opcode, stem, subtarget), Family::Dpp),
-            symbol: Symbol::named(stem),
+            symbol: Symbol::named(stem.trim_end_matches("_TERMINATOR")),
             stem,
             sources: uses()
                 .filter(|(_, info)| table::is_source(info))
@@ -148,9 +148,10 @@ fn family(opcode: Opcode, stem: &str, subtarget: &Subtarget) -> Family {
         .or_else(|| Memory::of(opcode).map(Family::Memory));
     named.unwrap_or_else(|| match stem {
         "INLINEASM" | "INLINEASM_BR" | "S_NOP" => Family::Event(Eventful::Declared),
-        "S_SET_GPR_IDX_IDX" | "S_SET_GPR_IDX_MODE" | "S_SETVSKIP" | "S_SET_VGPR_MSB"
-        | "S_RFE_B64" | "S_RFE_RESTORE_B64" | "S_CBRANCH_G_FORK" | "S_CBRANCH_I_FORK"
-        | "S_CBRANCH_JOIN" => Family::Unmodelled,
+        "S_SET_GPR_IDX_IDX" | "S_SET_GPR_IDX_MODE" | "S_SETVSKIP" | "S_RFE_B64"
+        | "S_RFE_RESTORE_B64" | "S_CBRANCH_G_FORK" | "S_CBRANCH_I_FORK" | "S_CBRANCH_JOIN" => {
+            Family::Unmodelled
+        }
         _ if opcode.is(OpFlags::RETURN) && stem.starts_with("S_ENDPGM") => {
             Family::Event(Eventful::End)
         }
@@ -174,10 +175,13 @@ fn is_wide_and_lane_wise(stem: &str) -> bool {
         .any(|start| stem.starts_with(start))
 }
 
-/// Debug information, scheduling hints and waits. Wait counts and hazards are outside the contract.
+/// Debug information, scheduling hints and waits. Those have rules of their own, as do the high bits of register numbers.
 fn does_nothing(opcode: Opcode, stem: &str) -> bool {
     let is_wait = opcode.has(Traits::WAIT);
-    let is_hint = matches!(stem, "BUNDLE" | "S_CLAUSE" | "S_DELAY_ALU" | "V_NOP");
+    let is_hint = matches!(
+        stem,
+        "BUNDLE" | "S_CLAUSE" | "S_DELAY_ALU" | "V_NOP" | "S_SET_VGPR_MSB"
+    );
     opcode.is_debug() || is_wait || is_hint || opcode.is(OpFlags::META) && stem != "WAVE_BARRIER"
 }
 

@@ -24,6 +24,7 @@ pub(super) mod sdwa;
 mod selected;
 mod special;
 mod transfer;
+mod waterfall;
 mod whole_quad;
 mod whole_wave;
 
@@ -73,11 +74,12 @@ pub(crate) fn decode(
     frame: &dyn Fn(FrameIndex) -> Source,
     reading: &Reading,
 ) -> Decoded<Program> {
-    let unknown = function
-        .instrs()
-        .filter(|(_, instr)| !instr.opcode.is_known());
-    let halves = unknown
-        .filter_map(|(at, instr)| Some((at, instr.dual_halves()?)))
+    let parts = |instr: &Instr| match instr.opcode.is_known() {
+        true => special::conversion(instr).map(|conversion| vec![conversion]),
+        false => instr.dual_halves().map(Vec::from),
+    };
+    let parts = (function.instrs())
+        .filter_map(|(at, instr)| Some((at, parts(instr)?)))
         .collect();
     let is_per_lane =
         |reg| (reading.selected.as_ref()).is_some_and(|selected| selected.registers.contains(&reg));
@@ -90,12 +92,13 @@ pub(crate) fn decode(
         subtarget: &function.subtarget,
         frame,
         reading,
-        halves: &halves,
-        half: None,
+        parts: &parts,
+        part: None,
         replaced: Vec::new(),
         scc_mask: None,
         new_scc_mask: None,
         live_mask: None,
+        repeating: None,
         locations: Locations::new(function, is_per_lane),
         blocks: vec![empty; function.blocks.len().max(1)],
         label: None,
@@ -129,9 +132,9 @@ struct Decoder<'a> {
     subtarget: &'a Subtarget,
     frame: &'a dyn Fn(FrameIndex) -> Source,
     reading: &'a Reading,
-    /// The operations of each VOPD instruction, and the one that is being decoded.
-    halves: &'a FxHashMap<InstrRef, [Instr; 2]>,
-    half: Option<&'a Instr>,
+    /// The operations of each VOPD instruction or rounding pseudo, and the one that is being decoded.
+    parts: &'a FxHashMap<InstrRef, Vec<Instr>>,
+    part: Option<&'a Instr>,
     /// What stands in for some operands of the current instruction, by their positions.
     replaced: Vec<(usize, Source)>,
     /// A lane mask that says the same as SCC, and whether it was computed lane by lane.
@@ -139,6 +142,7 @@ struct Decoder<'a> {
     /// The same, once the current instruction is done.
     new_scc_mask: Option<(Place, bool)>,
     live_mask: Option<Place>,
+    repeating: Option<waterfall::Repeating>,
     locations: Locations,
     blocks: Vec<Block>,
     /// The block being filled, until control has left it.
@@ -157,7 +161,7 @@ struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     fn instr(&self) -> &'a Instr {
-        self.half.unwrap_or_else(|| &self.function[self.at])
+        self.part.unwrap_or_else(|| &self.function[self.at])
     }
 
     /// The instructions of the block before this one.
@@ -178,8 +182,10 @@ impl<'a> Decoder<'a> {
 
     fn instruction(&mut self) -> Decoded {
         self.enter_whole_quads();
+        self.open_waterfall()?;
         let saved = self.leave_whole_quads();
-        match self.halves.get(&self.at) {
+        match self.parts.get(&self.at).map(Vec::as_slice) {
+            Some([conversion]) => self.rounded(conversion)?,
             Some(halves) => self.dual(halves)?,
             None => self.operation_alone()?,
         }
@@ -187,21 +193,22 @@ impl<'a> Decoder<'a> {
         if let Some(saved) = saved {
             self.assign(self.locations.exec(), Source::Reg(saved));
         }
+        self.close_waterfall();
         Ok(())
     }
 
     /// Both operations read before either writes.
-    fn dual(&mut self, halves: &'a [Instr; 2]) -> Decoded {
+    fn dual(&mut self, halves: &'a [Instr]) -> Decoded {
         let mut results = Vec::new();
         for half in halves {
-            self.half = Some(half);
+            self.part = Some(half);
             let (to, new) = (self.def(0)?, Source::Reg(self.temporary(2, true)));
             self.replaced = vec![(0, new)];
             self.operation_alone()?;
             self.replaced.clear();
             results.push((to, new));
         }
-        (self.half, self.deferred) = (None, results);
+        (self.part, self.deferred) = (None, results);
         self.flush();
         Ok(())
     }

@@ -43,7 +43,13 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn place(&self, operand: &RegOperand) -> Decoded<Place> {
-        let place = self.locations.operand(operand);
+        let mut repeated = self.repeating.iter().flat_map(|open| &open.values);
+        let is_named =
+            |(own, _): &&(RegOperand, Place)| (own.reg, own.sub) == (operand.reg, operand.sub);
+        let place = repeated
+            .find(is_named)
+            .map(|&(_, value)| value)
+            .or_else(|| self.locations.operand(operand));
         place.ok_or_else(|| {
             self.unsupported(format_args!(
                 "{}, which has no class or lacks that piece",

@@ -11,6 +11,7 @@ use laneproof_mir::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::operands::constant;
+use super::waterfall::Waterfall;
 use super::{Decoded, Decoder};
 use crate::program::{Dest, Place, Source, Taint};
 use crate::semantics::domain::Width;
@@ -24,6 +25,8 @@ pub(crate) struct Selected {
     instrs: FxHashSet<InstrRef>,
     /// The registers that `V_MOV_B32` gives the value 0.
     zeros: FxHashSet<VirtReg>,
+    /// By their first instructions.
+    pub(super) waterfalls: FxHashMap<InstrRef, Waterfall>,
 }
 
 fn is_move(instr: &Instr) -> bool {
@@ -129,6 +132,18 @@ impl Selected {
                 }
             }
         }
+        let is_per_lane = |reg: Reg| {
+            function.is_vector(reg)
+                || reg
+                    .virt()
+                    .is_some_and(|reg| selected.registers.contains(&reg))
+        };
+        let waterfalls = function
+            .instrs()
+            .filter_map(|(at, _)| Waterfall::around(function, at, is_per_lane));
+        selected.waterfalls = waterfalls
+            .map(|waterfall| (waterfall.first, waterfall))
+            .collect();
         let is_zero = |instr: &&Instr| {
             instr.opcode == op::V_MOV_B32_e32 && instr.imm(OpName::Src0) == Some(0)
         };

@@ -1,6 +1,6 @@
 //! Instructions on the wave's special state: hardware registers, the program counter, EXEC and M0.
 
-use laneproof_mir::{Generation, PhysReg, op};
+use laneproof_mir::{Generation, Instr, Opcode, PhysReg, op};
 
 use super::operands::constant;
 use super::{Decoded, Decoder};
@@ -22,6 +22,7 @@ pub(super) enum Special {
     SetReg,
     /// Sets four bits of MODE, from this one on.
     SetMode(u8),
+    /// A conversion of this format to the next narrower one, which names its own rounding.
     GetPc,
     PcRelative,
     /// Saves EXEC and enables all lanes.
@@ -62,7 +63,21 @@ impl Special {
     }
 }
 
-impl Decoder<'_> {
+/// The conversion that an `FPTRUNC_ROUND` pseudo becomes.
+pub(super) fn conversion(pseudo: &Instr) -> Option<Instr> {
+    let name = pseudo.opcode.name().strip_prefix("FPTRUNC_ROUND_")?;
+    let (formats, encoding) = name.split_once("_PSEUDO")?;
+    let encoding = if encoding.is_empty() {
+        "_e32"
+    } else {
+        encoding
+    };
+    let opcode = Opcode::from_name(&format!("V_CVT_{formats}{encoding}"))?;
+    let (_, operands) = pseudo.explicit_operands().split_last()?;
+    (operands.len() == opcode.operands().len()).then(|| Instr::new(opcode, operands.to_vec()))
+}
+
+impl<'a> Decoder<'a> {
     pub(super) fn special(&mut self, kind: Special) -> Decoded {
         let (exec, scc) = (self.locations.exec(), self.locations.scc());
         match kind {
@@ -114,6 +129,19 @@ impl Decoder<'_> {
                 self.assign(PhysReg::M0.into(), Source::Symbol { symbol, width: 32 });
             }
         }
+        Ok(())
+    }
+
+    /// Runs `conversion` with the rounding that the current pseudo names last.
+    pub(super) fn rounded(&mut self, conversion: &'a Instr) -> Decoded {
+        let mode = self.locations.mode();
+        let saved = self.snapshot(Source::Reg(mode));
+        let rounding = self.immediate(conversion.operands.len())?;
+        self.set_mode(constant(32, rounding as u64), 2, 2);
+        self.part = Some(conversion);
+        self.operation_alone()?;
+        self.part = None;
+        self.assign(mode, Source::Reg(saved));
         Ok(())
     }
 

@@ -54,7 +54,7 @@ impl Decoder<'_> {
         let (exec, live) = (
             self.locations.exec(),
             self.locations
-                .add(Meaning::LiveMask, self.mask_units(), false),
+                .add(Meaning::SavedExec, self.mask_units(), false),
         );
         self.assign(live, self.exec());
         self.compute(
