@@ -97,9 +97,11 @@ impl Product {
         let by_shape = (!has_first || by_shape::have_same_edges(pair))
             .then(|| by_shape::align(pair, false))
             .flatten();
+        let keeps_blocks = pair.input.blocks.len() == pair.output.blocks.len();
+        let by_work = by_work::align(pair, false).or_else(|| keeps_blocks.then(|| by_work::align(pair, true))?);
         by_shape
             .into_iter()
-            .chain(by_work::align(pair))
+            .chain(by_work)
             .map(Self::ordered)
             .collect()
     }
