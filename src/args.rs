@@ -30,10 +30,8 @@ pub(crate) struct Selection {
 
 impl Selection {
     pub(crate) fn apply(self, checker: &mut Checker) {
-        if !self.pass.iter().any(|list| list == "all") {
-            self.pass
-                .iter()
-                .for_each(|list| checker.explicit.add_passes(list));
+        for list in &self.pass {
+            checker.explicit.add_passes(list);
         }
         checker.function = self.function;
     }

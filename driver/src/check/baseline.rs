@@ -1,5 +1,8 @@
 //! Compares verdicts with those of an older compiler.
 
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+
 use super::{Checked, Checker, Compiler, Error, Input, Outcome, Severity};
 
 /// A function that every release compiles.
@@ -33,6 +36,8 @@ impl Checker {
             let checker = Self {
                 compiler: baseline.clone(),
                 baseline: None,
+                // A span could hide the very fault that the two have in common.
+                proves_spans: false,
                 ..self.clone()
             };
             match checker.check(input) {
@@ -40,12 +45,27 @@ impl Checker {
                 Err(error) => checked.notes.push(format!("no baseline: {error}")),
             }
         }
+        let verdicts: HashMap<_, _> = old
+            .iter()
+            .map(|old| (job(old), (old.verdict(), old.severity())))
+            .collect();
+        // A pipeline that ran to its end has no record of a run that changed nothing.
+        let mut compiled: HashSet<_> = old
+            .iter()
+            .filter(|old| old.is_from_pipeline)
+            .map(compilation)
+            .collect();
+        for broken in old.iter().filter(|old| old.instance.is_none()) {
+            compiled.remove(&compilation(broken));
+        }
         for outcome in &mut checked.outcomes {
-            let old = old.iter().find(|old| is_same_job(old, outcome));
-            outcome.baseline = old.map(Outcome::verdict);
+            let is_idle = outcome.instance.is_some() && compiled.contains(&compilation(outcome));
+            let old = verdicts.get(&job(outcome)).copied();
+            let old = old.or(is_idle.then_some(("unchanged", Severity::Clean)));
+            outcome.baseline = old.map(|(verdict, _)| verdict);
             // An input that is invalid was not checked at all, whatever the baseline says.
             let was_checked = |severity: &Severity| *severity != Severity::Invalid;
-            let allowed = old.map(Outcome::severity).filter(was_checked);
+            let allowed = old.map(|(_, severity)| severity).filter(was_checked);
             // Wrong code is worse than a crash, which at least shows.
             let hides_wrong_code =
                 outcome.verdict() == "refuted" && outcome.baseline == Some("crashed");
@@ -56,9 +76,18 @@ impl Checker {
     }
 }
 
-fn is_same_job(a: &Outcome, b: &Outcome) -> bool {
-    // Two releases may put other passes into one span.
-    a.config.new_pipeline() == b.config.new_pipeline()
-        && (&a.function, &a.pass, a.instance, a.config.target_args())
-            == (&b.function, &b.pass, b.instance, b.config.target_args())
+/// The function and the target.
+fn compilation(outcome: &Outcome) -> (String, Vec<String>) {
+    (outcome.function.clone(), outcome.config.target_args())
+}
+
+/// What pairs the outcomes of two compilers. Two releases may put other passes into one span.
+fn job(outcome: &Outcome) -> impl Eq + Hash + use<> {
+    let new_pipeline = outcome.config.new_pipeline().map(str::to_owned);
+    (
+        compilation(outcome),
+        outcome.pass.clone(),
+        outcome.instance,
+        new_pipeline,
+    )
 }

@@ -72,8 +72,10 @@ pub(super) fn align(pair: &Pair, by_label: bool) -> Option<Vec<Node>> {
                     || distance(length) < distance(whole) + i64::from(!is_like)
             });
         let last = paths[Side::Input].last();
-        let same_block = (paths[Side::Output].iter()).position(|label| by_label && Some(label) == last);
-        let straight = same_block.map_or(straight, |at| Some(at + 1).filter(|&length| length < whole));
+        let same_block =
+            (paths[Side::Output].iter()).position(|label| by_label && Some(label) == last);
+        let straight =
+            same_block.map_or(straight, |at| Some(at + 1).filter(|&length| length < whole));
         if let (
             &Exit::Branch {
                 condition,

@@ -98,7 +98,8 @@ impl Product {
             .then(|| by_shape::align(pair, false))
             .flatten();
         let keeps_blocks = pair.input.blocks.len() == pair.output.blocks.len();
-        let by_work = by_work::align(pair, false).or_else(|| keeps_blocks.then(|| by_work::align(pair, true))?);
+        let by_work = by_work::align(pair, false)
+            .or_else(|| keeps_blocks.then(|| by_work::align(pair, true))?);
         by_shape
             .into_iter()
             .chain(by_work)
