@@ -102,6 +102,7 @@ impl Masked<'_> {
 
     /// The bits of an AND or OR that one defined argument settles, or both do.
     fn settled(&mut self, op: BinaryOp, a: Value, b: Value) -> Term {
+        let [a, b] = self.ordered(a, b);
         let (width, masks) = (self.0.width(a.bits), [self.mask(a), self.mask(b)]);
         let terms = &mut *self.0;
         let mut settled = terms.and(masks[0], masks[1]);

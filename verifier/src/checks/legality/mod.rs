@@ -261,15 +261,17 @@ fn moved_fixed_register(before: &Function, after: &Function) -> Option<Fault> {
 
 /// Something that `prologepilog` should have replaced.
 fn leftover(before: &Function, after: &Function) -> Option<Fault> {
-    let had_virtual = before
-        .instrs()
-        .any(|(_, instr)| instr.regs().any(|operand| operand.reg.virt().is_some()));
+    let registers = before.instrs().flat_map(|(_, instr)| instr.regs());
+    let classes: Vec<_> = registers
+        .filter_map(|operand| Some(before.class(operand.reg.virt()?)))
+        .collect();
+    let is_new = |reg| !classes.contains(&after.class(reg));
     after
         .instrs()
         .filter(|(_, instr)| !instr.opcode.is_debug() && !instr.is(OpFlags::META))
         .find_map(|(at, instr)| {
             let is_left = |operand: &Operand| {
-                operand.as_frame_index().is_some() || (operand.as_virt().is_some() && !had_virtual)
+                operand.as_frame_index().is_some() || operand.as_virt().is_some_and(is_new)
             };
             let index = instr.operands.iter().position(is_left)?;
             let (operand, block) = (instr.operands[index].display(after), after[at.block].number);

@@ -159,7 +159,7 @@ impl Terms {
     fn rewrite_with_const(&mut self, op: BinaryOp, a: Term, bits: u64) -> Rewritten {
         let width = self.width(a);
         let possible = self.greatest(a);
-        if op == And && width >= 32 && bits == ones(width / 2) && possible & !bits != 0 {
+        if op == And && width >= 16 && bits == ones(width / 2) && possible & !bits != 0 {
             let half = self.extract(a, 0, width / 2);
             return Some((Rule::MaskOfHalf, self.zero_extend(half, width)));
         }
@@ -348,6 +348,19 @@ impl Terms {
                 let low = low + self.as_const(amount)? as Width;
                 (Rule::ExtractOfShift, self.extract(inner, low, width))
             }
+            Node::Binary(And, inner, mask)
+                if (low, width) == (0, 16) && self.as_const(mask) == Some(0xff) =>
+            {
+                let byte = self.extract(inner, 0, 8);
+                (Rule::MaskOfHalf, self.zero_extend(byte, width))
+            }
+            Node::Binary(LShr, inner, amount)
+                if self.width(a) <= 32 && self.as_const(amount).is_some() =>
+            {
+                let low = low + self.as_const(amount)? as Width;
+                let rest = self.extract(inner, low, self.width(a) - low);
+                (Rule::ExtractOfShift, self.zero_extend(rest, width))
+            }
             _ => {
                 let fewer = self.fewer_pieces(a, ones(width) << low)?;
                 (Rule::Demanded, self.extract(fewer, low, width))
@@ -386,6 +399,16 @@ impl Terms {
                 if a == b && upper == lower + self.width(low) =>
             {
                 (Rule::ConcatOfExtracts, self.extract(a, lower, width))
+            }
+            (Node::Const(0), Node::Extract(whole, at))
+                if width <= 32
+                    && self.width(whole) == width
+                    && self.greatest(whole) >> (at + seam) == 0 =>
+            {
+                (
+                    Rule::ExtendTopField,
+                    self.with_const(LShr, whole, at.into()),
+                )
             }
             (Node::SignExtend(a), Node::SignExtend(b)) if a == b && self.width(a) == 1 => {
                 (Rule::ConcatOfSignExtends, self.sign_extend(a, width))

@@ -69,6 +69,7 @@ rules! {
     ExtractOfLogic,
     /// Bits of a right shift are other bits of what is shifted.
     ExtractOfShift,
+    ExtendTopField,
     ConcatOfExtracts,
     ConcatOfSignExtends,
     ConcatOfMerges,

@@ -45,22 +45,16 @@ fn skipped(program: &Program, nonzero: Label, zero: Label) -> i64 {
     })
 }
 
-/// With `by_label`, the blocks of the two programs are taken to correspond, and only their exits to differ.
-pub(super) fn align(pair: &Pair, by_label: bool) -> Option<Vec<Node>> {
+pub(super) fn align(pair: &Pair) -> Option<Vec<Node>> {
     let (input, output) = (&pair.input, &pair.output);
     // How much more work the output has to do from a cut point on.
     let mut leads = FxHashMap::<[Label; 2], i64>::default();
     let (mut nodes, mut skips) = (Nodes::new(pair), Vec::new());
-    let mut never_taken = FxHashSet::default();
     while let Some(at) = nodes.next() {
         let mut paths = Side::BOTH.map(|side| chain(pair.program(side), at[side]));
         let [ours, theirs] = Side::BOTH.map(|side| {
             &pair.program(side).blocks[paths[side][paths[side].len() - 1].index()].exit
         });
-        if never_taken.contains(&at) {
-            nodes.add(paths, std::iter::empty());
-            continue;
-        }
         let due = leads.get(&at).unwrap_or(&0) + work(input, &paths[Side::Input]);
         let distance = |length: usize| (work(output, &paths[Side::Output][..length]) - due).abs();
         let whole = paths[Side::Output].len();
@@ -71,11 +65,6 @@ pub(super) fn align(pair: &Pair, by_label: bool) -> Option<Vec<Node>> {
                 !matches!(theirs, Exit::Branch { .. })
                     || distance(length) < distance(whole) + i64::from(!is_like)
             });
-        let last = paths[Side::Input].last();
-        let same_block =
-            (paths[Side::Output].iter()).position(|label| by_label && Some(label) == last);
-        let straight =
-            same_block.map_or(straight, |at| Some(at + 1).filter(|&length| length < whole));
         if let (
             &Exit::Branch {
                 condition,
@@ -88,12 +77,13 @@ pub(super) fn align(pair: &Pair, by_label: bool) -> Option<Vec<Node>> {
         {
             let next = paths[Side::Output][length];
             paths[Side::Output].truncate(length);
-            if condition == Source::Reg(input.locations.exec()) && nonzero != zero {
+            let lead = due - work(output, &paths[Side::Output]);
+            if lead < 0 {
+                // The output has merged the code behind the branch into its block, and the input has to catch up.
+                leads.extend([nonzero, zero].map(|arm| ([arm, next], lead)));
+            } else if condition == Source::Reg(input.locations.exec()) && nonzero != zero {
                 leads.insert([zero, next], skipped(input, nonzero, zero));
                 skips.push([zero, next]);
-            } else if by_label {
-                let others = [nonzero, zero].into_iter().filter(|&arm| arm != next);
-                never_taken.extend(others.map(|arm| [arm, next]));
             }
             nodes.add(paths, [[nonzero, next], [zero, next]].into_iter());
             continue;

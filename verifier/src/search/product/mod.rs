@@ -1,5 +1,6 @@
 //! Proposes the cut points and the path pairs between them: the control flow of the product program.
 
+mod by_position;
 mod by_shape;
 mod by_work;
 
@@ -97,12 +98,9 @@ impl Product {
         let by_shape = (!has_first || by_shape::have_same_edges(pair))
             .then(|| by_shape::align(pair, false))
             .flatten();
-        let keeps_blocks = pair.input.blocks.len() == pair.output.blocks.len();
-        let by_work = by_work::align(pair, false)
-            .or_else(|| keeps_blocks.then(|| by_work::align(pair, true))?);
-        by_shape
-            .into_iter()
-            .chain(by_work)
+        (by_position::align(pair).into_iter())
+            .chain(by_shape)
+            .chain(by_work::align(pair))
             .map(Self::ordered)
             .collect()
     }
