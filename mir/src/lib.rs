@@ -31,6 +31,7 @@ macro_rules! debug_as_display {
     )*};
 }
 
+mod alias;
 mod budget;
 mod cfg;
 mod convention;
@@ -43,6 +44,7 @@ mod print;
 mod shape;
 mod target;
 
+pub use alias::{Aliasing, ModuleFacts, Provenance};
 pub use model::{
     Argument, ArgumentPlace, AtomicOrdering, Block, BlockId, CallingConv, Frame, FrameIndex,
     Function, FunctionInfo, Instr, InstrBuilder, InstrFlags, InstrRef, LiveIn, MemoryFlags,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use laneproof_mir::Release;
+use laneproof_mir::{Aliasing, Release};
 
 use crate::{Callees, Contract};
 
@@ -24,6 +24,8 @@ pub struct Options {
     /// The names of the module's synchronization scopes, in the order in which LLVM numbered them from 2 on.
     /// `ATOMIC_FENCE` has only the number.
     pub sync_scopes: Arc<[String]>,
+    /// Which accesses the function's IR says never overlap.
+    pub aliasing: Arc<Aliasing>,
     /// The wall time allowed for one pair.
     pub timeout: Duration,
     /// Turns off every simplification rule, leaving all reasoning to Z3.
@@ -48,6 +50,7 @@ impl Default for Options {
             callees: Arc::default(),
             has_only_known_callers: false,
             sync_scopes: Arc::default(),
+            aliasing: Arc::default(),
             timeout: Duration::from_secs(30),
             solver_only: false,
             emit_smt: None,

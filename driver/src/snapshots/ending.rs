@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
 
-use laneproof_mir::{Function, ParseOptions, PhysReg, Release, parse};
+use laneproof_mir::{Aliasing, Function, ModuleFacts, ParseOptions, PhysReg, Release, parse};
 
 use super::Spool;
-use super::calls::Calls;
+use super::calls::{Calls, globals};
 use super::log::Listing;
 use super::scopes::Fences;
 use crate::llc::{Config, Documents, Failure};
@@ -25,6 +25,9 @@ pub(crate) struct Ending {
     options: ParseOptions,
     pub(super) calls: Calls,
     pub(super) fences: Fences,
+    facts: ModuleFacts,
+    /// The bytes of each function's IR.
+    definitions: HashMap<String, Range<u64>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +46,12 @@ impl Ending {
         let mut documents = HashMap::new();
         let (mut part, mut start) = (Part::Outside, (0, 0));
         let (mut calls, mut fences) = (Calls::default(), Fences::default());
+        let (mut facts, mut definitions) = (ModuleFacts::default(), HashMap::new());
+        let mut defining = (String::new(), 0);
         file.scan(|line, bytes| {
+            if part == Part::Ir {
+                facts.read(line);
+            }
             match part {
                 Part::Ir | Part::IrBody => {
                     calls.read_ir(line);
@@ -61,9 +69,14 @@ impl Ending {
                 }
                 (Part::Outside, _) => return,
                 (Part::Ir, _) if line.starts_with("  define ") && line.ends_with('{') => {
+                    let name = globals(line).next().map_or("", |(_, name, _)| name);
+                    defining = (name.to_owned(), bytes.start);
                     Part::IrBody
                 }
-                (Part::IrBody, "  }") => Part::Ir,
+                (Part::IrBody, "  }") => {
+                    definitions.insert(std::mem::take(&mut defining.0), defining.1..bytes.start);
+                    Part::Ir
+                }
                 (Part::Header | Part::Body, "...") => {
                     let found = Documents::new(&outline[start.0..]).functions;
                     documents.extend(
@@ -93,7 +106,15 @@ impl Ending {
             file,
             calls,
             fences,
+            facts,
+            definitions,
         })
+    }
+
+    pub(crate) fn aliasing(&self, name: &str) -> Aliasing {
+        let definition =
+            (self.definitions.get(name)).and_then(|bytes| self.file.read(bytes.clone()).ok());
+        self.facts.of(&definition.unwrap_or_default())
     }
 
     /// In the order of the MIR.

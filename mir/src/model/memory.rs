@@ -61,6 +61,12 @@ pub struct MemoryOperand<'a> {
     pub address_space: Option<u32>,
     /// What follows `from`, `into` or `on`, without an offset: `%ir.p`, `%stack.0`, `@table`. It may be empty.
     pub pointer: &'a str,
+    /// The number of the node after `!tbaa`.
+    pub tbaa: Option<u32>,
+    /// The same for `!alias.scope`.
+    pub alias_scope: Option<u32>,
+    /// The same for `!noalias`.
+    pub noalias: Option<u32>,
 }
 
 impl<'a> MemoryOperand<'a> {
@@ -100,7 +106,11 @@ impl<'a> MemoryOperand<'a> {
             }
         }
         for (key, value) in fields.filter_map(|field| field.split_once(' ')) {
+            let node = || value.trim().strip_prefix('!')?.parse().ok();
             match key {
+                "!tbaa" => operand.tbaa = node(),
+                "!alias.scope" => operand.alias_scope = node(),
+                "!noalias" => operand.noalias = node(),
                 "align" => operand.alignment = value.trim().parse().ok(),
                 "addrspace" => operand.address_space = value.trim().parse().ok(),
                 _ => {}

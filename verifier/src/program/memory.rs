@@ -1,5 +1,6 @@
 //! Loads and stores, and what is known of the memory that they reach.
 
+use laneproof_mir::Provenance;
 use smallvec::SmallVec;
 
 use super::{Lanes, Place, Source};
@@ -37,6 +38,7 @@ pub(crate) enum Owner {
 pub(crate) struct Claims {
     pub(crate) spaces: Spaces,
     pub(crate) owner: Owner,
+    pub(crate) provenance: Provenance,
     /// It is an ordinary access of LLVM IR, which no other work-item's conflicts with between two fences.
     pub(crate) is_plain: bool,
     pub(crate) is_invariant: bool,
@@ -50,6 +52,7 @@ impl Claims {
     pub(crate) fn follow_from(self, input: Self) -> bool {
         self.spaces.contains(input.spaces)
             && (self.owner == Owner::Unknown || self.owner == input.owner)
+            && self.provenance.common(input.provenance) == self.provenance
             && self.is_plain <= input.is_plain
             && self.is_invariant <= input.is_invariant
             && self.is_dereferenceable <= input.is_dereferenceable
@@ -60,6 +63,7 @@ impl Claims {
         !self.spaces.intersects(other.spaces)
             || self.is_invariant
             || other.is_invariant
+            || self.is_plain && other.is_plain && self.provenance.excludes(other.provenance)
             || self.owner != other.owner && ![self.owner, other.owner].contains(&Owner::Unknown)
     }
 }

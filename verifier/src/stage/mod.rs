@@ -144,8 +144,13 @@ pub(crate) fn build(
         selected: (options.contract.does(Job::ScalarCopies)).then(|| Selected::new(before, after)),
         lowers_marks,
         has_helper_lanes: lowers_marks && semantics::needs_helper_lanes(before),
+        aliasing: options.aliasing.clone(),
     };
-    let readings = [input, Reading::default()];
+    let output = Reading {
+        aliasing: options.aliasing.clone(),
+        ..Reading::default()
+    };
+    let readings = [input, output];
     let decode = |side: Side| {
         Decoded::new(
             [before, after][side],

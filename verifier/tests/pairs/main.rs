@@ -5,7 +5,7 @@
 //! refutation goes by its kind. If a line ends in `; culprit`, the verdict must point at it.
 //! If a line is `# says: WORDS`, the reason must contain them.
 //!
-//! `scope=NAME` names synchronization scope 2.
+//! `scope=NAME` names synchronization scope 2. The lines that start with `# ir: ` are the IR that memory operands refer to.
 //!
 //! A proved pair must also pass the interpreter, and be proved by Z3 alone unless its first line says `needs-rules`.
 
@@ -14,7 +14,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use laneproof_mir::{Function, ParseOptions, parse};
+use laneproof_mir::{Aliasing, Function, ParseOptions, parse};
 use laneproof_verifier::{Contract, Options, Refutation, Verdict, find_difference, verify};
 use libtest_mimic::{Arguments, Failed, Trial};
 
@@ -46,6 +46,8 @@ fn check(text: &str) -> Result<(), Failed> {
     options.contract =
         Contract::of_passes(setting("pass=").unwrap_or("si-fold-operands").split(','))?;
     options.sync_scopes = setting("scope=").map(String::from).into_iter().collect();
+    let ir = text.lines().filter_map(|line| line.strip_prefix("# ir: "));
+    options.aliasing = Aliasing::read(&Vec::from_iter(ir).join("\n"), &before.name).into();
     options.timeout = std::time::Duration::from_secs(120);
     let verdict = verify(&before, &after, &options).verdict;
     let (outcome, pointed) = match &verdict {

@@ -1,7 +1,8 @@
 //! What an instruction's memory operands say.
 
 use laneproof_mir::{
-    AtomicOrdering, FrameIndex, Instr, MemoryFlags, MemoryOperand, ObjectKind, OpFlags, Segment,
+    AtomicOrdering, FrameIndex, Instr, MemoryFlags, MemoryOperand, ObjectKind, OpFlags, Provenance,
+    Segment,
 };
 
 use super::Decoder;
@@ -72,6 +73,7 @@ impl Decoder<'_> {
                 _ => Spaces::all(),
             },
             owner: self.owner(&access),
+            provenance: self.reading.aliasing.provenance(&access),
             is_plain: !access.is_ordered() && access.ordering == AtomicOrdering::NotAtomic,
             is_invariant: access
                 .flags
@@ -93,6 +95,7 @@ impl Decoder<'_> {
                 } else {
                     Owner::Unknown
                 },
+                provenance: a.provenance.common(b.provenance),
                 is_plain: a.is_plain && b.is_plain,
                 is_invariant: a.is_invariant && b.is_invariant,
                 is_dereferenceable: a.is_dereferenceable && b.is_dereferenceable,
@@ -101,6 +104,7 @@ impl Decoder<'_> {
             .unwrap_or(Claims {
                 spaces,
                 owner: Owner::Unknown,
+                provenance: Provenance::default(),
                 is_plain: false,
                 is_invariant: false,
                 is_dereferenceable: false,

@@ -66,6 +66,7 @@ pub(crate) struct Reading {
     /// `si-wqm` is about to run, so the marks of its modes are copies.
     pub(crate) lowers_marks: bool,
     pub(crate) has_helper_lanes: bool,
+    pub(crate) aliasing: std::sync::Arc<laneproof_mir::Aliasing>,
 }
 
 /// `frame` gives the value of a frame index.
