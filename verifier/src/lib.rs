@@ -83,7 +83,12 @@ fn prefer_value(
 }
 
 fn compare(before: &Function, after: &Function, options: &Options) -> Verdict {
-    let is_same = stage::differ_only_in_numbering(before, after);
+    let provenances = |function| {
+        let accesses = Function::instrs(function).flat_map(|(_, instr)| instr.memory_operands());
+        accesses.map(|access| options.aliasing.provenance(&access))
+    };
+    let is_same = stage::differ_only_in_numbering(before, after)
+        && (options.aliasing.is_empty() || provenances(before).eq(provenances(after)));
     let has_work = options.contract.transition(before).does_any()
         || options.contract.does(Job::ExecModes) && semantics::needs_helper_lanes(before);
     let verdict = match is_same && !has_work {

@@ -9,6 +9,7 @@ use super::plan::check_target;
 use super::{Checked, Checker, Config, Error, Failure, Input};
 use crate::llc::Pass;
 use crate::reading::{Parsed, invalid, read};
+use rayon::prelude::*;
 
 impl Checker {
     /// Verifies a pair of MIR files that any compiler made. Functions pair by name.
@@ -33,7 +34,14 @@ impl Checker {
                 if job.config.passes.is_empty() {
                     job.config.passes = evident_passes(&candidates);
                 }
-                job.judge_all(candidates)
+                let aliasing = laneproof_mir::Aliasing::of_functions(before.text());
+                let judged = candidates.into_par_iter().flat_map_iter(|candidate| {
+                    let mut checker = self.clone();
+                    checker.options.aliasing =
+                        aliasing.get(&candidate.0).cloned().unwrap_or_default();
+                    job.under(&checker).judge_all(vec![candidate])
+                });
+                judged.collect()
             }
         };
         self.checked(before, outcomes, notes)

@@ -304,7 +304,12 @@ fn change_info(
             "preloaded arguments displace a kernel's system SGPRs",
         )),
         _ => {
-            let is_asked = base.before.info.extra.iter().any(|(key, _)| key == field)
+            let is_asked = base
+                .before
+                .info
+                .extra
+                .iter()
+                .any(|(key, value)| key == field && value != "16")
                 && RESOURCES.iter().any(|(key, _)| *key == field);
             set(&mut info.extra, field, "16");
             rule(

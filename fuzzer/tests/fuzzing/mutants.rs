@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use laneproof_driver::check::Compiler;
+use laneproof_driver::check::{Compiler, Input};
 use laneproof_fuzzer::generate::Scope;
 use laneproof_fuzzer::mutants::{Base, Damage, HEADER_FIELDS, Source, Tally, Test};
 use laneproof_mir::Function;
@@ -157,4 +157,19 @@ fn where_a_to_b_and_b_to_c_are_proved_a_to_c_is_not_refuted() {
         counts.iter().all(|(count, least)| count >= least),
         "{counts:?}"
     );
+}
+
+#[test]
+fn no_harmful_mutant_of_any_pass_is_accepted() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/programs/features.ll");
+    let input = Input::read(std::path::Path::new(path)).unwrap();
+    let (mut random, mut tally) = (TEST.random(Source::Pipeline, 0), Tally::default());
+    let bases = Base::compiled(&super::llc().compiler, &input, "gfx942").unwrap();
+    for base in bases.iter().step_by(4) {
+        tally.merge(TEST.damage(Source::Pipeline, base, &mut random));
+    }
+    if let Some((damage, escape)) = tally.escapes.first() {
+        panic!("a fault of kind {damage} is accepted:\n{escape}");
+    }
+    assert!(tally.sum(|_, _| true).harmful() >= 150, "{tally}");
 }

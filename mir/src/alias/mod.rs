@@ -12,7 +12,8 @@ mod objects;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use metadata::Nodes;
 use objects::Object;
@@ -156,23 +157,32 @@ pub struct Aliasing {
 }
 
 impl Aliasing {
-    /// The facts of the function `name` in a module's IR.
-    pub fn read(ir: &str, name: &str) -> Self {
+    /// The facts of each function that `text` defines, by name. It may be a MIR file.
+    pub fn of_functions(text: &str) -> HashMap<String, Arc<Self>> {
         let mut module = ModuleFacts::default();
-        ir.lines().for_each(|line| module.read(line));
-        let is_head = |line: &&str| {
-            line.trim_start().starts_with("define ")
-                && value(line).is_some_and(|global| global[1..].trim_matches('"') == name)
-        };
-        let lines = ir.lines().skip_while(|line| !is_head(line));
-        module.of(&Vec::from_iter(lines.take_while(|line| line.trim() != "}")).join("\n"))
+        text.lines().for_each(|line| module.read(line));
+        let (mut lines, mut found) = (text.lines(), HashMap::new());
+        while let Some(head) =
+            lines.find(|line| line.trim_start().starts_with("define ") && line.ends_with('{'))
+        {
+            let body = lines.by_ref().take_while(|line| line.trim() != "}");
+            let definition = Vec::from_iter([head].into_iter().chain(body)).join("\n");
+            let name = value(head).map(|global| global[1..].trim_matches('"').to_owned());
+            found.extend(name.map(|name| (name, Arc::new(module.of(&definition)))));
+        }
+        found
+    }
+
+    /// Whether nothing is known.
+    pub fn is_empty(&self) -> bool {
+        self.pointers.is_empty()
     }
 
     /// What is known of the bytes that `access` reaches.
     pub fn provenance(&self, access: &MemoryOperand) -> Provenance {
         let may_be_private = matches!(access.address_space, None | Some(0 | 5));
         let facts = match access.pointer.strip_prefix("%ir.") {
-            _ if self.pointers.is_empty() || self.shares_slots && may_be_private => None,
+            _ if self.is_empty() || self.shares_slots && may_be_private => None,
             Some(local) => self.pointers.get(&format!("%{local}")),
             None => value(access.pointer).and_then(|global| self.pointers.get(global)),
         };

@@ -55,7 +55,7 @@ define void @f(ptr noalias %r, ptr noalias %s, ptr %p, ptr %q, ptr addrspace(4) 
 "#;
 
 fn are_apart(ir: &str, a: &str, b: &str) -> bool {
-    let aliasing = Aliasing::read(ir, "f");
+    let aliasing = &Aliasing::of_functions(ir)["f"];
     let [a, b] = [a, b].map(|pointer| {
         let mut instr = Instr::new(op::FLAT_STORE_DWORD, Vec::new());
         instr.memory = Some(format!("(store (s32) into {pointer})").into());

@@ -1,10 +1,12 @@
 //! Whether a difference can be trusted, given that the interpreter makes up addresses and the values of opaque functions.
 
+use laneproof_mir::{Function, Instr, InstrRef, Job, LaneUse, OpFlags, OpName, Operand, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::log::{Application, Log};
 use super::shared::Byte;
-use crate::program::Claims;
+use crate::Contract;
+use crate::program::{Claims, Event, EventKind, Pair, Program, Step};
 use crate::semantics::Symbol;
 
 /// Whether two accesses of the run overlap although a pass may have known from LLVM IR that they do not.
@@ -72,4 +74,110 @@ pub(super) fn doubt(input: &Log, output: &Log) -> Option<&'static str> {
         .iter()
         .any(|new| !new.is_load && shuffled.contains(&new.unordered));
     is_permuted.then_some("the pass exchanged the operands of an opcode that has no model")
+}
+
+/// Why no difference between these functions can be trusted.
+pub(super) fn doubt_about_pass(
+    pair: &Pair,
+    functions: [&Function; 2],
+    contract: Contract,
+) -> Option<&'static str> {
+    let has_cross_lane_events =
+        events(&pair.input).any(|(_, event)| event.kind == EventKind::CrossLane);
+    let is_opaque = |instr: &Instr| {
+        let moves_lane = matches!(
+            instr.opcode,
+            op::V_READLANE_B32 | op::V_WRITELANE_B32 | op::V_READFIRSTLANE_B32
+        );
+        matches!(
+            instr.opcode.facts().lanes,
+            LaneUse::Quad | LaneUse::CrossLane
+        ) && !instr.is(OpFlags::DPP | OpFlags::SPILL)
+            && !moves_lane
+            || instr.is(OpFlags::MIMG | OpFlags::MTBUF | OpFlags::EXP)
+            || instr.is(OpFlags::DPP) && has_cross_lane_events
+            || matches!(instr.opcode, op::INLINEASM | op::SI_EARLY_TERMINATE_SCC0)
+    };
+    let [ours, theirs] = functions.map(accesses_before_barriers);
+    let passes_barrier = ours.len() == theirs.len() && ours != theirs;
+    if contract.does(Job::Reordering) && (passes_barrier || !keep_order(functions, is_opaque)) {
+        return Some("the pass moved, merged or removed instructions that have no model");
+    }
+    let [ours, theirs] = functions.map(ordered_flat_offsets);
+    if contract.does(Job::Reordering) && ours.len() == theirs.len() && ours != theirs {
+        return Some("the pass moved a constant between the base and the offset of a flat address");
+    }
+    let kept: FxHashSet<Symbol> = events(&pair.output)
+        .map(|(_, event)| event.symbol)
+        .collect();
+    let is_expanded = |(at, event): (InstrRef, &Event)| {
+        let name = functions[0][at].opcode.name();
+        matches!(event.kind, EventKind::Effect | EventKind::CrossLane)
+            && (name.starts_with("SI_") || name.contains("_PSEUDO"))
+            && !kept.contains(&event.symbol)
+    };
+    let expands = contract.does(Job::Finalization) || contract.does(Job::ExecModes);
+    (expands && events(&pair.input).any(is_expanded))
+        .then_some("the pass expanded a pseudo that has no model")
+}
+
+fn events(program: &Program) -> impl Iterator<Item = (InstrRef, &Event)> {
+    let steps = program.blocks.iter().flat_map(|block| &block.steps);
+    steps.filter_map(|(origin, step)| match step {
+        Step::Event(event) => Some(((*origin)?, &**event)),
+        _ => None,
+    })
+}
+
+/// The offsets of the volatile and atomic flat accesses, sorted. Such an event observes its base and its offset apart.
+fn ordered_flat_offsets(function: &Function) -> Vec<Option<i64>> {
+    let is_wanted = |instr: &&Instr| {
+        instr.opcode.stem().starts_with("FLAT_")
+            && instr.memory_operands().any(|access| access.is_ordered())
+    };
+    let accesses = function.instrs().map(|(_, instr)| instr).filter(is_wanted);
+    let mut offsets = Vec::from_iter(accesses.map(|instr| instr.imm(OpName::Offset)));
+    offsets.sort_unstable();
+    offsets
+}
+
+/// How many loads and stores come before each instruction that may keep their order here, but need not for LLVM.
+fn accesses_before_barriers(function: &Function) -> Vec<[usize; 2]> {
+    const ASSEMBLY_MAY_STORE: i64 = 16;
+    let is_barrier = |instr: &Instr| match instr.opcode {
+        op::INLINEASM => (instr.operands.get(1).and_then(Operand::as_imm))
+            .is_some_and(|bits| bits & ASSEMBLY_MAY_STORE == 0),
+        opcode => {
+            !opcode.is_known() && !opcode.is_dual_issue()
+                || opcode.stem().starts_with("FLAT_") && instr.operand(OpName::Saddr).is_some()
+        }
+    };
+    let (mut counts, mut found) = ([0; 2], Vec::new());
+    for (_, instr) in function.instrs() {
+        found.extend(is_barrier(instr).then_some(counts));
+        counts[0] += usize::from(instr.is(OpFlags::MAY_LOAD));
+        counts[1] += usize::from(instr.is(OpFlags::MAY_STORE));
+    }
+    found
+}
+
+/// Whether the instructions of one kind are the same in both functions, and in the same order.
+pub(super) fn keep_order(functions: [&Function; 2], is_wanted: impl Fn(&Instr) -> bool) -> bool {
+    let [ours, theirs] = functions.map(|function| {
+        let instrs = function.instrs().filter(|(_, instr)| is_wanted(instr));
+        let describe = |instr: &Instr| {
+            (
+                (instr.opcode, instr.imm(OpName::Offset)),
+                instr.uses().map(|read| read.reg).collect::<Vec<_>>(),
+            )
+        };
+        instrs.map(|(_, instr)| describe(instr)).collect::<Vec<_>>()
+    });
+    // An access with other registers has not moved, unless those are another's.
+    let known: FxHashSet<_> = ours.iter().collect();
+    ours.len() == theirs.len()
+        && ours
+            .iter()
+            .zip(&theirs)
+            .all(|(old, new)| old == new || old.0 == new.0 && !known.contains(new))
 }

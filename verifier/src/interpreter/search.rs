@@ -4,19 +4,18 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use laneproof_mir::{Function, Instr, Job, LaneUse, OpFlags, OpName, op};
-use rustc_hash::FxHashSet;
+use laneproof_mir::{Function, Instr, Job, OpFlags};
 
 use super::compare::{Difference, Lockstep, Outcome, Subject};
 use super::counterexample::Counterexample;
-use super::doubt::{breaks_claims, doubt};
+use super::doubt::{breaks_claims, doubt, doubt_about_pass, keep_order};
 use super::leniency;
 use super::log::Log;
 use super::machine::{Machine, Stop};
 use super::state::WaveState;
 use super::value::each_lane;
 use crate::Options;
-use crate::program::{Anchor, EventKind, Loc, Pair, Program, Role, Side, Source, Step};
+use crate::program::{Anchor, Loc, Pair, Program, Role, Side, Source, Step};
 use crate::search::Product;
 use crate::semantics::Symbol;
 
@@ -70,24 +69,8 @@ impl<'a> Search<'a> {
         let Finding::Difference(difference) = &found else {
             return found;
         };
-        let is_opaque = |instr: &Instr| {
-            matches!(
-                instr.opcode.facts().lanes,
-                LaneUse::Quad | LaneUse::CrossLane
-            ) && !instr.is(OpFlags::DPP)
-                && !instr.is(OpFlags::SPILL)
-                && !matches!(
-                    instr.opcode,
-                    op::V_READLANE_B32 | op::V_WRITELANE_B32 | op::V_READFIRSTLANE_B32
-                )
-                || instr.is(OpFlags::MIMG | OpFlags::MTBUF | OpFlags::EXP)
-                || instr.is(OpFlags::DPP) && self.has_cross_lane_events()
-                || instr.opcode == op::INLINEASM
-        };
-        if self.options.contract.does(Job::Reordering) && !keep_order(self.functions, is_opaque) {
-            return Finding::Inconclusive(
-                "the pass moved, merged or removed instructions that have no model",
-            );
+        if let Some(why) = doubt_about_pass(self.pair, self.functions, self.options.contract) {
+            return Finding::Inconclusive(why);
         }
         let found = || {
             self.try_states(
@@ -135,17 +118,18 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn has_cross_lane_events(&self) -> bool {
-        let mut steps = self.pair.input.blocks.iter().flat_map(|block| &block.steps);
-        steps.any(
-            |(_, step)| matches!(step, Step::Event(event) if event.kind == EventKind::CrossLane),
-        )
-    }
-
     /// Whether the pass has moved accesses, and this state is one that the input's memory operands may rule out.
     fn rests_on_overlap(&self, pair: &Pair, state: &WaveState) -> bool {
         let is_access = |instr: &Instr| instr.is(OpFlags::MAY_LOAD | OpFlags::MAY_STORE);
-        if !self.options.contract.does(Job::Reordering) || keep_order(self.functions, is_access) {
+        let [ours, theirs] = (self.functions).map(|function| {
+            function
+                .instrs()
+                .filter(|(_, instr)| is_access(instr))
+                .count()
+        });
+        let may_reorder = self.options.contract.does(Job::Reordering)
+            || ours == theirs && !self.options.aliasing.is_empty();
+        if !may_reorder || keep_order(self.functions, is_access) {
             return false;
         }
         let mut input = Machine::new(
@@ -260,27 +244,6 @@ impl<'a> Search<'a> {
         }
         finding
     }
-}
-
-/// Whether the instructions of one kind are the same in both functions, and in the same order.
-fn keep_order(functions: [&Function; 2], is_wanted: impl Fn(&Instr) -> bool) -> bool {
-    let [ours, theirs] = functions.map(|function| {
-        let instrs = function.instrs().filter(|(_, instr)| is_wanted(instr));
-        let describe = |instr: &Instr| {
-            (
-                (instr.opcode, instr.imm(OpName::Offset)),
-                instr.uses().map(|read| read.reg).collect::<Vec<_>>(),
-            )
-        };
-        instrs.map(|(_, instr)| describe(instr)).collect::<Vec<_>>()
-    });
-    // An access with other registers has not moved, unless those are another's.
-    let known: FxHashSet<_> = ours.iter().collect();
-    ours.len() == theirs.len()
-        && ours
-            .iter()
-            .zip(&theirs)
-            .all(|(old, new)| old == new || old.0 == new.0 && !known.contains(new))
 }
 
 /// Enough to go round a program's loops several times.

@@ -19,6 +19,8 @@ use crate::{Doubt, Options, Unknown, WaveState};
 const STACK_PER_STEP: usize = 4 << 10;
 const STACK_BASE: usize = 512 << 10;
 
+pub(super) const BEYOND_LIMITS: &str = "is beyond the fixed limits on Z3's work";
+
 /// How hard to look for a certificate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Effort {
@@ -215,7 +217,7 @@ fn explain(goals: &Goals, pair: &Pair, obligation: &Obligation) -> Unknown {
         true if goals.is_beyond_limits && !goals.out_of_time() => unknown(
             Doubt::Unsupported,
             obligation.origin,
-            format!("the query whether {claim} is beyond the fixed limits on Z3's work"),
+            format!("the query whether {claim} {BEYOND_LIMITS}"),
         ),
         true => unknown(
             Doubt::Timeout,

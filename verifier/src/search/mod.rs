@@ -202,7 +202,9 @@ impl Search<'_> {
             Finding::Inconclusive(why) => Some(why),
             Finding::Nothing => None,
         };
-        if doubt.doubt != Doubt::Unsupported && self.interpreter.is_some() {
+        let has_open_goal =
+            doubt.doubt != Doubt::Unsupported || doubt.detail.ends_with(attempt::BEYOND_LIMITS);
+        if has_open_goal && self.interpreter.is_some() {
             doubt.at = self.first_divergence().or(doubt.at);
         }
         if let Some(why) = why {

@@ -1,6 +1,8 @@
 //! Checks the output's header against the input's. Later passes, the assembler and the loader all believe it.
 
-use laneproof_mir::{FrameIndex, Function, Instr, ObjectKind, Operand, PhysReg, StackId, UnitSet};
+use laneproof_mir::{
+    FrameIndex, Function, Instr, ObjectKind, OpFlags, Operand, PhysReg, StackId, UnitSet,
+};
 use rustc_hash::FxHashSet;
 
 use super::frame::spill_slot;
@@ -114,6 +116,7 @@ pub(super) fn check(
                 .find(|entry| entry.0 == key)
                 .map(|entry| &*entry.1)
         });
+        let old = old.or((key == "numKernargPreloadSGPRs").then_some(default));
         if old.is_some_and(|old| old != new.unwrap_or(default)) {
             return Err(changed(key));
         }
@@ -181,7 +184,16 @@ fn check_objects(
 /// Every frame index will be counted from these, so until then no pass may borrow them.
 fn check_frame_registers(before: &Function, after: &Function) -> Result<(), Obstacle> {
     let info = &after.info;
-    let descriptor = Some(info.scratch_rsrc_reg).filter(|_| !after.subtarget.uses_flat_scratch());
+    let is_used = |(_, instr): (_, &Instr)| {
+        instr.is(OpFlags::CALL | OpFlags::MUBUF)
+            || instr
+                .operands
+                .iter()
+                .any(|operand| operand.as_frame_index().is_some())
+    };
+    let needs_descriptor = !after.subtarget.uses_flat_scratch()
+        && (!info.is_entry_function || after.instrs().any(is_used));
+    let descriptor = Some(info.scratch_rsrc_reg).filter(|_| needs_descriptor);
     let writer = |function: &Function, reg: PhysReg| {
         let writes = |instr: &Instr, index: usize| {
             let def = instr.operands[index]

@@ -47,7 +47,8 @@ fn check(text: &str) -> Result<(), Failed> {
         Contract::of_passes(setting("pass=").unwrap_or("si-fold-operands").split(','))?;
     options.sync_scopes = setting("scope=").map(String::from).into_iter().collect();
     let ir = text.lines().filter_map(|line| line.strip_prefix("# ir: "));
-    options.aliasing = Aliasing::read(&Vec::from_iter(ir).join("\n"), &before.name).into();
+    let mut aliasing = Aliasing::of_functions(&Vec::from_iter(ir).join("\n"));
+    options.aliasing = aliasing.remove(&before.name).unwrap_or_default();
     options.timeout = std::time::Duration::from_secs(120);
     let verdict = verify(&before, &after, &options).verdict;
     let (outcome, pointed) = match &verdict {

@@ -124,10 +124,12 @@ pub(super) fn first_unexcused<'a>(
             {
                 true
             }
-            (Rule::ReadAfterKill, None)
+            (Rule::ReadAfterKill | Rule::ReadOfDeadDef, None)
                 if is_late
                     && finding.reg.phys().is_some_and(|reg| reg.is_vector())
-                    && finding.reader.is_some_and(|at| partial_reads.contains(&at)) =>
+                    && (finding.reader).is_some_and(|at| {
+                        partial_reads.contains(&at) && may_read_dead_part(&after.0[at], finding)
+                    }) =>
             {
                 true
             }
@@ -173,4 +175,23 @@ pub(super) fn first_unexcused<'a>(
     });
     // A false flag is the cause, and the undefined read after it only the symptom.
     unexcused.min_by_key(|finding| finding.rule == Rule::UndefinedRead)
+}
+
+/// Whether the instruction only moves or marks the register, or the flag is on a 16-bit half or on a clobber.
+fn may_read_dead_part(reader: &Instr, finding: &Finding) -> bool {
+    let Some(reg) = finding.reg.phys() else {
+        return false;
+    };
+    let is_read = |operand: &laneproof_mir::RegOperand| {
+        !operand.is_implicit() && operand.reg.phys().is_some_and(|read| read.overlaps(reg))
+    };
+    let is_spill = reader.is(OpFlags::MAY_STORE)
+        && reader
+            .memory_operands()
+            .any(|access| access.address_space == Some(5));
+    reg.size() == 1
+        || is_spill
+        || reader.opcode.stem().contains("_MOV_")
+        || reader.opcode.stem() == "COPY"
+        || !reader.uses().any(is_read)
 }

@@ -1,8 +1,8 @@
 //! Rules on instructions that issue together: the two operations of a VOPD instruction, and the members of a clause.
 
 use laneproof_mir::{
-    Bank, Function, Generation, Instr, InstrRef, MemoryEffect, OpFlags, OpName, Operand, PhysReg,
-    Segment, op,
+    Bank, Features, Function, Generation, Instr, InstrRef, MemoryEffect, OpFlags, OpName, Operand,
+    PhysReg, Segment, Subtarget, op,
 };
 
 /// Why a VOPD instruction cannot be encoded.
@@ -85,9 +85,14 @@ pub(super) fn dual_problem(function: &Function, instr: &Instr) -> Option<String>
 }
 
 /// What the members of a clause must have in common.
-fn clause_kind(instr: &Instr, generation: Generation) -> Option<(Segment, Option<MemoryEffect>)> {
-    let access = instr.opcode.facts().access?;
+fn clause_kind(instr: &Instr, subtarget: &Subtarget) -> Option<(Segment, Option<MemoryEffect>)> {
+    let (access, generation) = (instr.opcode.facts().access?, subtarget.generation());
     let segment = match access.segment {
+        _ if subtarget.has(Features::GFX1250_INSTS)
+            && instr.is(OpFlags::FLAT | OpFlags::MUBUF | OpFlags::MTBUF) =>
+        {
+            return Some((Segment::Buffer, None));
+        }
         Segment::Global | Segment::Scratch => Segment::Buffer,
         Segment::Image if generation < Generation::Gfx11 => Segment::Buffer,
         segment => segment,
@@ -99,7 +104,7 @@ fn clause_kind(instr: &Instr, generation: Generation) -> Option<(Segment, Option
 
 /// Why the clause that `S_CLAUSE` opens at `at` is illegal.
 pub(super) fn clause_problem(function: &Function, at: InstrRef) -> Option<String> {
-    let generation = function.subtarget.generation();
+    let subtarget = &function.subtarget;
     let length = (function[at].operands.first()?.as_imm()? & 63) as usize + 1;
     let rest = function[at.block].instrs[at.index + 1..].iter();
     let members: Vec<&Instr> = rest
@@ -111,9 +116,9 @@ pub(super) fn clause_problem(function: &Function, at: InstrRef) -> Option<String
     if members.len() < length || length > 63 {
         return Some(format!("a clause of {length} instructions does not fit"));
     }
-    let kind = clause_kind(members[0], generation);
+    let kind = clause_kind(members[0], subtarget);
     let is_foreign =
-        |instr: &&&Instr| instr.opcode != op::S_NOP && clause_kind(instr, generation) != kind;
+        |instr: &&&Instr| instr.opcode != op::S_NOP && clause_kind(instr, subtarget) != kind;
     let stranger = if kind.is_some() {
         members.iter().find(is_foreign)
     } else {

@@ -70,6 +70,9 @@ impl Decoder<'_> {
             Eventful::Declared if is_pure_assembly(instr) => {
                 self.declared(plan, EventKind::CrossLane, self.lanes)
             }
+            Eventful::Declared if plan.stem.starts_with("V_") && plan.stem.contains("_dpp8") => {
+                self.declared(plan, EventKind::CrossLane, Lanes::All)
+            }
             Eventful::Declared => self.declared(plan, EventKind::Effect, self.lanes),
             Eventful::End => self.declared(plan, EventKind::End, Lanes::All),
             Eventful::Call => self.transfer(plan, EventKind::Call),
@@ -341,6 +344,7 @@ impl Decoder<'_> {
         }
         let across_lanes = kind == EventKind::CrossLane || instr.is(OpFlags::WQM);
         let with_exec = instr.opcode.implicit_uses().contains(&PhysReg::EXEC)
+            && instr.opcode != op::SI_EARLY_TERMINATE_SCC0
             || results.iter().any(|&to| self.is_vector(to));
         let reads = self.observe(
             values,

@@ -180,7 +180,7 @@ fn does_nothing(opcode: Opcode, stem: &str) -> bool {
     let is_wait = opcode.has(Traits::WAIT);
     let is_hint = matches!(
         stem,
-        "BUNDLE" | "S_CLAUSE" | "S_DELAY_ALU" | "V_NOP" | "S_SET_VGPR_MSB"
+        "BUNDLE" | "S_CLAUSE" | "S_DELAY_ALU" | "V_NOP" | "S_SET_VGPR_MSB" | "S_INST_PREFETCH"
     );
     opcode.is_debug() || is_wait || is_hint || opcode.is(OpFlags::META) && stem != "WAVE_BARRIER"
 }

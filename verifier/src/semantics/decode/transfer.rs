@@ -100,7 +100,16 @@ impl Decoder<'_> {
     }
 
     fn addressing(&mut self, segment: Segment) -> Decoded<Option<Addressing>> {
-        let mut mode = Symbol::named("transfer").with(segment as u64);
+        // `S_SCRATCH_LOAD` has the segment and the operands of `S_LOAD`, but counts from elsewhere.
+        let words = self.instr().opcode.stem().split('_');
+        let family = words.take_while(|word| {
+            !["LOAD", "STORE", "READ", "WRITE"]
+                .iter()
+                .any(|verb| word.starts_with(verb))
+        });
+        let mut mode = family.fold(Symbol(segment as u64), |mode, word| {
+            mode.with(Symbol::named(word).0)
+        });
         let mut resource = self.implicit_values()?;
         let (start, is_special) = match segment {
             Segment::Global => (self.global_address()?, false),
