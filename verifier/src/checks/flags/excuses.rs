@@ -3,7 +3,7 @@
 //! A pass rewrites instructions and renumbers virtual registers, so findings are matched only by what survives: the
 //! block and the unit for a physical register, and nothing but the kind of finding for a virtual one.
 
-use laneproof_mir::{Function, InstrRef, OpFlags, Unit, op};
+use laneproof_mir::{Function, Instr, InstrRef, OpFlags, Unit, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::finding::{Finding, Rule};
@@ -177,7 +177,7 @@ pub(super) fn first_unexcused<'a>(
     unexcused.min_by_key(|finding| finding.rule == Rule::UndefinedRead)
 }
 
-/// Whether the instruction only moves or marks the register, or the flag is on a 16-bit half or on a clobber.
+/// Whether the instruction only moves or marks the register, or the flag is on a 16-bit half.
 fn may_read_dead_part(reader: &Instr, finding: &Finding) -> bool {
     let Some(reg) = finding.reg.phys() else {
         return false;
