@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use laneproof_driver::check::Compiler;
-use laneproof_fuzzer::campaign::{Campaign, Discovery, MOST_INSTRUCTIONS, Summary, VERDICTS};
+use laneproof_fuzzer::campaign::{Campaign, Discovery, Summary, VERDICTS};
 use serde_json::{Map, Value, json};
 
 use super::style::inert;
@@ -116,14 +116,21 @@ impl CampaignReporter {
             let finding = json!({
                 "file": file.display().to_string(), "compiler": finding.compiler, "cause": finding.cause,
                 "pass": finding.trial.config.pass_names(), "verdict": finding.trial.verdict(), "reason": reason,
-                "seconds": seconds,
+                "seconds": seconds, "known": discovery.known,
             });
             return format!("{}\n", json!({ "finding": finding }));
         }
         let [file, compiler, reason] =
             [&file.display().to_string(), &finding.compiler, &reason].map(|text| inert(text));
+        let reaches = discovery.known.as_ref().map(|bug| {
+            format!(
+                "  It matches {}, which was known only in MIR.\n",
+                inert(bug)
+            )
+        });
+        let reaches = reaches.unwrap_or_default();
         format!(
-            "{file}\n  {compiler} {} after {seconds} s: {reason}\n",
+            "{file}\n  {compiler} {} after {seconds} s: {reason}\n{reaches}",
             finding.trial.verdict()
         )
     }
@@ -243,11 +250,7 @@ impl CampaignReporter {
             .iter()
             .for_each(|file| _ = writeln!(text, "{}", inert(&file.display().to_string())));
         for file in summary.unreduced.values() {
-            _ = writeln!(
-                text,
-                "Not reduced to {MOST_INSTRUCTIONS} instructions: {}",
-                inert(&file.display().to_string())
-            );
+            _ = writeln!(text, "Not reduced: {}", inert(&file.display().to_string()));
         }
         let known = Vec::from_iter(known_bugs(summary));
         if !known.is_empty() {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use laneproof_driver::check::{Compiler, Config, Error, Outcome};
 
+use super::evidence::VAGUE;
 use super::pipeline::{Scrutiny, is_wrong_code, worst};
 use super::symptom::pass_at_fault;
 use super::{Case, Oracle};
@@ -92,7 +93,7 @@ fn operations(module: &Module) -> String {
                 .join("."),
             (_, "alloca") if instr.operands().len() > 0 => "dynamic alloca".to_owned(),
             (_, "call") if instr.constraints().is_some() => "asm".to_owned(),
-            (_, "call") if instr.text().contains(" inreg ") => "call with inreg".to_owned(),
+            (_, "call") if instr.text().contains(" inreg ") => "call, inreg".to_owned(),
             (_, opcode) => opcode.to_owned(),
         };
         if !PLUMBING.iter().any(|start| name.starts_with(start)) {
@@ -105,11 +106,11 @@ fn operations(module: &Module) -> String {
                     .filter(|ty| *ty != Type::I32 && !ty.is_bool())
                     .map(Type::suffix),
             );
-            names.insert(name);
+            names.extend(name.split(", ").map(str::to_owned));
         }
     }
     let names = if names.is_empty() {
-        "memory accesses".to_owned()
+        format!("memory accesses, {VAGUE}")
     } else {
         Vec::from_iter(names).join(", ")
     };
@@ -129,6 +130,22 @@ fn selection_cause(module: &Module, config: &Config) -> String {
         (true, true) => "GlobalISel with new banks",
     };
     format!("{SELECTION}: value: {selector} on {}", operations(module))
+}
+
+/// Whether two causes are faults of one selector, and the second program needs every operation and type that the first does.
+pub(crate) fn is_within(known: &str, found: &str) -> bool {
+    fn parts(cause: &str) -> Option<(&str, BTreeSet<&str>)> {
+        let (selector, rest) = cause.strip_prefix(SELECTION)?.split_once(" on ")?;
+        Some((
+            selector,
+            rest.split(" of ")
+                .flat_map(|list| list.split(", "))
+                .collect(),
+        ))
+    }
+    parts(known)
+        .zip(parts(found))
+        .is_some_and(|(known, found)| known.0 == found.0 && known.1.is_subset(&found.1))
 }
 
 impl Oracle {
@@ -254,37 +271,52 @@ impl Oracle {
         let Some(bench) = self.bench() else {
             return Ok(None);
         };
-        let differ = |modules: &[Module], config: &Config| -> Result<Vec<bool>, Error> {
-            let all: Vec<_> = modules.iter().collect();
-            let differs = |comparison: &Comparison| matches!(comparison, Comparison::Differs(_));
-            if blame == Blame::Selection {
-                return Ok(bench
-                    .compare(&all, config, Snapshot::Selected)?
+        let differ =
+            |modules: &[Module], config: &Config, is_quick: bool| -> Result<Vec<bool>, Error> {
+                let all: Vec<_> = modules.iter().collect();
+                let differs =
+                    |comparison: &Comparison| matches!(comparison, Comparison::Differs(_));
+                if is_quick {
+                    return Ok(bench
+                        .compare(&all, config, Snapshot::Selected)?
+                        .iter()
+                        .map(differs)
+                        .collect());
+                }
+                let mut answers: Vec<_> = bench
+                    .compare(&all, config, Snapshot::Final)?
                     .iter()
                     .map(differs)
-                    .collect());
-            }
-            let mut answers: Vec<_> = bench
-                .compare(&all, config, Snapshot::Final)?
-                .iter()
-                .map(differs)
-                .collect();
-            let wrong: Vec<_> = all
-                .iter()
-                .zip(&answers)
-                .filter_map(|(module, differs)| differs.then_some(*module))
-                .collect();
-            let firsts = bench.compare(&wrong, config, Snapshot::Selected)?;
-            for (answer, first) in answers.iter_mut().filter(|answer| **answer).zip(firsts) {
-                *answer = !differs(&first);
-            }
-            Ok(answers)
+                    .collect();
+                let wrong: Vec<_> = all
+                    .iter()
+                    .zip(&answers)
+                    .filter_map(|(module, differs)| differs.then_some(*module))
+                    .collect();
+                let firsts = bench.compare(&wrong, config, Snapshot::Selected)?;
+                for (answer, first) in answers.iter_mut().filter(|answer| **answer).zip(firsts) {
+                    *answer = differs(&first) == (blame == Blame::Selection);
+                }
+                Ok(answers)
+            };
+        let shrunk = |is_quick| {
+            ir::reduce::reduce(module.clone(), |candidates| {
+                differ(candidates, config, is_quick)
+            })
         };
-        let reduced = ir::reduce::reduce(module.clone(), |candidates| differ(candidates, config))?;
+        // One compilation is enough for a fault of selection, unless that ends in one that the final code does not show.
+        let mut reduced = shrunk(blame == Blame::Selection)?;
+        if self
+            .difference(&reduced, config, Snapshot::Final)?
+            .is_none()
+        {
+            reduced = shrunk(false)?;
+        }
         let mut config = config.clone();
         for cut in super::shrink::cuts(&config, true) {
             let fewer = cut.of(&config, true).filter(|fewer| {
-                differ(std::slice::from_ref(&reduced), fewer).is_ok_and(|answers| answers == [true])
+                differ(std::slice::from_ref(&reduced), fewer, false)
+                    .is_ok_and(|answers| answers == [true])
             });
             config = fewer.unwrap_or(config);
         }

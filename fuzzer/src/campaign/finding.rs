@@ -67,8 +67,13 @@ impl Finding {
             function => format!(" in {} on @{function}", pass_at_fault(&self.trial)),
         };
         let mut notes = format!(
-            "{} is wrong{place}: {}\n",
+            "{} is {}{place}: {}\n",
             self.compiler,
+            if self.trial.is_failure() {
+                "wrong"
+            } else {
+                "not proved"
+            },
             self.trial.reason().unwrap_or_default()
         );
         if let Some(output) = self.trial.output().filter(|_| is_mir) {

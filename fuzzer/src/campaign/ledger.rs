@@ -29,6 +29,9 @@ const REDUCTIONS_PER_BATCH: usize = 8;
 /// A cause is reduced again when it has been seen this many times as often as at its last reduction.
 const BACKOFF: u64 = 3;
 
+/// In LLVM IR, a reduction takes as long as dozens of cases. A failure that is not wrong code gets one in this many.
+const CASES_PER_LESSER_REDUCTION: u64 = 100;
+
 /// What a worker learned from a batch.
 #[derive(Default)]
 pub(super) struct Harvest {
@@ -163,6 +166,7 @@ pub(super) struct Ledger<'a> {
     pub(super) errands: VecDeque<Errand>,
     pub(super) steering: Steering,
     errands_begun: u64,
+    lesser_reductions: u64,
     harvests: Sorter<Harvest>,
     reduced: Sorter<(Vec<Finding>, Vec<PathBuf>)>,
     causes: BTreeMap<(usize, String), Sightings>,
@@ -179,6 +183,7 @@ impl<'a> Ledger<'a> {
             errands: VecDeque::new(),
             steering: Steering::default(),
             errands_begun: 0,
+            lesser_reductions: 0,
             harvests: Sorter::new(),
             reduced: Sorter::new(),
             causes: BTreeMap::new(),
@@ -279,14 +284,16 @@ impl<'a> Ledger<'a> {
             }
             let finding = Finding::new(&self.campaign.oracles[oracle], config, trial);
             let is_reported = finding.trial.input.module().is_some() && self.is_reported(&finding);
-            if is_reported
-                || self
-                    .campaign
-                    .known
-                    .bug(&finding.cause, &finding.label)
-                    .is_some()
-            {
+            if is_reported || self.is_known(&finding) {
                 self.file(finding)?;
+                continue;
+            }
+            if self.postpones(&finding) {
+                self.causes
+                    .entry((oracle, finding.cause.clone()))
+                    .or_default()
+                    .due = 0;
+                self.leave_unreduced(finding)?;
                 continue;
             }
             trials.push(finding.trial);
@@ -339,6 +346,37 @@ impl<'a> Ledger<'a> {
         Ok(())
     }
 
+    /// The first program to reach a bug that was known only in MIR is news.
+    fn is_known(&self, finding: &Finding) -> bool {
+        let (known, is_mir) = (&self.campaign.known, finding.trial.input.module().is_none());
+        known
+            .bug(&finding.cause, &finding.label)
+            .is_some_and(|bug| is_mir || known.is_reached(bug))
+    }
+
+    fn postpones(&mut self, finding: &Finding) -> bool {
+        let trial = &finding.trial;
+        if trial.input.module().is_none()
+            || is_wrong_code(trial)
+            || !trial.is_failure()
+            || !self.campaign.reduces
+        {
+            return false;
+        }
+        let is_early = self.lesser_reductions > self.summary.cases() / CASES_PER_LESSER_REDUCTION;
+        self.lesser_reductions += u64::from(!is_early);
+        is_early
+    }
+
+    fn leave_unreduced(&mut self, finding: Finding) -> Result<(), Error> {
+        let draft =
+            self.campaign
+                .out
+                .add(Shelf::Unreduced, &finding.cause, &finding.entry(&[])?)?;
+        self.summary.unreduced.insert(finding.cause, draft);
+        Ok(())
+    }
+
     fn file_difference(
         &mut self,
         Unexplained {
@@ -378,11 +416,12 @@ impl<'a> Ledger<'a> {
             ..
         } = self.campaign;
         if !finding.trial.is_failure() {
-            out.add(Shelf::Undecided, &finding.cause, &finding.entry(&[])?)?;
+            let title = format!("{} {}", pass_at_fault(&finding.trial), finding.cause);
+            out.add(Shelf::Undecided, &title, &finding.entry(&[])?)?;
             return Ok(());
         }
         let bug = known.bug(&finding.cause, &finding.label).map(str::to_owned);
-        let is_known = bug.is_some();
+        let is_known = self.is_known(&finding);
         let mut earlier = self.summary.findings.iter_mut();
         // A cause that is known for one compiler is still news for another.
         let same = earlier
@@ -397,9 +436,7 @@ impl<'a> Ledger<'a> {
             .module()
             .is_some_and(|module| module.instruction_count() > MOST_INSTRUCTIONS);
         if is_long && !is_known {
-            let draft = out.add(Shelf::Unreduced, &finding.cause, &finding.entry(&[])?)?;
-            self.summary.unreduced.insert(finding.cause, draft);
-            return Ok(());
+            return self.leave_unreduced(finding);
         }
         if let Some(draft) = self.summary.unreduced.remove(&finding.cause) {
             _ = std::fs::remove_file(draft);

@@ -22,6 +22,7 @@ use std::time::Duration;
 use laneproof_engine::{Pass, Stats};
 
 pub use bare::Blame;
+pub(crate) use bare::is_within;
 use bare::{Ending, Unexplained};
 pub use case::Case;
 pub use evidence::{cause, changed_at, is_vague, what_changed};
@@ -45,7 +46,7 @@ use laneproof_driver::check::{self, Compiler, Config};
 const BATCH_SIZES: [u64; 4] = [40, 250, 12, 40];
 
 /// The most instructions of a finding in LLVM IR. A failure that keeps more stays among the drafts.
-pub const MOST_INSTRUCTIONS: usize = 40;
+const MOST_INSTRUCTIONS: usize = 40;
 
 /// A generated case that takes longer than this is better counted as `unknown` than waited for.
 pub const PROOF_TIME: Duration = Duration::from_secs(2);

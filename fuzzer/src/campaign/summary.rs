@@ -85,7 +85,7 @@ pub struct Summary {
     pub undecided: BTreeMap<String, u64>,
     /// For LLVM IR, how many distinct things the snapshots have shown a pass to do.
     pub features: usize,
-    /// The failures in LLVM IR that did not become small enough for a finding, with their causes.
+    /// The failures in LLVM IR that are too long for a finding, or have had no turn to be reduced, with their causes.
     pub unreduced: BTreeMap<String, PathBuf>,
     /// What the bare machine has done. Of its kernels, only those with a refuted pass are among the cases.
     pub launches: Launches,

@@ -8,7 +8,7 @@ use laneproof_verifier::Refutation;
 pub(crate) struct Fingerprint(String);
 
 /// A message without its numbers and names.
-fn generalized(message: &str) -> String {
+pub(super) fn generalized(message: &str) -> String {
     let is_plain =
         |word: &&str| !word.contains(|c: char| c.is_ascii_digit() || "$%@'`_/".contains(c));
     // What llc said tells more than how it ended, and where.

@@ -8,19 +8,26 @@ use laneproof_driver::check::Outcome;
 use laneproof_mir::Release;
 
 use super::Entry;
-use crate::campaign::{cause, is_vague};
+use crate::campaign::{cause, is_vague, is_within};
 
 /// For each cause, the bugs that have it, each with the labels of the compilers that have the bug.
 ///
 /// A cause that shows in a release not listed for it is news: the bug has come back, or this is another.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Known(BTreeMap<String, BTreeMap<String, BTreeSet<String>>>);
+pub struct Known {
+    causes: BTreeMap<String, BTreeMap<String, BTreeSet<String>>>,
+    /// The bugs that a file of LLVM IR shows.
+    reached: BTreeSet<String>,
+}
 
 static BUILT_IN: LazyLock<Known> = LazyLock::new(|| {
     let mut known = Known::default();
     for line in include_str!("known.txt").lines() {
-        if let [cause, labels, bug] = line.split('\t').collect::<Vec<_>>()[..] {
+        if let [cause, labels, bug, language] = line.split('\t').collect::<Vec<_>>()[..] {
             known.add(cause, bug, labels.split(' '));
+            known
+                .reached
+                .extend((language == "IR").then(|| bug.to_owned()));
         }
     }
     known
@@ -34,7 +41,7 @@ impl Known {
 
     fn add<'a>(&mut self, cause: &str, bug: &str, labels: impl Iterator<Item = &'a str>) {
         for label in labels {
-            let bugs = self.0.entry(cause.to_owned()).or_default();
+            let bugs = self.causes.entry(cause.to_owned()).or_default();
             bugs.entry(bug.to_owned())
                 .or_default()
                 .insert(label.to_owned());
@@ -46,6 +53,12 @@ impl Known {
         for cause in &entry.causes {
             self.add(cause, &entry.bug(file), entry.failing());
         }
+        self.reached.extend(entry.is_ir().then(|| entry.bug(file)));
+    }
+
+    /// Whether a program in LLVM IR is known to reach the bug.
+    pub fn is_reached(&self, bug: &str) -> bool {
+        self.reached.contains(bug)
     }
 
     /// The bug with this cause that the compiler of this label is known to have. A later release than laneproof knows is
@@ -57,14 +70,23 @@ impl Known {
         let inherited = release
             .filter(|&release| release > Release::LATEST)
             .map(|_| format!("llvm-{}", Release::LATEST));
-        let mut bugs = self.0.get(cause).filter(|_| !is_vague(cause))?.iter();
-        let found = bugs.find(|(_, labels)| {
+        let same = self.causes.get(cause).filter(|_| !is_vague(cause));
+        let within = self
+            .causes
+            .iter()
+            .filter(|(known, _)| !is_vague(known) && is_within(known, cause));
+        let bugs = same
+            .into_iter()
+            .chain(within.map(|(_, bugs)| bugs))
+            .flatten();
+        let found = bugs.filter(|(_, labels)| {
             labels.contains(label)
                 || inherited
                     .as_ref()
                     .is_some_and(|label| labels.contains(label))
         });
-        found.map(|(bug, _)| bug.as_str())
+        let found = found.map(|(bug, _)| bug.as_str());
+        found.min_by_key(|bug| !self.is_reached(bug))
     }
 
     /// The bug that a failure of this release of LLVM matches.
@@ -75,7 +97,7 @@ impl Known {
     }
 
     /// A line for each cause: the cause, a tab and its labels. `with_bugs` gives the form that [`Known::built_in`] reads,
-    /// which has a line for each bug of a cause, and the bug's name after another tab.
+    /// which has a line for each bug of a cause, with the bug's name and `IR` or `MIR` after further tabs.
     pub fn list(&self, with_bugs: bool) -> String {
         let joined = |labels: BTreeSet<&String>| {
             labels
@@ -84,18 +106,25 @@ impl Known {
                 .collect::<Vec<_>>()
                 .join(" ")
         };
-        let lines = self.0.iter().flat_map(|(cause, bugs)| match with_bugs {
-            true => bugs
-                .iter()
-                .map(|(bug, labels)| {
-                    format!("{cause}\t{}\t{bug}\n", joined(labels.iter().collect()))
-                })
-                .collect(),
-            false => vec![format!(
-                "{cause}\t{}\n",
-                joined(bugs.values().flatten().collect())
-            )],
-        });
+        let lines = self
+            .causes
+            .iter()
+            .flat_map(|(cause, bugs)| match with_bugs {
+                true => bugs
+                    .iter()
+                    .map(|(bug, labels)| {
+                        format!(
+                            "{cause}\t{}\t{bug}\t{}\n",
+                            joined(labels.iter().collect()),
+                            if self.is_reached(bug) { "IR" } else { "MIR" }
+                        )
+                    })
+                    .collect(),
+                false => vec![format!(
+                    "{cause}\t{}\n",
+                    joined(bugs.values().flatten().collect())
+                )],
+            });
         lines.collect()
     }
 }

@@ -31,6 +31,8 @@ pub struct Replayed {
     pub verdict: Option<&'static str>,
     /// Why it is not proved.
     pub reason: Option<String>,
+    /// The cause of a refutation or a crash.
+    pub cause: Option<String>,
     /// The verdict that the entry records for this compiler.
     pub recorded: Option<String>,
 }
@@ -112,6 +114,7 @@ fn launch(input: &Input, entry: &Entry, oracle: &Oracle) -> Result<Replayed, Err
     let nothing = Replayed {
         verdict: None,
         reason: None,
+        cause: None,
         recorded: None,
     };
     let (Some(bench), Some(text)) = (oracle.bench(), input.ir()) else {
@@ -140,12 +143,13 @@ fn launch(input: &Input, entry: &Entry, oracle: &Oracle) -> Result<Replayed, Err
     Ok(Replayed {
         verdict: Some(verdict),
         reason: Some(reason),
+        cause: None,
         recorded: entry.verdicts.get(&oracle.label()).cloned(),
     })
 }
 
 /// Runs each compiler on a file. With `update`, the file then records their verdicts, and the
-/// cause of the last failure if it named none.
+/// cause of the last failure.
 pub fn replay(file: &Path, oracles: &[Oracle], update: bool) -> Result<Vec<Replayed>, Error> {
     let (input, recorded) = (Input::read(file)?, Entry::read(file)?);
     let mut updated = recorded.clone();
@@ -170,6 +174,7 @@ pub fn replay(file: &Path, oracles: &[Oracle], update: bool) -> Result<Vec<Repla
         results.push(Replayed {
             verdict: trial.map(Outcome::verdict),
             reason: trial.and_then(Outcome::reason),
+            cause: trial.filter(|trial| trial.is_failure()).map(cause),
             recorded: recorded.verdicts.get(&oracle.label()).cloned(),
         });
         updated.verdicts.remove(&oracle.label());
@@ -180,10 +185,10 @@ pub fn replay(file: &Path, oracles: &[Oracle], update: bool) -> Result<Vec<Repla
         updated
             .verdicts
             .insert(oracle.label(), trial.verdict().to_owned());
-        if trial.is_failure() && recorded.causes.is_empty() {
-            updated.causes = [cause(&trial)].into();
-        }
     }
+    updated
+        .causes
+        .extend(results.iter().rev().find_map(|result| result.cause.clone()));
     if update && updated != recorded {
         overwrite(file, &updated)?;
     }

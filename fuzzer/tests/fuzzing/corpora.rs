@@ -19,8 +19,9 @@ fn corpus(part: &str) -> Vec<PathBuf> {
 fn the_corpus_replays_as_recorded() {
     let oracles: Vec<_> = [Oracle::new(Compiler::Engine)]
         .into_iter()
-        .chain([super::llc()])
+        .chain([super::llc_with_lli()])
         .collect();
+    let unnamed = std::sync::Mutex::new(Vec::new());
     let compared = corpus("").into_par_iter().map(|file| {
         let has = |oracle: &&Oracle| {
             Entry::read(&file)
@@ -29,12 +30,22 @@ fn the_corpus_replays_as_recorded() {
                 .contains_key(&oracle.label())
         };
         let recorded: Vec<_> = oracles.iter().filter(has).cloned().collect();
+        let causes = Entry::read(&file).unwrap().causes;
         for result in replay(&file, &recorded, false).unwrap() {
             assert!(!result.differs(), "{}: {result:?}", file.display());
+            if let Some(cause) = result.cause.filter(|cause| !causes.contains(cause)) {
+                unnamed.lock().unwrap().push((file.clone(), cause));
+            }
         }
         recorded.len()
     });
     assert!(compared.sum::<usize>() >= 50);
+    // A cause rests on a counterexample, and the solver does not always find the same one.
+    let unnamed = unnamed.into_inner().unwrap();
+    assert!(
+        unnamed.len() <= 3,
+        "run `laneproof replay --update` and ci/update-corpus: {unnamed:#?}"
+    );
 }
 
 #[test]
@@ -66,6 +77,30 @@ fn the_built_in_list_and_the_manual_have_every_finding() {
     assert!(
         manual.ends_with(&table(&findings, "../corpus/findings")),
         "run ci/update-corpus"
+    );
+}
+
+#[test]
+fn a_cause_is_known_only_in_its_releases_and_never_if_vague() {
+    let folder = tempfile::tempdir().unwrap();
+    let (exact, vague) = (
+        "peephole-opt: value: copy",
+        "peephole-opt: value: no one step",
+    );
+    let head = format!(
+        "# cause: {exact}\n# cause: {vague}\n# verdicts: llvm-19=proved llvm-22=refuted\n# bug: other"
+    );
+    let (file, mut known) = (
+        write(folder.path().join("a.mir"), &head, 0),
+        Known::default(),
+    );
+    known.learn(&file, &Entry::read(&file).unwrap());
+    let bugs = ["llvm-19", "llvm-22", "llvm-23"].map(|label| known.bug(exact, label));
+    assert_eq!(bugs, [None, Some("other"), Some("other")]);
+    assert_eq!(known.bug(vague, "llvm-22"), None);
+    assert_eq!(
+        known.bug("peephole-opt: value: copy removed", "llvm-22"),
+        None
     );
 }
 

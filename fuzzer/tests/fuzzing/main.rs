@@ -1,10 +1,11 @@
 //! Tests of the generators, the fuzz targets' oracles, campaigns, the reducer and corpora.
 //!
-//! Those that need llc use `$LLC` or `llc-22`, and fail where it is missing.
+//! Those that need llc use `$LLC` or `llc-22`, with `$LLI` or `lli-22`, and fail where it is missing.
 
 mod campaigns;
 mod corpora;
 mod generators;
+mod launches;
 mod mutants;
 mod programs;
 mod reducer;
@@ -12,6 +13,13 @@ mod reducer;
 use laneproof_driver::check::Compiler;
 use laneproof_driver::llc::Llc;
 use laneproof_fuzzer::campaign::Oracle;
+
+fn llc_with_lli() -> Oracle {
+    let mut oracle = llc();
+    let path = std::env::var("LLI").unwrap_or_else(|_| "lli-22".to_owned());
+    oracle.lli = Some(Llc::open(path).unwrap_or_else(|error| panic!("{error}")));
+    oracle
+}
 
 fn llc() -> Oracle {
     let path = std::env::var("LLC").unwrap_or_else(|_| "llc-22".to_owned());

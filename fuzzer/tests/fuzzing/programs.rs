@@ -98,8 +98,17 @@ fn mutants_are_valid_and_leave_no_doubt() {
 fn every_candidate_of_the_reducer_is_valid_and_leaves_no_doubt() {
     let mut candidates = Vec::new();
     for (_, module) in programs(&Scope::default(), 6, 60) {
-        // Whatever is in the middle of the last function stands for the cause of a failure.
-        let instrs: Vec<_> = module.functions.last().unwrap().instrs().collect();
+        // What computes a stored value in the middle of the last function stands for the cause of a failure.
+        let function = module.functions.last().unwrap();
+        let stores = function.instrs().filter(|instr| instr.opcode() == "store");
+        let stored: Vec<_> = stores
+            .filter_map(|store| Some(store.operand(0)?.value))
+            .collect();
+        let is_stored = |name: &String| stored.contains(&name.as_str());
+        let instrs: Vec<_> = function
+            .instrs()
+            .filter(|instr| instr.result.as_ref().is_some_and(is_stored))
+            .collect();
         let wanted = instrs[instrs.len() / 2].opcode().to_owned();
         let has_it = |module: &Module| {
             module

@@ -6,7 +6,7 @@ use laneproof_mir::{
 
 use super::memory::{LDS_APERTURE, SCRATCH_APERTURE, Space};
 use super::registers::lanes_of;
-use super::setup::{is_wave_flat_scratch, wave_descriptor};
+use super::setup::is_wave_flat_scratch;
 use super::wave::Wave;
 use super::{Done, Halt};
 use crate::program::Place;
@@ -111,10 +111,7 @@ impl Wave<'_> {
         else {
             return unsupported(instr);
         };
-        if self.has_frames
-            && [0, 4].map(|unit| self.registers.get(descriptor.slice(unit, 4), 0))
-                != wave_descriptor()
-        {
+        if !self.is_descriptor(descriptor) {
             return Err(Halt::Fault(
                 "finds no descriptor of the wave's scratch memory".to_owned(),
             ));

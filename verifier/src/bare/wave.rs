@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::arithmetic::{Bits, Plain};
 use super::memory::Memory;
 use super::registers::{File, Registers, lanes_of};
-use super::setup::{Routine, function_at};
+use super::setup::{Routine, function_at, wave_descriptor};
 use super::{Done, Halt};
 use crate::program::{Compute, Dest, EventKind, Exit, Label, Lanes, Place, Source, Step};
 use crate::semantics::{Symbol, Width, ones};
@@ -35,7 +35,7 @@ pub(super) struct Wave<'a> {
     pub(super) routine: &'a Routine,
     pub(super) registers: Registers<'a>,
     pub(super) memory: Memory,
-    /// Whether the code is final. If not, no prologue sets up the stack and the scratch descriptor.
+    /// Whether the code is final. If not, no prologue sets up the stack and scratch memory.
     pub(super) has_frames: bool,
     /// The stack pointer on entry to the function, in bytes of one lane.
     stack: u64,
@@ -75,6 +75,14 @@ impl<'a> Wave<'a> {
         if !self.has_frames {
             self.registers
                 .set(STACK_POINTER.into(), 0, FIRST_STACK * self.stack_scale());
+            let own = Place::from(self.routine.function.info.scratch_rsrc_reg);
+            for (unit, bits) in [0, 4]
+                .into_iter()
+                .zip(wave_descriptor())
+                .filter(|_| own.units() == 8)
+            {
+                self.registers.set(own.slice(unit, 4), 0, bits);
+            }
         }
         match self.activate(self.routine)? {
             Leaving::Kernel => Ok(()),
@@ -183,6 +191,12 @@ impl<'a> Wave<'a> {
         }
     }
 
+    /// Whether a place holds the descriptor of the wave's scratch memory.
+    pub(super) fn is_descriptor(&mut self, place: Place) -> bool {
+        place.units() == 8
+            && [0, 4].map(|unit| self.registers.get(place.slice(unit, 4), 0)) == wave_descriptor()
+    }
+
     /// The place of a register operand.
     pub(super) fn place(&self, operand: &Operand) -> Option<Place> {
         self.registers.locations.operand(operand.as_reg()?)
@@ -225,6 +239,14 @@ impl<'a> Wave<'a> {
                 instr.opcode
             ))
         })?;
+        // The callee's frame, which is still to come, will need it.
+        let descriptor = callee.function.info.scratch_rsrc_reg.into();
+        if !self.has_frames && self.stack_scale() > 1 && !self.is_descriptor(descriptor) {
+            return Err(Halt::Fault(format!(
+                "{} passes no descriptor of the wave's scratch memory",
+                instr.opcode
+            )));
+        }
         if instr.is(OpFlags::RETURN) {
             return Ok(Some(Leaving::TailCall(callee)));
         }

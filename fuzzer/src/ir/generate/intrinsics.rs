@@ -1,5 +1,7 @@
 //! AMDGPU's own arithmetic, from a table.
 
+use laneproof_mir::Features;
+
 use super::builder::{Builder, Spread, Value, Want};
 use crate::ir::types::Type;
 
@@ -63,7 +65,9 @@ impl Builder<'_, '_, '_> {
     /// An intrinsic that gives the type. The result of a matrix operation may also be a vector of that.
     pub(super) fn target_intrinsic(&mut self, want: Want, is_matrix: bool) -> Option<Value> {
         let setup = self.setup();
-        if setup.is_portable || is_matrix && want.spread < Spread::Divergent {
+        // A matrix operation needs every lane.
+        let is_whole = want.spread == Spread::Divergent && self.control != Spread::Divergent;
+        if setup.is_portable || is_matrix && !is_whole {
             return None;
         }
         let rows = TABLE
@@ -77,6 +81,8 @@ impl Builder<'_, '_, '_> {
                     .parse()
                     .is_ok_and(|since: u32| since <= setup.release)
                 && setup.has(row[0])
+                // gfx1250 has matrix operations of other shapes.
+                && !(is_matrix && setup.subtarget.has(Features::GFX1250_INSTS))
         });
         let rows: Vec<_> = rows.collect();
         let row = rows.get(self.dice().index(rows.len()))?;

@@ -102,7 +102,7 @@ impl Builder<'_, '_, '_> {
         let align = 1 << (offset | 16).trailing_zeros();
         if self.setup().subtarget.has(Features::FLAT_ADDRESS_SPACE)
             && !self.setup().is_graphics()
-            && self.chance(8)
+            && self.chance(self.program.mix.flat)
         {
             return (
                 format!(

@@ -164,6 +164,8 @@ pub(super) struct Mix {
     pub(super) constant: u32,
     /// In percent: an operand is an earlier value.
     pub(super) reuse: u32,
+    /// In percent: an access goes through a flat address.
+    pub(super) flat: u32,
     /// In percent: an access is volatile.
     pub(super) volatile: u32,
     /// Whether a function that is called may take values in SGPRs.
@@ -218,6 +220,7 @@ impl Mix {
             uniform: dice.pick(&[15, 5, 30, 60]),
             constant: dice.pick(&[15, 8, 30]),
             reuse: dice.pick(&[20, 10, 40]),
+            flat: dice.pick(&[0, 0, 0, 0, 0, 0, 15, 60]),
             volatile: dice.pick(&[0, 0, 15, 70]),
             passes_in_sgprs: setup.is_graphics() || dice.chance(15),
             fast_math: if setup.is_portable {

@@ -9,10 +9,10 @@ const GRAPHICS_TRIPLE: &str = "amdgcn-amd-amdpal";
 
 /// The weight, the first release that knows it, and the processor.
 const PROCESSORS: [(u32, (u32, &str)); 15] = [
-    (14, (13, "gfx900")),
-    (2, (13, "tahiti")),
-    (2, (13, "hawaii")),
-    (7, (13, "fiji")),
+    (16, (13, "gfx900")),
+    (1, (13, "tahiti")),
+    (1, (13, "hawaii")),
+    (4, (13, "fiji")),
     (3, (13, "gfx906")),
     (6, (13, "gfx908")),
     (9, (13, "gfx90a")),
@@ -121,10 +121,10 @@ impl Scope {
             ]));
         }
         if dice.chance(20) {
-            // What GlobalISel cannot select goes to the other selector.
-            flags.extend(["-global-isel", "-global-isel-abort=0"]);
             // Only this one of its two ways to choose register banks knows of divergent control flow.
             flags.extend((release >= 21 && dice.chance(80)).then_some("-new-reg-bank-select"));
+            // What GlobalISel cannot select goes to the other selector. Flags are trimmed from the last to the first.
+            flags.extend(["-global-isel-abort=0", "-global-isel"]);
         }
         let optional = FLAGS
             .iter()

@@ -89,6 +89,36 @@ pub(super) fn edits(module: &Module) -> Vec<Edit> {
             ids.chunks(len)
                 .for_each(|chunk| add(len, Change::Cut(chunk.to_vec())));
         }
+        // Most faults need only one of the function's results.
+        let is_result = |instr: &&Instr| match instr.opcode() {
+            "store" => instr
+                .operand(1)
+                .is_some_and(|to| matches!(address_space(to.ty), Some(0 | 1))),
+            "br" | "switch" | "ret" => false,
+            _ => instr.has_effect() && instr.result.is_none(),
+        };
+        let results: Vec<_> = function
+            .instrs()
+            .filter(is_result)
+            .map(|instr| instr.id)
+            .collect();
+        for kept in results
+            .iter()
+            .map(Some)
+            .chain([None])
+            .filter(|_| (3..=16).contains(&results.len()))
+        {
+            add(
+                size,
+                Change::Cut(
+                    results
+                        .iter()
+                        .copied()
+                        .filter(|id| Some(id) != kept)
+                        .collect(),
+                ),
+            );
+        }
         instruction_edits(function, is_root, &mut add);
         let unused = function
             .params

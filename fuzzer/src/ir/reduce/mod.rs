@@ -13,9 +13,9 @@ use super::safety::{Doubt, doubts, is_as_safe};
 use edit::Edit;
 
 /// The instructions in the candidates of one round, and the fewest candidates that it has all the same.
-const ROUND: [usize; 2] = [600, 4];
+const ROUND: [usize; 2] = [300, 4];
 /// How often the edits that have failed get another chance.
-const SWEEPS: usize = 3;
+const SWEEPS: usize = 2;
 
 /// Fewer instructions are better, then fewer uses of results, then a shorter text.
 fn size(module: &Module) -> (usize, usize) {
@@ -65,7 +65,7 @@ pub fn reduce<E>(
         loop {
             let (allowed, most) = (
                 doubts(&best),
-                (ROUND[0] / best.instruction_count().max(20)).max(ROUND[1]),
+                (ROUND[0] / best.instruction_count().max(15)).max(ROUND[1]),
             );
             let (mut edits, mut candidates) = (Vec::new(), Vec::new());
             for edit in edit::edits(&best) {
@@ -97,18 +97,20 @@ pub fn reduce<E>(
                     .map_or(Some(candidate), |last| edited(last, &edit, &allowed));
                 together.extend(next);
             }
-            let answers = if together.len() > 1 {
-                holds(&together[1..])?
-            } else {
+            // All of them, or else the first half or quarter.
+            let lengths = std::iter::successors(Some(together.len()), |len| Some(len / 2))
+                .take_while(|&len| len > 1);
+            let combined: Vec<_> = lengths.map(|len| together[len - 1].clone()).collect();
+            let answers = if combined.is_empty() {
                 Vec::new()
+            } else {
+                holds(&combined)?
             };
-            together.truncate(
-                answers
-                    .iter()
-                    .rposition(|&holds| holds)
-                    .map_or(1, |last| last + 2),
-            );
-            best = together.pop().unwrap_or(best);
+            let working = combined
+                .into_iter()
+                .zip(answers)
+                .find_map(|(module, holds)| holds.then_some(module));
+            best = working.or(together.into_iter().next()).unwrap_or(best);
         }
         if size(&best).0 == before.0 {
             break;

@@ -1,0 +1,14 @@
+; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -o - %s
+; laneproof-corpus: 1
+; cause: prologepilog: value: new load for vector integer, callee-saved register
+; verdicts: llvm-22=refuted
+; bug: inreg-argument-in-descriptor
+define hidden void @g0(i32 inreg %a0) {
+entry:
+  ret void
+}
+define float @f(i32 inreg %a0) {
+entry:
+  call void @g0(i32 inreg %a0)
+  ret float 0.0
+}

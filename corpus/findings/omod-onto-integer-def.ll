@@ -1,0 +1,12 @@
+; RUN: llc -mtriple=amdgcn-amd-amdpal -mcpu=gfx90a -o - %s
+; laneproof-corpus: 1
+; cause: si-fold-operands: value: vector integer gains omod
+; verdicts: llvm-22=refuted
+; bug: omod-onto-integer-def
+define amdgpu_ps float @f(float %a) #0 {
+  %i = fptosi float %a to i32
+  %f = bitcast i32 %i to float
+  %m = fmul nsz float %f, 4.0
+  ret float %m
+}
+attributes #0 = { "denormal-fp-math-f32"="preserve-sign,preserve-sign" }

@@ -1,0 +1,11 @@
+; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -o - %s
+; laneproof-corpus: 1
+; cause: si-peephole-sdwa: value: vector float to sdwa gains sext
+; verdicts: llvm-22=refuted
+; bug: sdwa-sext-into-float
+define float @f(i32 %a, float %b) {
+  %hi = ashr i32 %a, 16
+  %x = bitcast i32 %hi to float
+  %r = fmul float %x, %b
+  ret float %r
+}

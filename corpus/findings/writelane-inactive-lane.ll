@@ -1,0 +1,13 @@
+; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -o - %s
+; laneproof-corpus: 1
+; cause: virtregrewriter: value: the choice of a register, inactive lanes
+; verdicts: llvm-22=refuted
+; what: A VGPR that `llvm.amdgcn.writelane` writes in an inactive lane is allocated like any other, so the caller loses that lane.
+; origin: IR campaign
+define void @f(ptr addrspace(1) %out, float %a0, float inreg %a1) {
+entry:
+  %v0 = call float @llvm.amdgcn.writelane.f32(float %a1, i32 10, float %a0)
+  store float %v0, ptr addrspace(1) %out, align 16
+  ret void
+}
+declare float @llvm.amdgcn.writelane.f32(float, i32, float)
