@@ -101,10 +101,12 @@ define amdgpu_kernel void @fenced(ptr addrspace(1) %p, ptr addrspace(3) %l) {
   store i32 %i, ptr addrspace(3) %own
   fence syncscope("workgroup") release
   call void @llvm.amdgcn.s.barrier()
-  fence syncscope("workgroup") acquire
+  fence syncscope("workgroup") acquire, !mmra !0
   %v = load i32, ptr addrspace(3) %next
   %byte = lshr i32 %v, 24
   %sum = add i32 %byte, %i
   store i32 %sum, ptr addrspace(1) %p
   ret void
 }
+
+!0 = !{!"amdgpu-synchronize-as", !"local"}

@@ -24,6 +24,8 @@ pub struct Options {
     /// The names of the module's synchronization scopes, in the order in which LLVM numbered them from 2 on.
     /// `ATOMIC_FENCE` has only the number.
     pub sync_scopes: Arc<[String]>,
+    /// Every fence of the function that has an `mmra` annotation orders LDS alone. MIR does not spell the annotation.
+    pub annotates_only_lds: bool,
     /// Which accesses the function's IR says never overlap.
     pub aliasing: Arc<Aliasing>,
     /// The wall time allowed for one pair.
@@ -50,6 +52,7 @@ impl Default for Options {
             callees: Arc::default(),
             has_only_known_callers: false,
             sync_scopes: Arc::default(),
+            annotates_only_lds: false,
             aliasing: Arc::default(),
             timeout: Duration::from_secs(30),
             solver_only: false,

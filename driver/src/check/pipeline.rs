@@ -171,6 +171,7 @@ impl Job<'_> {
             let header = capture.ending.header(name);
             checker.options.callees = Arc::clone(&callees);
             checker.options.sync_scopes = capture.sync_scopes(function);
+            checker.options.annotates_only_lds = capture.annotates_only_lds(function);
             checker.options.aliasing = Arc::new(capture.ending.aliasing(name));
             checker.options.has_only_known_callers =
                 header.is_ok_and(|header| capture.has_only_known_callers(header));

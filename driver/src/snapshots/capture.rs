@@ -85,6 +85,11 @@ impl Capture {
         self.ending.fences.names(&function.name, first)
     }
 
+    /// As [`Options::annotates_only_lds`].
+    pub(crate) fn annotates_only_lds(&self, function: &FunctionLog) -> bool {
+        self.ending.fences.annotates_only_lds(&function.name)
+    }
+
     fn has_final_code(&self) -> bool {
         !self.is_cut_short || self.ending.calls.has_narrowed_mask()
     }

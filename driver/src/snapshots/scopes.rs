@@ -12,6 +12,10 @@ use super::calls::globals;
 #[derive(Debug, Default)]
 pub(super) struct Fences {
     scopes: HashMap<String, Vec<String>>,
+    /// For each function, the nodes that its fences are annotated with.
+    annotations: HashMap<String, Vec<String>>,
+    /// The nodes that limit a fence to LDS.
+    lds_nodes: Vec<String>,
     function: String,
 }
 
@@ -30,7 +34,26 @@ impl Fences {
                 .and_then(|rest| rest.split('"').next());
             let scopes = self.scopes.entry(self.function.clone()).or_default();
             scopes.push(scope.unwrap_or_default().to_owned());
+            let node = rest
+                .split_once("!mmra ")
+                .and_then(|(_, rest)| rest.split(',').next());
+            (self.annotations.entry(self.function.clone()).or_default())
+                .extend(node.map(String::from));
+        } else if let Some((
+            node,
+            r#"!{!"amdgpu-synchronize-as", !"local"}"# | r#"!{!"amdgpu-as", !"local"}"#,
+        )) = line.split_once(" = ")
+        {
+            self.lds_nodes.push(node.to_owned());
         }
+    }
+
+    pub(super) fn annotates_only_lds(&self, function: &str) -> bool {
+        let nodes = self
+            .annotations
+            .get(function)
+            .filter(|nodes| !nodes.is_empty());
+        nodes.is_some_and(|nodes| nodes.iter().all(|node| self.lds_nodes.contains(node)))
     }
 
     /// The names from number 2 on. One that the function does not show is `?`. There are none if the two disagree.

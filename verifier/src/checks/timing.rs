@@ -76,7 +76,7 @@ pub(super) fn compare(before: &Function, after: &Function, options: &Options) ->
     }
     let (input, output) = (Code::new(before), Code::new(after));
     if transition.does(Pending::MEMORY_MODEL) {
-        let found = waits::check_legalized(&input, &output, &options.sync_scopes);
+        let found = waits::check_legalized(&input, &output, options);
         timing.add(Refutation::Wait, found, Found::default());
     }
     let mut judge = |work, kind, of_output: &dyn Fn() -> Found, of_input: fn(&Code) -> Found| {

@@ -162,7 +162,10 @@ fn check_objects(
             Some(new) if is_placed && new.offset != old.offset => {
                 format!("was at {}, and is at {}", old.offset, new.offset)
             }
-            Some(new) if !is_placed && new.alignment < old.alignment || is_built && new.alignment > old.alignment => {
+            Some(new)
+                if !is_placed && new.alignment < old.alignment
+                    || is_built && new.alignment > old.alignment =>
+            {
                 format!(
                     "was aligned to {} bytes, and is to {}",
                     old.alignment, new.alignment

@@ -162,7 +162,7 @@ impl Checker<'_> {
         fence: &Instr,
         block: BlockId,
         place: &Place,
-        scopes: &[String],
+        options: &crate::Options,
         found: &mut Found,
     ) {
         let length = self.output.function.blocks[block.index()].instrs.len();
@@ -176,25 +176,28 @@ impl Checker<'_> {
             Some(0) => Scope::named("singlethread"),
             Some(1) => Some(Scope::SYSTEM),
             Some(number @ 2..) => {
-                (scopes.get(number as usize - 2)).and_then(|name| Scope::named(name))
+                (options.sync_scopes.get(number as usize - 2)).and_then(|name| Scope::named(name))
             }
             _ => None,
         };
-        let duties = field(0)
-            .and_then(|ordering| self.model.fence(ordering, scope.unwrap_or(Scope::SYSTEM)));
+        let is_annotated = fence
+            .trailer
+            .as_deref()
+            .is_some_and(|text| text.contains("mmra"));
+        let is_for_lds = is_annotated && options.annotates_only_lds;
+        let duties = field(0).and_then(|ordering| {
+            self.model
+                .fence(ordering, scope.unwrap_or(Scope::SYSTEM), is_for_lds)
+        });
         let Some(duties) = duties else {
             return found.doubt(at, || format!("there is no model of {fence}"));
         };
         let Some(duty) = self.unmet(block, &place.gap, &duties) else {
             return;
         };
-        let is_annotated = fence
-            .trailer
-            .as_deref()
-            .is_some_and(|text| text.contains("mmra"));
         if scope.is_none() {
             found.doubt(at, || format!("MIR does not name the scope of {fence}"));
-        } else if is_annotated {
+        } else if is_annotated && !is_for_lds {
             found.doubt(at, || {
                 "there is no model of a fence for some address spaces".into()
             });
@@ -238,8 +241,7 @@ impl Checker<'_> {
     }
 }
 
-/// `scopes` names the synchronization scopes from number 2 on, as far as they are known.
-pub(in crate::checks) fn check(input: &Code, output: &Code, scopes: &[String]) -> Found {
+pub(in crate::checks) fn check(input: &Code, output: &Code, options: &crate::Options) -> Found {
     let mut found = Found::default();
     let has_duties = |instr: &Instr| {
         instr.opcode == op::ATOMIC_FENCE
@@ -270,7 +272,7 @@ pub(in crate::checks) fn check(input: &Code, output: &Code, scopes: &[String]) -
                 index: place.source,
             }];
             match place.index {
-                None => checker.check_fence(source.instr, block, place, scopes, &mut found),
+                None => checker.check_fence(source.instr, block, place, options, &mut found),
                 Some(index) if has_duties(source.instr) => {
                     let gaps = [&place.gap, &next.gap];
                     checker.check_access(source, InstrRef { block, index }, gaps, &mut found);

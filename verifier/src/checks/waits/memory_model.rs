@@ -246,7 +246,11 @@ impl Model {
     }
 
     /// The duties of an `ATOMIC_FENCE`, whose ordering is a value of LLVM's `AtomicOrdering`.
-    pub(super) fn fence(&self, ordering: i64, scope: Scope) -> Option<Vec<Duty>> {
+    pub(super) fn fence(&self, ordering: i64, scope: Scope, is_for_lds: bool) -> Option<Vec<Duty>> {
+        let spaces = Spaces {
+            global: !is_for_lds,
+            lds: true,
+        };
         let (acquires, releases) = match ordering {
             4 => (true, false),
             5 => (false, true),
@@ -254,11 +258,11 @@ impl Model {
             _ => return None,
         };
         let mut duties = match releases {
-            true => self.release(scope, BOTH),
-            false => vec![self.wait(scope, BOTH, &[Counter::Load, Counter::Store])],
+            true => self.release(scope, spaces),
+            false => vec![self.wait(scope, spaces, &[Counter::Load, Counter::Store])],
         };
         if acquires {
-            duties.extend(self.invalidate(scope, BOTH));
+            duties.extend(self.invalidate(scope, spaces));
         }
         Some(duties)
     }
