@@ -121,14 +121,21 @@ impl<'a> Search<'a> {
     /// Whether the pass has moved accesses, and this state is one that the input's memory operands may rule out.
     fn rests_on_overlap(&self, pair: &Pair, state: &WaveState) -> bool {
         let is_access = |instr: &Instr| instr.is(OpFlags::MAY_LOAD | OpFlags::MAY_STORE);
+        let is_shared = |instr: &Instr| {
+            is_access(instr)
+                && !instr.is(OpFlags::SPILL)
+                && instr
+                    .memory_operands()
+                    .all(|access| access.address_space != Some(5))
+        };
         let [ours, theirs] = (self.functions).map(|function| {
             function
                 .instrs()
-                .filter(|(_, instr)| is_access(instr))
+                .filter(|(_, instr)| is_shared(instr))
                 .count()
         });
         let may_reorder = self.options.contract.does(Job::Reordering)
-            || ours == theirs && !self.options.aliasing.is_empty();
+            || ours == theirs && !keep_order(self.functions, is_shared);
         if !may_reorder || keep_order(self.functions, is_access) {
             return false;
         }

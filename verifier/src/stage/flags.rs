@@ -71,14 +71,15 @@ fn widens_exec(instr: &Instr) -> bool {
 }
 
 /// A kill shows only in lanes that the next def leaves out. One that a read contradicts is the flag check's to report,
-/// and the value stays, unless `is_literal`.
+/// and the value stays, unless `is_literal`. Tells whether there is such a kill.
 fn apply_kills(
     function: &Function,
     block: BlockId,
     [reserved, callee_saved]: [&UnitSet; 2],
     is_literal: bool,
     extra: &mut Insertions,
-) {
+) -> bool {
+    let mut is_contradicted = false;
     let liveins = function[block]
         .successors
         .iter()
@@ -132,7 +133,10 @@ fn apply_kills(
                     {
                         false
                     }
-                    true => is_literal && !reserved.overlaps(piece),
+                    true => {
+                        is_contradicted |= !reserved.overlaps(piece);
+                        is_literal && !reserved.overlaps(piece)
+                    }
                     false => {
                         piece.is_vector()
                             && is_under_one_exec
@@ -157,17 +161,20 @@ fn apply_kills(
                 .filter_map(|operand| operand.reg.phys()),
         );
     }
+    is_contradicted
 }
 
 /// The flags of `reserved` registers mean nothing. With `is_literal` every kill counts: an allocator puts the undefined
 /// part of a tuple in any register, even one that it has just killed, and only the values can tell that from a fault.
+/// Tells whether a read contradicts some kill.
 pub(super) fn apply(
     side: &mut Decoded,
     mentioned: &UnitSet,
     reserved: &UnitSet,
     release: Release,
     is_literal: bool,
-) {
+) -> bool {
+    let mut is_contradicted = false;
     let function = side.function;
     let mut extra = Insertions::default();
     // Such a register lives on for the caller, whatever its flags say.
@@ -238,7 +245,7 @@ pub(super) fn apply(
         .block_ids()
         .filter(|_| may_be_taken)
         .for_each(|block| {
-            apply_kills(
+            is_contradicted |= apply_kills(
                 function,
                 block,
                 [reserved, &callee_saved],
@@ -267,4 +274,5 @@ pub(super) fn apply(
             .filter(|unit| !unit.is_high() && unset.covers(unit.dword()));
         side.on_entry(dwords.map(|unit| Step::Deny(unit.dword().into())));
     }
+    is_contradicted
 }

@@ -176,14 +176,11 @@ pub(crate) fn build(
         .collect();
     let mut reserved = before.reserved();
     reserved.union_with(&after.reserved());
-    for (side, is_output) in sides.iter_mut().zip([false, true]) {
-        flags::apply(
-            side,
-            &mentioned,
-            &reserved,
-            options.release,
-            is_output && options.contract.allocates,
-        );
+    let mut is_literal = false;
+    for side in &mut sides {
+        let has_false_kill = flags::apply(side, &mentioned, &reserved, options.release, is_literal);
+        // A marker can hide a false kill from the flag check, so the output's count unless it may have inherited one.
+        is_literal = options.contract.allocates || !has_false_kill;
         calls::apply(side, &mentioned, options)?;
     }
     let descriptor = setup::bind(&mut sides, &layout);

@@ -177,21 +177,22 @@ pub(super) fn first_unexcused<'a>(
     unexcused.min_by_key(|finding| finding.rule == Rule::UndefinedRead)
 }
 
-/// Whether the instruction only moves or marks the register, or the flag is on a 16-bit half.
+/// Whether the instruction only moves or marks the register, or reads just a 16-bit half that is dead.
 fn may_read_dead_part(reader: &Instr, finding: &Finding) -> bool {
-    let Some(reg) = finding.reg.phys() else {
-        return false;
-    };
-    let is_read = |operand: &laneproof_mir::RegOperand| {
-        !operand.is_implicit() && operand.reg.phys().is_some_and(|read| read.overlaps(reg))
+    let is_read = |index: usize| {
+        let read = reader.operands[index]
+            .as_reg()
+            .filter(|read| read.is_use() && super::roles::is_real(reader, index));
+        (read
+            .and_then(|read| read.reg.phys())
+            .zip(finding.reg.phys()))
+        .is_some_and(|(read, reg)| read.overlaps(reg))
     };
     let is_spill = reader.is(OpFlags::MAY_STORE)
-        && reader
-            .memory_operands()
-            .any(|access| access.address_space == Some(5));
-    reg.size() == 1
+        && (reader.memory_operands()).any(|access| access.address_space == Some(5));
+    finding.units().count() == 1
         || is_spill
         || reader.opcode.stem().contains("_MOV_")
-        || reader.opcode.stem() == "COPY"
-        || !reader.uses().any(is_read)
+        || reader.opcode == op::COPY
+        || !(0..reader.operands.len()).any(is_read)
 }

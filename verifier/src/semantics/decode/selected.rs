@@ -73,7 +73,7 @@ fn uniform_registers(function: &Function) -> FxHashSet<VirtReg> {
     for (_, instr) in function.instrs() {
         match result(instr) {
             Some(reg) if is_move(instr) => {
-                moved.extend((!function.is_vector(reg.into())).then(|| (reg, instr)))
+                moved.extend((!function.is_vector(reg.into())).then_some((reg, instr)))
             }
             _ if is_scalar_operation(instr) || instr.is(OpFlags::SMRD) => {
                 wanted.extend(reads(instr))
