@@ -14,10 +14,11 @@ const ALWAYS_REPORTED: [&str; 4] = [
 
 /// The passes whose outputs are listed where spans are proved. Each is an instruction selector, has flags that are
 /// checked on its own output, tells which registers are set aside, or ends a stretch that search can cross at once.
-const SPAN_ENDS: [&str; 16] = [
+const SPAN_ENDS: [&str; 18] = [
     "amdgpu-isel",
     "instruction-select",
     "finalize-isel",
+    "stack-coloring",
     "si-fold-operands",
     "register-coalescer",
     "rewrite-partial-reg-uses",
@@ -28,6 +29,7 @@ const SPAN_ENDS: [&str; 16] = [
     "si-lower-wwm-copies",
     "amdgpu-reserve-wwm-regs",
     "prologepilog",
+    "postmisched",
     "block-placement",
     "gcn-create-vopd",
     "si-memory-legalizer",
