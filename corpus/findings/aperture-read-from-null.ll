@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=fiji -o - %s
 ; laneproof-corpus: 1
 ; cause: instruction selection: value: SelectionDAG on addrspacecast, alloca, call
-; verdicts: llvm-22=refuted
+; verdicts: llvm-16=unknown llvm-17=unknown llvm-18=unknown llvm-19=unknown llvm-20=unknown llvm-21=refuted llvm-22=refuted
 ; what: Before gfx9, a cast to a flat address in a function that is no kernel loads the aperture from address 0xc0.
 ; origin: IR campaign
 define hidden double @g0(ptr addrspace(1) %out, double %a0) {

@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdpal -mcpu=gfx900 -o - %s
 ; laneproof-corpus: 1
 ; cause: si-optimize-exec-masking-pre-ra: value: scalar and removed
-; verdicts: llvm-22=refuted
+; verdicts: llvm-16=refuted llvm-17=refuted llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; bug: execmask-prera-stale-exec-copy
 define amdgpu_ps void @f(i32 inreg %n, i32 %a) {
 entry:

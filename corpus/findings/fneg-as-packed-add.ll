@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1250 -o - %s
 ; laneproof-corpus: 1
 ; cause: instruction selection: value: SelectionDAG on fneg of v2f32
-; verdicts: llvm-22=refuted
+; verdicts: llvm-21=unknown llvm-22=refuted
 ; what: `fneg` of two floats becomes `V_PK_ADD_F32`, which changes a signalling NaN. The IR flips only the sign.
 ; origin: IR campaign
 define amdgpu_kernel void @f(ptr addrspace(1) %in, ptr addrspace(1) %out) {

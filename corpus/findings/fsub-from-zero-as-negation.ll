@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1150 -mattr=+wavefrontsize64 -o - %s
 ; laneproof-corpus: 1
 ; cause: instruction selection: value: SelectionDAG on fmul, fsub of f16
-; verdicts: llvm-22=refuted
+; verdicts: llvm-17=refuted llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: `0.0 - x` becomes the source modifier `-x`, which is -0 for x = +0.
 ; origin: IR campaign
 define amdgpu_kernel void @f(ptr addrspace(1) %in, ptr addrspace(1) %out, half %a0) {

@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel -o - %s
 ; laneproof-corpus: 1
 ; cause: instruction selection: value: GlobalISel on phi
-; verdicts: llvm-22=refuted
+; verdicts: llvm-16=refuted llvm-17=refuted llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: Without `-new-reg-bank-select`, GlobalISel puts a PHI of uniform values in an SGPR although lanes come different ways.
 ; origin: IR campaign
 ; upstream: https://github.com/llvm/llvm-project/pull/112862

@@ -1,8 +1,8 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=fiji -o - %s
 ; laneproof-corpus: 1
-; cause: instruction selection: value: SelectionDAG on call, inreg
 ; cause: instruction selection: value: GlobalISel on call, inreg
-; verdicts: llvm-22=refuted
+; cause: instruction selection: value: SelectionDAG on call, inreg
+; verdicts: llvm-16=unknown llvm-17=unknown llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: A caller puts `inreg` arguments from s0 on, over the scratch descriptor, while the callee reads them from s16 on.
 ; origin: IR campaign
 ; upstream: https://github.com/llvm/llvm-project/pull/182754

@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1030 -o - %s
 ; laneproof-corpus: 1
 ; cause: machine-sink: value: load moved to another block
-; verdicts: llvm-22=refuted
+; verdicts: llvm-16=refuted llvm-17=refuted llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: A load from LDS sinks below a barrier and its fences, after which other waves may overwrite what it reads.
 ; origin: IR campaign
 @lds32 = internal addrspace(3) global [256 x [32 x i8]] undef, align 16

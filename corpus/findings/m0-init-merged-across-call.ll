@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=fiji -o - %s
 ; laneproof-corpus: 1
 ; cause: si-fix-sgpr-copies: value: scalar integer removed
-; verdicts: llvm-22=refuted
+; verdicts: llvm-16=refuted llvm-17=refuted llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: Two equal initializations of M0 are merged although a call, which clobbers M0, lies between them.
 ; origin: IR campaign
 ; upstream: https://github.com/llvm/llvm-project/issues/221212

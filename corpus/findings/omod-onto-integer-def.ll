@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdpal -mcpu=gfx90a -o - %s
 ; laneproof-corpus: 1
 ; cause: si-fold-operands: value: vector integer gains omod
-; verdicts: llvm-22=refuted
+; verdicts: llvm-16=refuted llvm-17=refuted llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; bug: omod-onto-integer-def
 define amdgpu_ps float @f(float %a) #0 {
   %i = fptosi float %a to i32

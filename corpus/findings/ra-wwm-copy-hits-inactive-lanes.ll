@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -o - %s
 ; laneproof-corpus: 1
 ; cause: virtregrewriter: value: no one step
-; verdicts: llvm-19=refuted llvm-22=unknown
+; verdicts: llvm-16=proved llvm-17=proved llvm-18=refuted llvm-19=refuted llvm-20=unknown llvm-21=unknown llvm-22=unknown
 ; bug: ra-wwm-copy-hits-inactive-lanes
 define amdgpu_kernel void @f() #0 {
 entry:

@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -o - %s
 ; laneproof-corpus: 1
 ; cause: si-insert-waitcnts: wait wait-dropped: in a loop
-; verdicts: llvm-22=refuted
+; verdicts: llvm-16=proved llvm-17=proved llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; bug: waitcnt-soft-wait-in-loop
 define amdgpu_kernel void @f(i32 %n) {
 entry:

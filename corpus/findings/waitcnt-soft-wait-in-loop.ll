@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1030 -o - %s
 ; laneproof-corpus: 1
 ; cause: si-insert-waitcnts: wait wait-dropped: in a loop
-; verdicts: llvm-22=refuted
+; verdicts: llvm-16=proved llvm-17=proved llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: A release in a loop loses its wait on the first visit of the loop, so the stores of the round before are not waited for.
 ; origin: IR campaign
 ; upstream: https://github.com/llvm/llvm-project/pull/220357

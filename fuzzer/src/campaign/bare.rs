@@ -34,6 +34,8 @@ pub enum Blame {
     Selection,
     /// The first snapshot is right, and a pass after it is `unknown`.
     Undecided,
+    /// The machine cannot run the first snapshot, and no pass is refuted.
+    Unplaced,
     /// The first snapshot is right, and every pass is proved. That is a hole in laneproof.
     Hole,
 }
@@ -45,6 +47,7 @@ impl Blame {
             Self::Refuted => "refuted pass",
             Self::Selection => SELECTION,
             Self::Undecided => "undecided pass",
+            Self::Unplaced => "first snapshot not run",
             Self::Hole => "hole in laneproof",
         }
     }
@@ -161,6 +164,18 @@ impl Oracle {
         }
     }
 
+    fn comparison(
+        &self,
+        module: &Module,
+        config: &Config,
+        snapshot: Snapshot,
+    ) -> Result<Option<Comparison>, Error> {
+        let compared = self
+            .bench()
+            .map(|bench| bench.compare(&[module], config, snapshot));
+        Ok(compared.transpose()?.and_then(|mut all| all.pop()))
+    }
+
     /// How a module's code at a snapshot differs, if it does.
     fn difference(
         &self,
@@ -168,11 +183,7 @@ impl Oracle {
         config: &Config,
         snapshot: Snapshot,
     ) -> Result<Option<Box<Difference>>, Error> {
-        let compared = self
-            .bench()
-            .map(|bench| bench.compare(&[module], config, snapshot))
-            .transpose()?;
-        Ok(match compared.and_then(|mut all| all.pop()) {
+        Ok(match self.comparison(module, config, snapshot)? {
             Some(Comparison::Differs(difference)) => Some(difference),
             _ => None,
         })
@@ -246,17 +257,16 @@ impl Oracle {
                 "si-fix-sgpr-copies" | "si-i1-copies" | "finalize-isel"
             )
         };
-        let blame = match self.difference(module, config, Snapshot::Selected)? {
-            Some(_) if outcomes.iter().filter(is_early).any(is_wrong_code) => Blame::Refuted,
-            Some(_) => Blame::Selection,
-            None if outcomes.iter().any(explains) => Blame::Refuted,
-            None if outcomes
-                .iter()
-                .any(|outcome| outcome.verdict() == "unknown") =>
-            {
-                Blame::Undecided
+        let is_unknown = |outcome: &Outcome| outcome.verdict() == "unknown";
+        let blame = match self.comparison(module, config, Snapshot::Selected)? {
+            Some(Comparison::Differs(_)) if outcomes.iter().filter(is_early).any(is_wrong_code) => {
+                Blame::Refuted
             }
-            None => Blame::Hole,
+            Some(Comparison::Differs(_)) => Blame::Selection,
+            _ if outcomes.iter().any(explains) => Blame::Refuted,
+            Some(Comparison::NotRun(_)) | None => Blame::Unplaced,
+            Some(Comparison::Agrees) if outcomes.iter().any(is_unknown) => Blame::Undecided,
+            Some(Comparison::Agrees) => Blame::Hole,
         };
         Ok((blame, outcomes))
     }
@@ -332,6 +342,10 @@ impl Oracle {
             Blame::Selection => (
                 selection_cause(&reduced, &config),
                 "The code after finalize-isel differs too.".to_owned(),
+            ),
+            Blame::Unplaced => (
+                format!("{}: {}", blame.name(), operations(&reduced)),
+                "The code after finalize-isel cannot be run, and no pass is refuted.".to_owned(),
             ),
             Blame::Hole => (
                 format!("{}: {}", blame.name(), operations(&reduced)),

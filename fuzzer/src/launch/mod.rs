@@ -137,6 +137,9 @@ pub struct Bench<'a> {
     pub rounds: u64,
 }
 
+/// Why a module is not run.
+const HANGS: &str = "llc hangs on its batch";
+
 /// Runs `work` on all modules linked, and on each half of them where that fails as a whole.
 fn bisect<T: Clone>(
     modules: &[&Module],
@@ -147,7 +150,8 @@ fn bisect<T: Clone>(
     }
     Ok(match work(modules)? {
         Ok(results) => results.into_iter().map(Ok).collect(),
-        Err(why) if modules.len() == 1 => vec![Err(why)],
+        // Each step towards the one that hangs would take the whole limit.
+        Err(why) if modules.len() == 1 || why == HANGS => vec![Err(why); modules.len()],
         Err(_) => {
             let (first, second) = modules.split_at(modules.len() / 2);
             [bisect(first, work)?, bisect(second, work)?].concat()
@@ -187,6 +191,7 @@ fn compile(
         Module::link(modules.iter().copied()).to_string().as_bytes(),
     )? {
         Ok(text) => without_masks(&text),
+        Err(failure) if failure.is_hang() => return Ok(Err(HANGS.to_owned())),
         Err(Failure::Crashed(_)) => return Ok(Err("llc crashes".to_owned())),
         Err(_) => return Ok(Err("llc refuses the program".to_owned())),
     };

@@ -81,11 +81,16 @@ fn a_difference_is_blamed_on_a_refuted_pass_or_on_instruction_selection() {
         "%r = call i32 @g(i32 inreg 7)",
         "define hidden i32 @g(i32 inreg %a) {\nret i32 %a\n}",
     );
+    let whole_wave = kernel(
+        "%w = call i32 @llvm.amdgcn.strict.wwm.i32(i32 8)\n%c = call i32 @g(i32 inreg 7)\n%r = add i32 %c, %w",
+        "declare i32 @llvm.amdgcn.strict.wwm.i32(i32)\ndefine hidden i32 @g(i32 inreg %a) {\nret i32 %a\n}",
+    );
     for (module, flags, blame) in [
         (&saturating, "-mcpu=gfx803", Some(Blame::Refuted)),
         (&saturating, "-mcpu=gfx900", None),
         (&in_sgpr, "-mcpu=gfx900", Some(Blame::Selection)),
         (&in_sgpr, "-mcpu=gfx1100", None),
+        (&whole_wave, "-mcpu=gfx900", Some(Blame::Unplaced)),
     ] {
         assert_eq!(
             oracle.launch(module, &config(flags)).unwrap(),
