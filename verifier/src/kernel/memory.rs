@@ -18,6 +18,7 @@ pub(super) struct Range {
     /// A digest of what the address counts from.
     pub(super) origin: Term,
     pub(super) address: Term,
+    pub(super) is_undefined: bool,
     pub(super) bytes: u16,
 }
 
@@ -34,6 +35,13 @@ impl Target {
     /// scratch memory, at a base that they share, and in ordinary accesses of LLVM IR, where meeting would be a race.
     pub(super) fn is_apart_from(&self, other: &Self, terms: &Terms) -> bool {
         let claims = [self, other].map(|target| target.footprint.claims);
+        if [self, other]
+            .iter()
+            .any(|target| target.range.is_some_and(|range| range.is_undefined))
+        {
+            return !claims[0].spaces.intersects(claims[1].spaces)
+                || claims.iter().any(|claims| claims.is_invariant);
+        }
         if let (Some(a), Some(b)) = (self.range, other.range)
             && a.origin == b.origin
             && let ((base, first), (same, second)) = (
@@ -86,6 +94,7 @@ impl Machine<'_, '_> {
         let range = Range {
             origin: self.terms().opaque(transfer.mode, &counted_from, 64),
             address: address.bits,
+            is_undefined: address.is_undefined(),
             bytes,
         };
         let target = Target {

@@ -121,6 +121,7 @@ impl Machine<'_, '_> {
         let range = memory::Range {
             origin: self.terms().opaque(mode, &counted_from, 64),
             address: address.bits,
+            is_undefined: address.is_undefined(),
             bytes,
         };
         let reached = memory::Target {

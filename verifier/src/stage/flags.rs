@@ -76,7 +76,7 @@ fn apply_kills(
     function: &Function,
     block: BlockId,
     [reserved, callee_saved]: [&UnitSet; 2],
-    is_literal: bool,
+    [is_literal, may_be_taken]: [bool; 2],
     extra: &mut Insertions,
 ) -> bool {
     let mut is_contradicted = false;
@@ -133,12 +133,15 @@ fn apply_kills(
                     {
                         false
                     }
+                    true if !may_be_taken && piece.size() == 1 => false,
                     true => {
                         is_contradicted |= !reserved.overlaps(piece);
                         is_literal && !reserved.overlaps(piece)
                     }
+                    // Once no pass can take a killed vector register, it keeps its other lanes.
                     false => {
-                        piece.is_vector()
+                        may_be_taken
+                            && piece.is_vector()
                             && is_under_one_exec
                             && !widened[index]
                             && !overwritten.overlaps(piece)
@@ -239,20 +242,16 @@ pub(super) fn apply(
                 .filter_map(|def| def.reg.phys()),
         );
     }
-    // Once no pass can take a killed vector register, it keeps its lanes.
     let may_be_taken = side.pending.contains(Pending::COPIES);
-    function
-        .block_ids()
-        .filter(|_| may_be_taken)
-        .for_each(|block| {
-            is_contradicted |= apply_kills(
-                function,
-                block,
-                [reserved, &callee_saved],
-                is_literal,
-                &mut extra,
-            )
-        });
+    function.block_ids().for_each(|block| {
+        is_contradicted |= apply_kills(
+            function,
+            block,
+            [reserved, &callee_saved],
+            [is_literal, may_be_taken],
+            &mut extra,
+        )
+    });
     insert(&mut side.program, extra);
     if function.tracks_reg_liveness {
         let mut unset = mentioned.clone();
