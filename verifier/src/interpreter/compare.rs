@@ -176,6 +176,13 @@ impl<'a> Lockstep<'a> {
                 {
                     match self.first_wrong_value(&ours, &theirs) {
                         Ok(None) => continue,
+                        Ok(Some(WrongValue {
+                            lanes: Some(lanes), ..
+                        })) if ours.kind == EventKind::CrossLane && lanes & exec == 0 => {
+                            return Outcome::Inconclusive(
+                                "an operation across lanes may not read the inactive ones",
+                            );
+                        }
                         Ok(Some(wrong)) => Subject::Value(wrong),
                         Err(doubt) => return Outcome::Inconclusive(doubt),
                     }

@@ -116,6 +116,13 @@ pub(super) fn doubt_about_pass(
             && (name.starts_with("SI_") || name.contains("_PSEUDO"))
             && !kept.contains(&event.symbol)
     };
+    let has =
+        |opcodes: &[_]| (functions[0].instrs()).any(|(_, instr)| opcodes.contains(&instr.opcode));
+    if contract.does(Job::ExecModes)
+        && (has(&[op::SI_LIVE_MASK]) || has_cross_lane_events && has(&[op::STRICT_WWM]))
+    {
+        return Some("the difference may come from lanes that the pass was free to turn on or off");
+    }
     let expands = contract.does(Job::Finalization) || contract.does(Job::ExecModes);
     (expands && events(&pair.input).any(is_expanded))
         .then_some("the pass expanded a pseudo that has no model")
@@ -147,6 +154,7 @@ fn accesses_before_barriers(function: &Function) -> Vec<[usize; 2]> {
     let is_barrier = |instr: &Instr| match instr.opcode {
         op::INLINEASM => (instr.operands.get(1).and_then(Operand::as_imm))
             .is_some_and(|bits| bits & ASSEMBLY_MAY_STORE == 0),
+        _ if instr.is(OpFlags::EXP) => true,
         opcode => {
             !opcode.is_known() && !opcode.is_dual_issue()
                 || opcode.stem().starts_with("FLAT_") && instr.operand(OpName::Saddr).is_some()
