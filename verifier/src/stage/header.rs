@@ -94,6 +94,10 @@ pub(super) fn check(
         ),
         ("hasCalls", after.frame.has_calls || !before.frame.has_calls),
         (
+            "maxAlignment",
+            transition.input.contains(Pending::FRAME) || keeps_alignment(before, after),
+        ),
+        (
             "stackSize",
             after.frame.stack_size >= before.frame.stack_size
                 || transition.input.contains(Pending::FRAME),
@@ -126,6 +130,18 @@ pub(super) fn check(
         true => check_frame_registers(before, after),
         false => Ok(()),
     }
+}
+
+/// llc's reader raises the frame's alignment to that of its objects, and to the function's `alignstack`.
+fn keeps_alignment(before: &Function, after: &Function) -> bool {
+    let (old, new) = (before.frame.max_alignment, after.frame.max_alignment);
+    let needed = before.frame.objects.values().map(|object| object.alignment);
+    old <= new
+        && (new <= needed.fold(old.max(1), u64::max)
+            || before
+                .attributes
+                .keys()
+                .any(|key| key.starts_with("alignstack")))
 }
 
 /// An object whose address the input takes keeps its kind, size and alignment, and its place once it has one.
