@@ -180,7 +180,7 @@ fn check_objects(
             }
             Some(new)
                 if !is_placed && new.alignment < old.alignment
-                    || is_built && new.alignment > old.alignment =>
+                    || is_built && new.alignment != old.alignment =>
             {
                 format!(
                     "was aligned to {} bytes, and is to {}",
