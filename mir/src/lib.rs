@@ -67,7 +67,9 @@ pub use {
     cfg::Cfg,
     encodable::Illegal,
     model::{AssemblyConstraint, Extra},
-    parse::listing::{LISTED_MASK_REGISTERS, as_listed, parse_listing, without_slot_index},
+    parse::listing::{
+        LISTED_MASK_REGISTERS, add_kept_halves, as_listed, parse_listing, without_slot_index,
+    },
     target::{
         Constants, Counters, Encoding, Facts, Features, Indexing, LaneUse, MatrixInput,
         MatrixShape, MemoryAccess, MemoryEffect, OperandInfo, OperandType, Segment, SpillKind,

@@ -66,6 +66,8 @@ pub enum Job {
     Finalization,
     /// It gives stack objects with disjoint lifetimes one place.
     SharedObjects,
+    /// It lays the stack objects out in one block, so that one register can be the base of several.
+    LocalBlock,
     /// It replaces a call's register mask by its callee's own.
     CallMasks,
     /// It may move, merge or remove accesses where their addresses or memory operands allow.
@@ -76,6 +78,8 @@ pub enum Job {
     Rounding,
     /// It sets the bits of gfx1250's register numbers that no encoding has room for.
     HighBits,
+    /// It puts code before a kernel that loads the arguments which newer firmware preloads.
+    SecondEntry,
 }
 
 #[derive(Debug)]
@@ -87,7 +91,6 @@ struct Row {
     /// The stages before and after each of its runs, in pipeline order.
     runs: &'static [(Stage, Stage)],
     span: Span,
-    unchecked: Option<&'static str>,
     job: Option<Job>,
 }
 
@@ -97,7 +100,6 @@ const fn pass(name: &'static str, runs: &'static [(Stage, Stage)]) -> Row {
         aliases: &[],
         runs,
         span: Span::Alone,
-        unchecked: None,
         job: None,
     }
 }
@@ -114,13 +116,6 @@ impl Row {
     const fn does(self, job: Job) -> Self {
         Self {
             job: Some(job),
-            ..self
-        }
-    }
-
-    const fn unchecked(self, job: &'static str) -> Self {
-        Self {
-            unchecked: Some(job),
             ..self
         }
     }
@@ -146,7 +141,7 @@ static ROWS: &[Row] = &[
     pass("early-tailduplication", within![Ssa]),
     pass("opt-phis", within![Ssa]),
     pass("stack-coloring", within![Ssa]).does(Job::SharedObjects),
-    pass("localstackalloc", within![Ssa]).unchecked("the layout of the local block"),
+    pass("localstackalloc", within![Ssa]).does(Job::LocalBlock),
     pass("dead-mi-elimination", within![Ssa]),
     pass("early-ifcvt", within![Ssa]),
     pass("early-machinelicm", within![Ssa]).does(Job::Reordering),
@@ -229,7 +224,7 @@ static ROWS: &[Row] = &[
     pass("remove-loads-into-fake-uses", within![Final]),
     pass("livedebugvalues", within![Final]).or(&["live-debug-values"]),
     pass("machine-sanmd", within![Final]),
-    pass("amdgpu-preload-kern-arg-prolog", within![Final]).unchecked("a kernel's second entry"),
+    pass("amdgpu-preload-kern-arg-prolog", within![Final]).does(Job::SecondEntry),
     pass("stack-frame-layout", within![Final]),
 ];
 
@@ -273,11 +268,6 @@ impl MachinePass {
     /// Its work, where that bears on how a pair is read.
     pub fn job(self) -> Option<Job> {
         self.row().job
-    }
-
-    /// What the pass is there for, if the verifier has no model of that.
-    pub fn unchecked(self) -> Option<&'static str> {
-        self.row().unchecked
     }
 }
 

@@ -24,7 +24,7 @@ mod verdict;
 
 use laneproof_mir::{Function, Job, OpFlags};
 
-use checks::{flags, timing};
+use checks::{flags, preload, timing};
 pub use interpreter::{Counterexample, Discrepancy, FloatFormat, InitialValue, WaveState, Word};
 pub use kernel::z3_version;
 pub use options::Options;
@@ -47,6 +47,8 @@ pub fn verify(before: &Function, after: &Function, options: &Options) -> Report 
     match checks::screen_with_doubt(before, after, options) {
         Ok((notes, doubt)) => {
             let transition = options.contract.transition(before);
+            let entered = preload::from_second_entry(after, &options.contract);
+            let after = entered.as_ref().unwrap_or(after);
             let verdict = match timing::for_values(before, after, transition) {
                 Some([before, after]) => compare(&before, &after, options),
                 None => compare(before, after, options),
@@ -100,12 +102,9 @@ fn compare(before: &Function, after: &Function, options: &Options) -> Verdict {
     {
         return Verdict::Unknown(Unknown::new(Doubt::Unsupported, why));
     }
-    match (verdict, options.contract.unchecked) {
-        (Verdict::Proved | Verdict::Vacuous | Verdict::Refuted(_), Some(job)) => Verdict::Unknown(
-            Unknown::new(Doubt::Unsupported, format!("there is no model of {job}")),
-        ),
-        (Verdict::Proved | Verdict::Vacuous, None) if is_same => Verdict::Unchanged,
-        (verdict, _) => verdict,
+    match verdict {
+        Verdict::Proved | Verdict::Vacuous if is_same => Verdict::Unchanged,
+        verdict => verdict,
     }
 }
 

@@ -132,7 +132,7 @@ impl Checker {
         Ok(checked)
     }
 
-    /// Checks what an llc command line does to its input. With no covered pass in it, there is no outcome.
+    /// Checks what an llc command line does to its input. With no known pass in it, there is no outcome.
     pub fn check_invocation(
         &self,
         invocation: &Invocation,
@@ -141,7 +141,7 @@ impl Checker {
     ) -> Result<Checked, Error> {
         let config = invocation
             .config()
-            .filter(|config| config.passes.iter().all(Pass::is_covered));
+            .filter(|config| config.passes.iter().all(|pass| pass.known().is_some()));
         let Some(config) = config else {
             return Ok(Checked::default());
         };

@@ -6,7 +6,7 @@ use super::checker::ANY_FUNCTION;
 use super::compiler::Engine;
 use super::input::Content;
 use super::{Checker, Compiler, Config, Error, Input};
-use crate::llc::{DEFAULT_TRIPLE, Documents, Pass, RunLines};
+use crate::llc::{DEFAULT_TRIPLE, Documents, RunLines};
 use crate::reading::located;
 
 const UNOPTIMIZED: &str =
@@ -134,7 +134,8 @@ impl Checker {
         let is_checkable = match (&input.content, config.passes.is_empty()) {
             (Content::Mir(_), true) => !is_engine && config.resumes_pipeline(),
             (Content::Mir(_), false) => {
-                !self.explicit.passes.is_empty() || config.passes.iter().any(Pass::is_covered)
+                !self.explicit.passes.is_empty()
+                    || config.passes.iter().any(|pass| pass.known().is_some())
             }
             _ if is_engine => return input.mir().err(),
             _ => true,

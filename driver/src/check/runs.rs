@@ -86,7 +86,7 @@ impl Job<'_> {
         let headers = [header].into_iter().chain(written);
         let start = self.digester(Contract::default(), headers).with(&sketch);
 
-        let mut snapshots = Snapshots::new(capture, header, written);
+        let mut snapshots = Snapshots::new(capture, header, written, &steps);
         // The listings are read in order, and only as fast as the threads judge them.
         let tasks = steps
             .into_iter()

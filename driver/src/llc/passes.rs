@@ -13,12 +13,13 @@ const ALWAYS_REPORTED: [&str; 4] = [
 ];
 
 /// The passes whose outputs are listed where spans are proved. Each is an instruction selector, has flags that are
-/// checked on its own output, tells which registers are set aside, or ends a stretch that search can cross at once.
-const SPAN_ENDS: [&str; 18] = [
+/// checked on its own output, tells how to read later listings, or ends a stretch that search can cross at once.
+const SPAN_ENDS: [&str; 20] = [
     "amdgpu-isel",
     "instruction-select",
     "finalize-isel",
     "stack-coloring",
+    "localstackalloc",
     "si-fold-operands",
     "register-coalescer",
     "rewrite-partial-reg-uses",
@@ -33,6 +34,7 @@ const SPAN_ENDS: [&str; 18] = [
     "block-placement",
     "gcn-create-vopd",
     "si-memory-legalizer",
+    "amdgpu-preload-kern-arg-prolog",
 ];
 
 /// The machine analyses, which print as they found the function. Leaving one out of this list only costs time.
@@ -98,11 +100,9 @@ impl Pass {
             .collect()
     }
 
-    /// The passes to list where spans are proved. One with no model is among them, to show if it changes nothing.
+    /// The passes to list where spans are proved.
     pub(crate) fn span_ends() -> Vec<Self> {
-        let unchecked = MachinePass::all().filter(|pass| pass.unchecked().is_some());
-        let ends = SPAN_ENDS.into_iter().map(Self::named);
-        ends.chain(unchecked.map(Self::Known)).collect()
+        SPAN_ENDS.map(Self::named).into()
     }
 
     /// The name by which `-run-pass` of llc 22 knows it.
@@ -156,11 +156,6 @@ impl Pass {
             "unreachable-mbb-elimination",
         ];
         names.contains(&self.name())
-    }
-
-    /// Whether the verifier has a model of all that it does.
-    pub(crate) fn is_covered(&self) -> bool {
-        self.known().is_some_and(|pass| pass.unchecked().is_none())
     }
 }
 

@@ -23,6 +23,7 @@ pub(super) struct History<'a> {
     /// The header of the MIR that it resumed from.
     first: Option<&'a Function>,
     release: Release,
+    uses_local_block: bool,
     /// The VGPRs that await their whole-wave save.
     whole_wave: Vec<PhysReg>,
     /// Those of them that `si-lower-sgpr-spills` chose itself.
@@ -33,12 +34,18 @@ pub(super) struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    pub(super) fn new(last: &'a Function, first: Option<&'a Function>, release: Release) -> Self {
+    pub(super) fn new(
+        last: &'a Function,
+        first: Option<&'a Function>,
+        release: Release,
+        uses_local_block: bool,
+    ) -> Self {
         let info = first.map(|first| first.info.clone()).unwrap_or_default();
         Self {
             last,
             first,
             release,
+            uses_local_block,
             whole_wave: info.wwm_reserved_regs,
             lane_vgprs: info.spill_phys_vgprs,
             exec_copy: info.sgpr_for_exec_copy,
@@ -53,6 +60,7 @@ impl<'a> History<'a> {
             &self.lane_vgprs,
             self.exec_copy,
             &self.lost,
+            self.uses_local_block,
         )
     }
 
@@ -109,7 +117,9 @@ impl<'a> History<'a> {
         if let Some(lost) = self.lost.as_ref().filter(|_| stage < Stage::FrameBuilt) {
             return Err(lost.clone());
         }
+        function.frame.uses_local_block = self.uses_local_block;
         for (index, object) in &mut function.frame.objects {
+            object.local_offset = object.local_offset.filter(|_| self.uses_local_block);
             // Only spill slots are removed this late.
             let is_removed =
                 self.last.frame.object(*index).is_none() && stage >= Stage::SgprsAllocated;

@@ -26,9 +26,10 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
-use laneproof_mir::{Function, Stage, as_listed, parse_listing};
+use laneproof_mir::{Function, Stage, add_kept_halves, as_listed, parse_listing};
 
 pub(crate) use backend::{Backend, Pipeline};
 pub(crate) use capture::{Breakdown, Capture, FIRST_TO_PRINT_CHANGES, Listed, capture};
@@ -52,6 +53,8 @@ pub(crate) struct Snapshots<'a> {
     history: History<'a>,
     /// One step's output is most often the next one's input.
     latest: Option<(Listing, Stage, Arc<Function>)>,
+    /// The final MIR, once a listing needs more of it than its header.
+    printed: OnceCell<Option<Function>>,
 }
 
 impl<'a> Snapshots<'a> {
@@ -60,11 +63,14 @@ impl<'a> Snapshots<'a> {
         capture: &'a Capture,
         last: &'a Function,
         first: Option<&'a Function>,
+        steps: &[Step],
     ) -> Self {
+        let uses_local_block = steps.iter().any(Step::uses_local_block);
         Self {
             capture,
-            history: History::new(last, first, capture.release),
+            history: History::new(last, first, capture.release, uses_local_block),
             latest: None,
+            printed: OnceCell::new(),
         }
     }
 
@@ -136,6 +142,13 @@ impl<'a> Snapshots<'a> {
             let parsed = parse_listing(&text, header, *release);
             parsed.map_err(|error| Failure::unreadable(&text, &error))?
         };
+        if header.subtarget.uses_true16()
+            && ending.calls.has_narrowed_mask()
+            && header.frame.has_calls
+            && let Some(printed) = self.printed.get_or_init(|| ending.function(&header.name))
+        {
+            add_kept_halves(&mut function, printed);
+        }
         // The user never sees this text, so its line numbers would only mislead.
         function.instrs_mut().for_each(|instr| instr.line = 0);
         Ok(function)

@@ -43,12 +43,7 @@ impl Step {
     }
 
     pub(crate) fn contract(&self) -> Contract {
-        // In a span, a pass that has no model does no harm by changing nothing.
-        let counts =
-            |member: &&Member| !self.is_joined || member.changes || member.pass.is_covered();
-        let passes = self.members.iter().filter(counts);
-        let passes: Vec<_> = passes.filter_map(|member| member.pass.known()).collect();
-        Contract::at_stage(self.from, &passes)
+        Contract::at_stage(self.from, &Vec::from_iter(self.known()))
     }
 
     pub(crate) fn changes(&self) -> bool {
@@ -64,6 +59,12 @@ impl Step {
     pub(super) fn is_changed_by(&self, name: &str) -> bool {
         let mut members = self.members.iter();
         members.any(|member| member.changes && member.pass.name() == name)
+    }
+
+    /// Whether it shows that `localstackalloc` has made use of its layout, which then binds `prologepilog`.
+    pub(crate) fn uses_local_block(&self) -> bool {
+        let mut members = self.members.iter();
+        members.any(|run| run.changes && !run.is_hidden && run.pass.name() == "localstackalloc")
     }
 
     /// Whether an allocator has run, and its rewriter has not.

@@ -39,7 +39,7 @@ fn snapshots(llc: &Llc, config: &Config, ir: &str) -> Vec<Vec<(Step, Arc<Functio
     let capture = capture.unwrap();
     let functions = capture.functions.iter().map(|function| {
         let header = capture.ending.header(&function.name).unwrap();
-        let mut snapshots = Snapshots::new(&capture, header, None);
+        let mut snapshots = Snapshots::new(&capture, header, None, &[]);
         let with_output = |step: Step| {
             let [_, after] = snapshots
                 .sides(&step)

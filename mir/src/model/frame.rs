@@ -114,6 +114,9 @@ pub struct Frame {
     pub max_call_frame_size: Option<u64>,
     /// `localFrameSize`
     pub local_frame_size: u64,
+    /// Whether the code relies on the objects' `local-offset`. MIR has no key for that.
+    #[doc(hidden)]
+    pub uses_local_block: bool,
     /// The other keys of `frameInfo`.
     #[doc(hidden)]
     pub extra: Extra,

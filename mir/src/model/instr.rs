@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    OpFlags, OpName, Opcode, Operand, OperandType, PhysReg, RegFlags, RegOperand, Subtarget,
+    Generation, OpFlags, OpName, Opcode, Operand, OperandType, PhysReg, RegFlags, RegMask,
+    RegOperand, Subtarget, op,
 };
 
 macro_rules! instr_flags {
@@ -171,6 +172,20 @@ impl Instr {
         written
             .or_else(|| self.opcode.operand(index)?.tied_to)
             .map(usize::from)
+    }
+
+    /// The position of a call's register mask, if that is no convention's.
+    #[doc(hidden)]
+    pub fn narrowed_mask(&self) -> Option<usize> {
+        self.operands.iter().position(|operand| matches!(operand, Operand::RegMask(mask) if matches!(**mask, RegMask::Custom(_))))
+    }
+
+    /// Whether it is the message `MSG_DEALLOC_VGPRS`.
+    #[doc(hidden)]
+    pub fn releases_vgprs(&self, subtarget: &Subtarget) -> bool {
+        self.opcode == op::S_SENDMSG
+            && subtarget.generation() >= Generation::Gfx11
+            && self.operands.first().and_then(Operand::as_imm) == Some(3)
     }
 
     /// The two instructions that a VOPD instruction issues. Both read before either writes.

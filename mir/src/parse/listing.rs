@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use super::documents::Excerpt;
 use super::{ParseError, Result, body, operand};
 use crate::{
-    Bank, Frame, FrameIndex, Function, Instr, ObjectKind, Operand, PhysReg, RegMask, Release,
-    StackId, StackObject, Subtarget, UnitSet, dialect,
+    Bank, Frame, FrameIndex, Function, Instr, ObjectKind, OpName, Operand, PhysReg, RegMask,
+    Release, StackId, StackObject, Subtarget, UnitSet, dialect,
 };
 
 /// The value of `-print-regmask-num-regs` with which a listing shows enough of each mask. LLVM prints every
@@ -101,6 +101,44 @@ pub fn as_listed(mut function: Function, release: Release) -> Function {
         }
     }
     function
+}
+
+/// Gives each narrowed mask of a listing the halves of VGPRs that it keeps in `printed`, a later MIR of the function.
+/// They come too late in a mask to be listed.
+pub fn add_kept_halves(listed: &mut Function, printed: &Function) {
+    fn narrowed(call: &Instr) -> Option<(&Operand, usize)> {
+        let callee = call
+            .operand(OpName::Callee)
+            .filter(|callee| matches!(callee, Operand::Symbol(_)))?;
+        Some((callee, call.narrowed_mask()?))
+    }
+    let regs = |operand: &Operand| match operand {
+        Operand::RegMask(mask) => mask
+            .preserved(&printed.subtarget, Release::LATEST)
+            .unwrap_or_default(),
+        _ => UnitSet::new(),
+    };
+    let mut halves = Vec::<(&Operand, Vec<PhysReg>)>::new();
+    for (_, call) in printed.instrs() {
+        if let Some((callee, mask)) =
+            narrowed(call).filter(|(callee, _)| halves.iter().all(|known| known.0 != *callee))
+        {
+            let kept = regs(&call.operands[mask]);
+            let alone = kept
+                .iter()
+                .filter(|unit| unit.reg().bank() == Bank::Vgpr && !kept.covers(unit.dword()));
+            halves.push((callee, alone.map(|unit| unit.reg()).collect()));
+        }
+    }
+    for call in listed.instrs_mut() {
+        if let Some((callee, index)) = narrowed(call)
+            && let Some((_, kept)) = halves.iter().find(|known| known.0 == callee)
+            && let Operand::RegMask(mask) = &call.operands[index]
+            && let RegMask::Custom(regs) = &**mask
+        {
+            call.operands[index] = RegMask::Custom([&regs[..], kept].concat()).into();
+        }
+    }
 }
 
 /// Each group of operands starts with a word that has its size in bits 3 to 15, and a tie or a class above them.

@@ -36,6 +36,9 @@ impl<'a> Executed<'a> {
         if is_dual {
             flags = OpFlags::VALU;
         }
+        if is_dpp8(opcode) {
+            flags = OpFlags::VALU | OpFlags::DPP;
+        }
         // LLVM calls a copy to LDS a VALU instruction too.
         if flags.intersects(VMEM) {
             flags -= OpFlags::VALU;
@@ -133,6 +136,11 @@ pub(super) const VMEM: OpFlags = OpFlags::MUBUF
     .union(OpFlags::FLAT);
 
 const TRANSFER: OpFlags = OpFlags::BRANCH.union(OpFlags::CALL).union(OpFlags::RETURN);
+
+/// The opcode table lacks these. Of those that are not moves, nothing tells the unit that runs them.
+pub(super) fn is_dpp8(opcode: Opcode) -> bool {
+    !opcode.is_known() && opcode.name().starts_with("V_MOV_B32_dpp8")
+}
 
 pub(super) fn is_assembly(opcode: Opcode) -> bool {
     matches!(opcode, op::INLINEASM | op::INLINEASM_BR)

@@ -4,6 +4,7 @@ mod executed;
 pub(crate) mod flags;
 mod hazards;
 pub(crate) mod legality;
+pub(crate) mod preload;
 pub(crate) mod timing;
 mod waits;
 
@@ -80,6 +81,7 @@ pub(crate) fn screen_with_doubt(
         after
     };
     crate::stage::check_claims(before, after, options).map_err(Verdict::from)?;
+    preload::check(before, after, &options.contract).map_err(Verdict::from)?;
     let (legal, flags) = (
         legality::compare(before, after, &options.contract),
         flags::compare(before, after, options),

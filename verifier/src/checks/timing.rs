@@ -5,7 +5,7 @@
 
 use laneproof_mir::{Function, Instr, OpFlags, RegFlags, Traits, UnitSet, op};
 
-use super::executed::{Code, Found};
+use super::executed::{Code, Found, is_dpp8};
 use super::{Findings, hazards, waits};
 use crate::stage::{Pending, Transition};
 use crate::{Doubt, Fault, Options, Refutation, Unknown};
@@ -40,7 +40,7 @@ fn obstacle(function: &Function) -> Option<String> {
         return Some(format!("on {}", function.subtarget.cpu()));
     }
     function.instrs().find_map(|(_, instr)| {
-        if instr.is(OpFlags::UNKNOWN) && !instr.opcode.is_dual_issue() {
+        if instr.is(OpFlags::UNKNOWN) && !instr.opcode.is_dual_issue() && !is_dpp8(instr.opcode) {
             Some(format!("for {}", instr.opcode))
         } else {
             let is_virtual = instr.regs().any(|operand| operand.reg.virt().is_some());

@@ -160,10 +160,15 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, holes: Symbol, results
             };
         }
     }
-    // Such a result counts only if it ignores the operand, as `x * 0` and `x - x` do. Single bits agree by chance.
+    // Such a result counts only in the bytes that ignore the operand, as in `x * 256` and `x - x`. Single bits agree by chance.
     if is_all_or_nothing {
-        let varied = results.iter_mut().filter(|result| result.undefined != 0);
-        varied.for_each(|result| *result = result.without_value());
+        for result in results {
+            let bytes = result
+                .undefined
+                .to_le_bytes()
+                .map(|byte| if byte == 0 { 0 } else { u8::MAX });
+            *result = Bits::new(result.width, result.bits, u64::from_le_bytes(bytes));
+        }
     }
 }
 

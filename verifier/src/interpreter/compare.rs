@@ -178,7 +178,10 @@ impl<'a> Lockstep<'a> {
                         Ok(None) => continue,
                         Ok(Some(WrongValue {
                             lanes: Some(lanes), ..
-                        })) if ours.kind == EventKind::CrossLane && lanes & exec == 0 => {
+                        })) if lanes & exec == 0
+                            && (ours.kind == EventKind::CrossLane
+                                || exec == 0 && ours.kind == EventKind::Effect) =>
+                        {
                             return Outcome::Inconclusive(
                                 "an operation across lanes may not read the inactive ones",
                             );

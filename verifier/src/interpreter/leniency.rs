@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 
 use crate::flow::{Flow, cfg_of};
 use crate::program::{Label, Lanes, Loc, Meaning, Pair, Place, Program, Step, Touch};
+use crate::stage::writes_exec;
 
 fn write_counts(program: &Program) -> Vec<u32> {
     let mut counts = vec![0; program.locations.count()];
@@ -29,9 +30,24 @@ pub(super) fn relax(pair: &Pair, functions: [&Function; 2]) -> Option<Pair> {
     let changes = [
         keep_frame_registers(&mut relaxed.input, functions[0]),
         keep_frame_registers(&mut relaxed.output, functions[1]),
+        keep_revived_vgprs(&mut relaxed.output, functions[1]),
         forget_dead(pair, functions, &mut relaxed.input),
     ];
     changes.contains(&true).then_some(relaxed)
+}
+
+/// Spill code saves the stale value of a VGPR that it revives with a marker on a write of EXEC.
+fn keep_revived_vgprs(program: &mut Program, function: &Function) -> bool {
+    let mut changed = false;
+    for block in &mut program.blocks {
+        block.steps.retain(|(origin, step)| {
+            let is_revived = matches!(step, Step::Deny(place) if program.locations.is_vector(place.loc()))
+                && origin.is_some_and(|at| writes_exec(&function[at]));
+            changed |= is_revived;
+            !is_revived
+        });
+    }
+    changed
 }
 
 /// An `S_NOP` that defines every SGPR, to leave none free, does not mean those that locate the frame.

@@ -14,8 +14,8 @@ use super::value::{Dword, Word, each_lane};
 use crate::program::{Access, EventKind, Role, Source, Spaces, Transfer};
 use crate::semantics::{Symbol, ones};
 
-/// By the memory, and the address of a dword.
-pub(super) type SharedMemory = FxHashMap<(Symbol, u64), Word>;
+/// By the memory and the address of a dword: the bytes that were stored, and those that the input left undefined.
+pub(super) type SharedMemory = FxHashMap<(Symbol, u64), (Word, u32)>;
 
 /// A byte of some memory.
 pub(super) type Byte = (Symbol, u64);
@@ -47,15 +47,23 @@ impl Machine<'_> {
         Some((memory, address.bits))
     }
 
-    fn read_byte(&self, (memory, address): Byte, purpose: Purpose, is_invariant: bool) -> u32 {
+    fn read_byte(
+        &self,
+        (memory, address): Byte,
+        purpose: Purpose,
+        is_invariant: bool,
+    ) -> Option<u32> {
         let stored = self
             .shared
             .get(&(memory, address & !3))
             .filter(|_| !is_invariant);
         let shift = 8 * (address % 4);
+        if stored.is_some_and(|(_, holes)| holes >> shift & 0xff != 0) {
+            return None;
+        }
         let stored = stored
-            .filter(|word| word.undefined >> shift & 0xff == 0)
-            .map(|word| word.bits);
+            .filter(|(word, _)| word.undefined >> shift & 0xff == 0)
+            .map(|(word, _)| word.bits);
         let dword = stored.unwrap_or_else(|| {
             let key =
                 memory
@@ -64,7 +72,7 @@ impl Machine<'_> {
             self.state
                 .draw(purpose, key.with(address / 4 % 4), key.with(address & !3))
         });
-        dword >> shift & 0xff
+        Some(dword >> shift & 0xff)
     }
 
     pub(super) fn transfer(&mut self, transfer: &Transfer) -> Option<Stop> {
@@ -101,10 +109,14 @@ impl Machine<'_> {
                     Purpose::Other
                 };
                 let value = Dword::from_fn(lanes, |lane| {
-                    starts[lane].map_or(Word::UNDEFINED, |start| {
-                        let bits = bytes(start).fold(0, |bits, (byte, shift)| {
-                            bits | self.read_byte(byte, purpose, claims.is_invariant) << shift
-                        });
+                    let bits = starts[lane].and_then(|start| {
+                        bytes(start).try_fold(0, |bits, (byte, shift)| {
+                            Some(
+                                bits | self.read_byte(byte, purpose, claims.is_invariant)? << shift,
+                            )
+                        })
+                    });
+                    bits.map_or(Word::UNDEFINED, |bits| {
                         Word::defined(if signed {
                             ((bits << unused) as i32 >> unused) as u32
                         } else {
@@ -129,16 +141,20 @@ impl Machine<'_> {
                 for (lane, start) in each_lane(lanes).filter_map(|lane| Some((lane, starts[lane]?)))
                 {
                     for ((memory, address), shift) in bytes(start) {
-                        let (to, word) = (
+                        let (to, (word, holes)) = (
                             8 * (address % 4),
                             self.shared
                                 .entry((memory, address & !3))
-                                .or_insert(Word::UNDEFINED),
+                                .or_insert((Word::UNDEFINED, 0)),
                         );
                         *word = word.merge(
                             Word::defined(data.lane(lane).bits >> shift << to),
                             0xff << to,
                         );
+                        if self.side == Side::Input {
+                            *holes = *holes & !(0xff << to)
+                                | (data.lane(lane).undefined >> shift & 0xff) << to;
+                        }
                     }
                 }
                 let exec = Source::Reg(self.registers.locations.exec());

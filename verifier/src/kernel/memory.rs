@@ -7,7 +7,7 @@ use super::execute::{Dwords, Machine};
 use super::observe::{Load, Read};
 use super::{Term, Terms, Value};
 use crate::program::{Access, EventKind, Footprint, Place, Role, Source, Spaces, Transfer};
-use crate::semantics::{Domain, Symbol, Width, ones};
+use crate::semantics::{Domain, Symbol, Width};
 
 /// One version for each of the [`Spaces`].
 pub(crate) type Versions = [Term; Spaces::COUNT];
@@ -31,7 +31,7 @@ pub(super) struct Target {
 impl Target {
     /// Whether the two accesses cannot overlap.
     ///
-    /// Where their addresses are a constant apart, that decides for one lane. Different lanes stay apart in their own
+    /// Where their addresses are far enough apart, that decides for one lane. Different lanes stay apart in their own
     /// scratch memory, at a base that they share, and in ordinary accesses of LLVM IR, where meeting would be a race.
     pub(super) fn is_apart_from(&self, other: &Self, terms: &Terms) -> bool {
         let claims = [self, other].map(|target| target.footprint.claims);
@@ -44,19 +44,17 @@ impl Target {
         }
         if let (Some(a), Some(b)) = (self.range, other.range)
             && a.origin == b.origin
-            && let ((base, first), (same, second)) = (
-                terms.base_and_offset(a.address),
-                terms.base_and_offset(b.address),
-            )
-            && base == same
+            && let Some(distance) = terms.distance(a.address, b.address)
         {
-            let gap = |from: u64, to: u64| to.wrapping_sub(from) & ones(terms.width(a.address));
-            if gap(first, second) < a.bytes.into() || gap(second, first) < b.bytes.into() {
-                return false;
+            if *distance.start() < a.bytes.into() && -i128::from(b.bytes) < *distance.end() {
+                return distance.start() != distance.end() && claims[0].are_apart(claims[1]);
             }
-            let is_shared = !terms.is_varying(a.address)
-                && !terms.is_varying(a.origin)
-                && self.footprint.spaces.bits().is_power_of_two();
+            let is_shared = [self, other]
+                .iter()
+                .all(|target| target.footprint.spaces.bits().is_power_of_two())
+                && [a.address, b.address, a.origin]
+                    .iter()
+                    .all(|&term| !terms.is_varying(term));
             if self.footprint.spaces == Spaces::SCRATCH
                 || is_shared
                 || claims.iter().all(|claims| claims.is_plain)
@@ -92,7 +90,10 @@ impl Machine<'_, '_> {
         let mut address = self.read(transfer.address, lanes);
         address.bits = self.terms().as_sum(address.bits);
         let range = Range {
-            origin: self.terms().opaque(transfer.mode, &counted_from, 64),
+            origin: match transfer.is_virtual {
+                true => Term::ZERO,
+                false => self.terms().opaque(transfer.mode, &counted_from, 64),
+            },
             address: address.bits,
             is_undefined: address.is_undefined(),
             bytes,

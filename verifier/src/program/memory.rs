@@ -30,6 +30,8 @@ pub(crate) enum Owner {
     Unknown,
     /// A spill slot, which no pointer of the program reaches.
     Compiler,
+    /// The arguments of the next call, which none reaches either.
+    Callee,
     Program,
 }
 
@@ -101,6 +103,8 @@ pub(crate) struct Transfer {
     pub(crate) resource: SmallVec<[Source; 4]>,
     /// 32 or 64 bits.
     pub(crate) address: Source,
+    /// Whether that is a whole virtual address, which names the same byte of global memory in any such access.
+    pub(crate) is_virtual: bool,
     /// The part of the address that the hardware treats specially, so that a proof needs it to stay the same.
     pub(crate) base: Option<Source>,
     /// Cache policy and the like, which a pass must keep.

@@ -6,7 +6,7 @@ use laneproof_mir::{
 use rustc_hash::FxHashMap;
 
 use super::{Decoded, Obstacle, Pending};
-use crate::program::{EventKind, Lanes, Loc, Place, Step};
+use crate::program::{EventKind, Lanes, Loc, Place, Source, Step};
 use crate::{Fault, Options};
 
 /// The registers that compiled functions really destroy, against which a narrowed register mask is checked.
@@ -31,7 +31,7 @@ impl Callees {
             }
         }
         clobbered.subtract(&callee_saved(function, options));
-        let lost = dwords(&clobbered).filter(|&reg| !survives_any_call(function, reg));
+        let lost = pieces(&clobbered).filter(|&reg| !survives_any_call(function, reg));
         self.0.insert(function.name.clone(), lost.collect());
     }
 }
@@ -47,10 +47,12 @@ fn all_registers() -> UnitSet {
 
 /// What the function has to give back, besides SP and FP.
 pub(super) fn callee_saved(function: &Function, options: &Options) -> UnitSet {
-    match options.has_only_known_callers {
+    let mut saved = match options.has_only_known_callers {
         true => UnitSet::new(),
         false => function.callee_saved(options.release),
-    }
+    };
+    saved.extend(function.base_pointer());
+    saved
 }
 
 pub(super) fn dwords(set: &UnitSet) -> impl Iterator<Item = PhysReg> + '_ {
@@ -58,6 +60,16 @@ pub(super) fn dwords(set: &UnitSet) -> impl Iterator<Item = PhysReg> + '_ {
     set.iter()
         .map(|unit| unit.dword())
         .filter(move |&reg| last.replace(reg) != Some(reg))
+}
+
+/// The dwords of the set, and the halves of VGPRs that it has only one of.
+fn pieces(set: &UnitSet) -> impl Iterator<Item = PhysReg> + '_ {
+    dwords(set).map(
+        |reg| match reg.units().find(|unit| set.overlaps(unit.reg())) {
+            Some(half) if reg.bank() == Bank::Vgpr && !set.covers(reg) => half.reg(),
+            _ => reg,
+        },
+    )
 }
 
 /// The registers that no callee changes, though no mask need list them: SP, FP, the callee's scratch descriptor, and the
@@ -96,19 +108,18 @@ fn preserved(
 /// A call that returns, with its callee's name if it is direct, and what its mask keeps.
 type Call<'a> = (InstrRef, Option<&'a str>, Option<UnitSet>);
 
+fn callee(call: &Instr) -> Option<&str> {
+    match call.operand(OpName::Callee)? {
+        Operand::Symbol(symbol) => Some(symbol.name.trim_start_matches('@').trim_matches('"')),
+        _ => None,
+    }
+}
+
 fn calls(function: &Function, release: Release) -> Result<Vec<Call<'_>>, Obstacle> {
     let calls = function
         .instrs()
         .filter(|(_, instr)| instr.is(OpFlags::CALL) && !instr.is(OpFlags::RETURN));
-    let describe = |(at, call): (InstrRef, &Instr)| {
-        let callee = match function[at].operand(OpName::Callee) {
-            Some(Operand::Symbol(symbol)) => {
-                Some(symbol.name.trim_start_matches('@').trim_matches('"'))
-            }
-            _ => None,
-        };
-        Ok((at, callee, preserved(function, call, release)?))
-    };
+    let describe = |(at, call)| Ok((at, callee(call), preserved(function, call, release)?));
     calls.map(describe).collect()
 }
 
@@ -125,7 +136,7 @@ pub(super) fn check_masks(
     for (at, callee, kept) in calls(after, options.release)? {
         let kept = kept.unwrap_or_else(all_registers);
         let excess = |allowed: Option<&UnitSet>| {
-            dwords(&kept).find(|&reg| {
+            pieces(&kept).find(|&reg| {
                 allowed.is_some_and(|allowed| !allowed.covers(reg))
                     && !survives_any_call(after, reg)
             })
@@ -142,7 +153,7 @@ pub(super) fn check_masks(
         let clobbered = callee.and_then(|callee| options.callees.0.get(callee));
         let (reg, because) = match (options.contract.does(Job::CallMasks), clobbered, widened) {
             (true, Some(clobbered), _) => (
-                dwords(clobbered).find(|&reg| kept.overlaps(reg)),
+                pieces(clobbered).find(|&reg| kept.overlaps(reg)),
                 "the callee's code destroys it",
             ),
             (true, None, Some(_)) => {
@@ -207,14 +218,29 @@ pub(super) fn apply(
                 }
                 clobbered = watched.clone();
                 clobbered.subtract(&kept);
+                // A narrowed mask omits the base pointer even where the callee restores it.
+                let destroyed = callee(&function[at]).and_then(|name| options.callees.0.get(name));
+                if let Some((pointer, destroyed)) = function.base_pointer().zip(destroyed)
+                    && function[at].narrowed_mask().is_some()
+                    && !destroyed.overlaps(pointer)
+                {
+                    clobbered.remove(pointer);
+                }
                 let results = event.results.iter().flat_map(|(place, _)| place.locs());
                 results
                     .filter_map(Loc::physical)
                     .for_each(|reg| clobbered.remove(reg));
             }
             block.steps.push((origin, step));
-            let lost = dwords(&clobbered).filter(|&reg| !survives_any_call(function, reg));
-            let lost: Vec<Loc> = lost.map(|reg| Place::from(reg).loc()).collect();
+            let mut lost = Vec::new();
+            for reg in pieces(&clobbered).filter(|&reg| !survives_any_call(function, reg)) {
+                let (to, from, lanes) =
+                    (Place::from(reg), Source::Undef { units: 1 }, Lanes::Active);
+                match reg.size() == 1 && reg.is_vector() {
+                    true => block.steps.push((origin, Step::Move { to, from, lanes })),
+                    false => lost.push(to.loc()),
+                }
+            }
             block
                 .steps
                 .extend((!lost.is_empty()).then_some((origin, Step::Forget(lost, Lanes::Active))));

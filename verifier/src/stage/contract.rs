@@ -93,8 +93,6 @@ const MAX_RUNS: usize = 3;
 pub struct Contract {
     /// One for each stage at which the first pass runs, in pipeline order.
     starts: [Option<(Stage, Transition)>; MAX_RUNS],
-    /// What one of the passes is there for, if nothing models that.
-    pub(crate) unchecked: Option<&'static str>,
     /// A bit for the [`Job`] of each pass.
     jobs: u16,
     /// One of the passes gives virtual registers physical ones.
@@ -118,7 +116,6 @@ impl Contract {
                 let &(from, _) = runs.get(index)?;
                 Some((from, Transition::through(from, passes)))
             }),
-            unchecked: passes.iter().find_map(|pass| pass.unchecked()),
             allocates: passes.iter().any(|pass| {
                 pass.runs()
                     .contains(&(Stage::OutOfSsa, Stage::SgprsAllocated))

@@ -5,13 +5,15 @@
 //! Later passes take the flags at their word, so this is done to the output as to the input. A register that
 //! is merely not read again keeps its value in every lane.
 
+use std::cell::LazyCell;
+
 use laneproof_mir::{
-    BlockId, Function, Instr, InstrRef, PhysReg, RegOperand, Release, UnitSet, op,
+    Block, BlockId, Cfg, Function, Instr, InstrRef, PhysReg, RegOperand, Release, UnitSet, op,
 };
 use rustc_hash::FxHashMap;
 
 use super::{Decoded, Pending};
-use crate::program::{Origin, Program, Step};
+use crate::program::{Exit, Origin, Program, Step};
 
 /// Steps by instruction, and by whether they go after it.
 type Insertions = FxHashMap<(Origin, bool), Vec<Step>>;
@@ -33,7 +35,14 @@ fn insert(program: &mut Program, mut extra: Insertions) {
             block.steps.extend(around(false));
             block.steps.push((origin, step));
             // A terminator's defs may still feed its own branch.
-            let is_last = steps.peek().is_some_and(|(next, _)| *next != origin);
+            let is_last = match steps.peek() {
+                Some((next, _)) => *next != origin,
+                None => match block.exit {
+                    Exit::Branch { origin: next, .. } => next != origin,
+                    Exit::Jump(_) => true,
+                    Exit::End => false,
+                },
+            };
             block
                 .steps
                 .extend(is_last.then(|| around(true)).into_iter().flatten());
@@ -59,6 +68,21 @@ fn dead_defs(instr: &Instr) -> impl Iterator<Item = &RegOperand> {
     })
 }
 
+pub(crate) fn writes_exec(instr: &Instr) -> bool {
+    let mut defs = instr.defs().filter_map(|def| def.reg.phys());
+    defs.any(|reg| reg.overlaps(PhysReg::EXEC))
+}
+
+/// If the block is fit to head a waterfall loop, where it narrows EXEC to the lanes of one round. LLVM marks a register
+/// `killed` before that, although the other lanes need it in later rounds. So no pass may take it there.
+fn waterfall_choice(block: &Block) -> Option<usize> {
+    let choice = block.instrs.iter().position(writes_exec)?;
+    let mut before = block.instrs[..choice].iter();
+    before
+        .any(|instr| instr.opcode == op::V_READFIRSTLANE_B32)
+        .then_some(choice)
+}
+
 fn widens_exec(instr: &Instr) -> bool {
     instr
         .operands
@@ -76,7 +100,8 @@ fn apply_kills(
     function: &Function,
     block: BlockId,
     [reserved, callee_saved]: [&UnitSet; 2],
-    [is_literal, may_be_taken]: [bool; 2],
+    is_literal: bool,
+    may_be_taken: impl Fn(usize) -> bool,
     extra: &mut Insertions,
 ) -> bool {
     let mut is_contradicted = false;
@@ -93,12 +118,7 @@ fn apply_kills(
     let mut is_widened = false;
     let widened: Vec<bool> = (function[block].instrs.iter())
         .map(|instr| {
-            let writes_exec = instr.defs().any(|def| {
-                def.reg
-                    .phys()
-                    .is_some_and(|reg| reg.overlaps(PhysReg::EXEC))
-            });
-            let is_next_widened = if writes_exec {
+            let is_next_widened = if writes_exec(instr) {
                 widens_exec(instr)
             } else {
                 is_widened
@@ -133,14 +153,13 @@ fn apply_kills(
                     {
                         false
                     }
-                    true if !may_be_taken && piece.size() == 1 => false,
                     true => {
                         is_contradicted |= !reserved.overlaps(piece);
                         is_literal && !reserved.overlaps(piece)
                     }
                     // Once no pass can take a killed vector register, it keeps its other lanes.
                     false => {
-                        may_be_taken
+                        may_be_taken(index)
                             && piece.is_vector()
                             && is_under_one_exec
                             && !widened[index]
@@ -242,13 +261,19 @@ pub(super) fn apply(
                 .filter_map(|def| def.reg.phys()),
         );
     }
-    let may_be_taken = side.pending.contains(Pending::COPIES);
+    let cfg = LazyCell::new(|| Cfg::new(function));
     function.block_ids().for_each(|block| {
+        let choice =
+            waterfall_choice(&function[block]).filter(|_| cfg.loops(block).next() == Some(block));
+        let may_be_taken = |index| {
+            side.pending.contains(Pending::COPIES) && choice.is_none_or(|choice| choice < index)
+        };
         is_contradicted |= apply_kills(
             function,
             block,
             [reserved, &callee_saved],
-            [is_literal, may_be_taken],
+            is_literal,
+            may_be_taken,
             &mut extra,
         )
     });

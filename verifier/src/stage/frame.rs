@@ -35,7 +35,7 @@ pub(super) fn is_chain(function: &Function) -> bool {
     function.info.is_chain_function || function.calling_conv.is_chain()
 }
 
-fn is_in_memory(object: &StackObject) -> bool {
+pub(super) fn is_in_memory(object: &StackObject) -> bool {
     object.stack_id == StackId::Default
         && object.kind != ObjectKind::VariableSized
         && object.size > 0
@@ -127,6 +127,7 @@ impl<'a> Layout<'a> {
             matches!(index, FrameIndex::Fixed(_)) && before.frame.object(index).is_some()
         })?;
         layout.check_stack_pointer()?;
+        super::local_block::check_kept(before, after)?;
         Ok(layout)
     }
 

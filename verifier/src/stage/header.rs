@@ -127,7 +127,7 @@ pub(super) fn check(
     }
     check_objects(before, after, transition)?;
     match transition.output.contains(Pending::FRAME) {
-        true => check_frame_registers(before, after),
+        true => check_frame_registers(before, after, transition),
         false => Ok(()),
     }
 }
@@ -201,7 +201,11 @@ fn check_objects(
 }
 
 /// Every frame index will be counted from these, so until then no pass may borrow them.
-fn check_frame_registers(before: &Function, after: &Function) -> Result<(), Obstacle> {
+fn check_frame_registers(
+    before: &Function,
+    after: &Function,
+    transition: Transition,
+) -> Result<(), Obstacle> {
     let info = &after.info;
     let is_used = |(_, instr): (_, &Instr)| {
         instr.is(OpFlags::CALL | OpFlags::MUBUF)
@@ -214,10 +218,14 @@ fn check_frame_registers(before: &Function, after: &Function) -> Result<(), Obst
         && (!info.is_entry_function || after.instrs().any(is_used));
     let descriptor = Some(info.scratch_rsrc_reg).filter(|_| needs_descriptor);
     let writer = |function: &Function, reg: PhysReg| {
+        // A call's mask can make the base pointer one of the callee-saved registers that are saved and restored.
+        let may_be_restored =
+            transition.does(Pending::SGPR_SAVES) && after.base_pointer() == Some(reg);
         let writes = |instr: &Instr, index: usize| {
             let def = instr.operands[index]
                 .as_reg()
-                .filter(|def| def.is_def() && roles::is_real(instr, index));
+                .filter(|def| def.is_def() && roles::is_real(instr, index))
+                .filter(|_| !(may_be_restored && instr.is(OpFlags::SPILL)));
             def.and_then(|def| def.reg.phys())
                 .is_some_and(|def| def.overlaps(reg))
         };

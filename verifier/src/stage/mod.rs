@@ -10,27 +10,31 @@
 
 mod calls;
 mod contract;
+mod expand;
 mod flags;
 mod frame;
 mod header;
+mod local_block;
 mod numbering;
 mod objects;
 mod restate;
 mod returns;
 mod setup;
 
-use laneproof_mir::{Function, Job, UnitSet};
+use laneproof_mir::{FrameIndex, Function, Job, UnitSet};
 
 pub use calls::Callees;
 pub use contract::Contract;
 pub(crate) use contract::{Pending, Transition};
+pub(crate) use flags::writes_exec;
 use frame::Layout;
+use local_block::LocalBlock;
 pub(crate) use numbering::differ_only_in_numbering;
 
 pub(crate) use objects::names_lost_object;
 pub(crate) use restate::restate;
 
-use crate::program::{Block, Event, Exit, Label, Origin, Pair, Program, Side, Step};
+use crate::program::{Block, Event, Exit, Label, Origin, Pair, Program, Side, Source, Step};
 use crate::semantics::{self, Reading, Selected, Unsupported};
 use crate::{Doubt, Fault, Options, Refutation, Unknown, Verdict};
 
@@ -43,11 +47,11 @@ pub(crate) enum Obstacle {
 }
 
 impl Obstacle {
-    fn unsupported(detail: impl Into<String>) -> Self {
+    pub(crate) fn unsupported(detail: impl Into<String>) -> Self {
         Self::Unknown(Unknown::new(Doubt::Unsupported, detail))
     }
 
-    fn illegal(rule: &'static str, message: String) -> Self {
+    pub(crate) fn illegal(rule: &'static str, message: String) -> Self {
         Self::Illegal(Fault::new(rule, None, message))
     }
 }
@@ -73,10 +77,10 @@ impl<'a> Decoded<'a> {
     fn new(
         function: &'a Function,
         pending: Pending,
-        layout: &Layout,
+        address: &dyn Fn(FrameIndex) -> Source,
         reading: &Reading,
     ) -> Result<Self, Unsupported> {
-        let mut program = semantics::decode(function, &|index| layout.address(index), reading)?;
+        let mut program = semantics::decode(function, address, reading)?;
         for block in &mut program.blocks {
             block.exit.retarget(|label| Label(label.0 + 1));
         }
@@ -139,14 +143,25 @@ pub(crate) fn build(
     check_claims(before, after, options)?;
     let transition = options.contract.transition(before);
     let layout = Layout::new(before, after, transition)?;
+    let block = match options.contract.does(Job::LocalBlock) && !transition.does(Pending::FRAME) {
+        true => LocalBlock::new(after)?,
+        false => None,
+    };
+    let address = |index| {
+        let in_block = block.as_ref().and_then(|block| block.address(index));
+        in_block.unwrap_or_else(|| layout.address(index))
+    };
     let lowers_marks = options.contract.does(Job::ExecModes);
     let input = Reading {
         selected: (options.contract.does(Job::ScalarCopies)).then(|| Selected::new(before, after)),
+        expands_indices: options.contract.does(Job::Finalization),
         lowers_marks,
+        awaits_whole_wave_list: transition.input.contains(Pending::WHOLE_WAVE_LIST),
         has_helper_lanes: lowers_marks && semantics::needs_helper_lanes(before),
         aliasing: options.aliasing.clone(),
     };
     let output = Reading {
+        awaits_whole_wave_list: transition.output.contains(Pending::WHOLE_WAVE_LIST),
         aliasing: options.aliasing.clone(),
         ..Reading::default()
     };
@@ -155,7 +170,7 @@ pub(crate) fn build(
         Decoded::new(
             [before, after][side],
             [transition.input, transition.output][side],
-            &layout,
+            &address,
             &readings[side],
         )
         .map_err(|unsupported| {

@@ -220,7 +220,7 @@ impl Mix {
             uniform: dice.pick(&[15, 5, 30, 60]),
             constant: dice.pick(&[15, 8, 30]),
             reuse: dice.pick(&[20, 10, 40]),
-            flat: dice.pick(&[0, 0, 0, 0, 0, 0, 15, 60]),
+            flat: dice.weighted(&[(26, 0), (1, 15), (1, 60), (4, 100)]),
             volatile: dice.pick(&[0, 0, 15, 70]),
             passes_in_sgprs: setup.is_graphics() || dice.chance(15),
             fast_math: if setup.is_portable {

@@ -23,7 +23,7 @@ const PROCESSORS: [(u32, (u32, &str)); 15] = [
     (11, (15, "gfx1100")),
     (4, (18, "gfx1150")),
     (9, (18, "gfx1200")),
-    (4, (21, "gfx1250")),
+    (1, (21, "gfx1250")),
 ];
 
 /// The chance in percent, the first release that has it, and a flag that a user of llc might give.

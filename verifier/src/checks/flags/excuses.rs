@@ -35,7 +35,9 @@ pub(super) fn first_unexcused<'a>(
         .filter(|finding| finding.rule != Rule::PartlyUndefinedRead)
         .peekable();
     new.peek()?;
-    let same_blocks = before.0.blocks.len() == after.0.blocks.len();
+    let [ours, theirs] =
+        [before.0, after.0].map(|function| function.blocks.iter().map(|block| block.number));
+    let same_blocks = ours.eq(theirs);
     let block = |at: InstrRef| if same_blocks { at.block.index() } else { 0 };
     let places = |finding: &Finding, at: InstrRef| -> Vec<Place> {
         finding.reg.phys().map_or(vec![None], |_| {

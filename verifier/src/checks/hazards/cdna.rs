@@ -1,14 +1,23 @@
-//! The wait states of gfx9, apart from those of matrix instructions.
+//! The wait states of gfx6 to gfx9, apart from those of matrix instructions.
 
-use laneproof_mir::{Features, OpFlags, OpName, PhysReg, Subtarget, Traits, op};
+use laneproof_mir::{Features, Generation, OpFlags, OpName, PhysReg, Subtarget, Traits, op};
 
 use super::Ends::{After, When};
-use super::Source::{Llvm, WaitStateTable};
+use super::Source::{Aco, Llvm, WaitStateTable};
 use super::{
-    Executed, Next, Pair, Rule, exec_writes, is_gfx9, needs, opens_if, permutes_lanes, reads_where,
+    Executed, Next, Pair, Rule, exec_writes, needs, opens_if, permutes_lanes, reads_where,
     scalar_writes, vector_writes, writes_where,
 };
 use crate::checks::executed::VMEM;
+use crate::checks::waits::{Counter, Wait};
+
+fn is_gcn(subtarget: &Subtarget) -> bool {
+    subtarget.generation() <= Generation::Gfx9
+}
+
+fn is_gfx8_or_gfx9(subtarget: &Subtarget) -> bool {
+    matches!(subtarget.generation(), Generation::Gfx8 | Generation::Gfx9)
+}
 
 fn is_gfx942(subtarget: &Subtarget) -> bool {
     subtarget.has(Features::GFX940_INSTS)
@@ -70,17 +79,29 @@ fn wide_store_data(executed: &Executed) -> Vec<PhysReg> {
     data.map(|read| read.reg).collect()
 }
 
-fn reads_m0_early(executed: &Executed) -> bool {
-    executed.uses_gds()
-        || executed.copies_through_lds()
+fn reads_m0_early(executed: &Executed, generation: Generation) -> bool {
+    let on_gfx9 = executed.copies_through_lds()
         || executed.is(OpFlags::VINTRP)
         || executed.is(OpFlags::DS) && executed.opcode.has(Traits::ADDS_LANE)
         || executed.is(OpFlags::SALU) && executed.opcode.is_indexed()
-        || executed.reads(PhysReg::LDS_DIRECT)
-        || matches!(
-            executed.opcode,
-            op::S_SENDMSG | op::S_SENDMSGHALT | op::S_TTRACEDATA
-        )
+        || executed.reads(PhysReg::LDS_DIRECT);
+    let is_message = matches!(
+        executed.opcode,
+        op::S_SENDMSG | op::S_SENDMSGHALT | op::S_TTRACEDATA
+    );
+    executed.uses_gds() || is_message || on_gfx9 && generation == Generation::Gfx9
+}
+
+/// The age is 1 once the scalar load has landed. Only a write of VCC after that makes VCCZ right again.
+fn after_scalar_load(pair: &Pair) -> Next {
+    let wait = Wait::of(pair.second, pair.subtarget.generation());
+    match pair.second.opcode {
+        op::S_CBRANCH_VCCZ | op::S_CBRANCH_VCCNZ => Next::Broken,
+        _ if pair.second.is(OpFlags::CALL) => Next::Open(1),
+        _ if pair.age == 1 && pair.second.writes.contains(&PhysReg::VCC) => Next::Closed,
+        _ if wait.is_some_and(|wait| wait.count(Counter::Ds) == Some(0)) => Next::Open(1),
+        _ => Next::Open(pair.age),
+    }
 }
 
 fn reads_as_constant(pair: &Pair) -> bool {
@@ -130,22 +151,24 @@ pub(super) static RULES: &[Rule] = &[
     Rule {
         name: "setreg",
         source: WaitStateTable,
-        applies: is_gfx9,
+        applies: is_gcn,
         opens: |first| opens_if(set_register(first).is_some()),
         ends: After(2, |pair| {
             let set = set_register(pair.first);
             let returns = matches!(pair.second.opcode, op::S_RFE_B64 | op::S_RFE_RESTORE_B64);
-            needs(
-                2,
-                set_register(pair.second).or(got_register(pair.second)) == set,
-            )
-            .max(needs(1, returns && set == Some(TRAPSTS)))
+            let is_from_gfx8 = pair.subtarget.generation() >= Generation::Gfx8;
+            needs(2, got_register(pair.second) == set)
+                .max(needs(
+                    1 + u8::from(is_from_gfx8),
+                    set_register(pair.second) == set,
+                ))
+                .max(needs(1, is_from_gfx8 && returns && set == Some(TRAPSTS)))
         }),
     },
     Rule {
         name: "vskip",
         source: WaitStateTable,
-        applies: is_gfx9,
+        applies: is_gcn,
         opens: |first| opens_if(first.opcode == op::S_SETVSKIP || sets_vskip(first)),
         ends: After(2, |pair| match pair.first.opcode {
             op::S_SETVSKIP => needs(2, got_register(pair.second) == Some(MODE)),
@@ -159,7 +182,7 @@ pub(super) static RULES: &[Rule] = &[
     Rule {
         name: "valu-mask-then-zero-flag",
         source: WaitStateTable,
-        applies: is_gfx9,
+        applies: is_gcn,
         opens: |first| {
             writes_where(first, |reg| {
                 first.is(OpFlags::VALU)
@@ -177,7 +200,7 @@ pub(super) static RULES: &[Rule] = &[
     Rule {
         name: "valu-sgpr-then-lane-select",
         source: WaitStateTable,
-        applies: is_gfx9,
+        applies: is_gcn,
         opens: scalar_writes,
         ends: After(4, |pair| {
             needs(
@@ -189,7 +212,7 @@ pub(super) static RULES: &[Rule] = &[
     Rule {
         name: "valu-vcc-then-div-fmas",
         source: WaitStateTable,
-        applies: is_gfx9,
+        applies: is_gcn,
         opens: |first| {
             writes_where(first, |reg| {
                 first.is(OpFlags::VALU) && reg.overlaps(PhysReg::VCC)
@@ -208,7 +231,7 @@ pub(super) static RULES: &[Rule] = &[
     Rule {
         name: "store-data-overwritten",
         source: WaitStateTable,
-        applies: is_gfx9,
+        applies: |subtarget| is_gcn(subtarget) && subtarget.generation() > Generation::Gfx6,
         opens: wide_store_data,
         ends: After(2, |pair| {
             let count = 1 + u8::from(is_gfx942(pair.subtarget));
@@ -219,9 +242,28 @@ pub(super) static RULES: &[Rule] = &[
         }),
     },
     Rule {
+        name: "valu-sgpr-then-smem",
+        source: Aco,
+        applies: |subtarget| subtarget.generation() == Generation::Gfx6,
+        opens: scalar_writes,
+        ends: After(4, |pair| {
+            needs(
+                4,
+                pair.second.is(OpFlags::SMRD) && pair.second.reads(pair.reg),
+            )
+        }),
+    },
+    Rule {
+        name: "smem-then-vccz",
+        source: Llvm,
+        applies: |subtarget| subtarget.generation() <= Generation::Gfx7,
+        opens: |first| opens_if(first.is(OpFlags::SMRD) && !first.writes.is_empty()),
+        ends: When(after_scalar_load),
+    },
+    Rule {
         name: "valu-sgpr-then-vmem",
         source: WaitStateTable,
-        applies: is_gfx9,
+        applies: is_gfx8_or_gfx9,
         opens: scalar_writes,
         ends: After(5, |pair| {
             needs(5, pair.second.is(VMEM) && pair.second.reads(pair.reg))
@@ -230,14 +272,16 @@ pub(super) static RULES: &[Rule] = &[
     Rule {
         name: "salu-m0",
         source: WaitStateTable,
-        applies: is_gfx9,
+        applies: is_gfx8_or_gfx9,
         opens: |first| writes_where(first, |reg| first.is(OpFlags::SALU) && reg == PhysReg::M0),
-        ends: After(1, |pair| needs(1, reads_m0_early(pair.second))),
+        ends: After(1, |pair| {
+            needs(1, reads_m0_early(pair.second, pair.subtarget.generation()))
+        }),
     },
     Rule {
         name: "valu-vgpr-then-dpp",
         source: WaitStateTable,
-        applies: is_gfx9,
+        applies: is_gcn,
         opens: vector_writes,
         ends: After(2, |pair| {
             needs(
@@ -249,7 +293,7 @@ pub(super) static RULES: &[Rule] = &[
     Rule {
         name: "valu-exec-then-dpp",
         source: WaitStateTable,
-        applies: is_gfx9,
+        applies: is_gcn,
         opens: exec_writes,
         ends: After(5, |pair| needs(5, pair.second.is(OpFlags::DPP))),
     },
@@ -328,7 +372,7 @@ pub(super) static RULES: &[Rule] = &[
     Rule {
         name: "vmem-clause-replay",
         source: Llvm,
-        applies: |subtarget| is_gfx9(subtarget) && subtarget.has(Features::XNACK),
+        applies: |subtarget| is_gcn(subtarget) && subtarget.has(Features::XNACK),
         opens: |first| {
             reads_where(first, |reg| {
                 first.is(VMEM) && !first.writes.is_empty() && reg.is_vector()

@@ -2,7 +2,7 @@
 
 use laneproof_mir::{Features, MatrixInput, OpFlags, OpName, PhysReg, Subtarget};
 
-use super::Ends::After;
+use super::Ends::{After, AfterLatest};
 use super::Source::MatrixTable;
 use super::{Executed, Pair, Rule, exec_writes, needs, writes_where};
 use crate::checks::executed::VMEM;
@@ -172,7 +172,7 @@ pub(super) static RULES: &[Rule] = &[
         source: MatrixTable,
         applies: is_gfx90a,
         opens: |first| writes_where(first, |reg| reg.is_vector() && is_mfma(first)),
-        ends: After(20, after_result),
+        ends: AfterLatest(20, after_result),
     },
     Rule {
         name: "mfma-accumulator-overwritten",

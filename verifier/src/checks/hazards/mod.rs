@@ -10,7 +10,7 @@ mod rdna;
 mod sgprs;
 
 use laneproof_mir::{
-    Bank, Features, Generation, InstrRef, OpFlags, OpName, Opcode, PhysReg, Subtarget, UnitSet, op,
+    Bank, Features, InstrRef, OpFlags, OpName, Opcode, PhysReg, Subtarget, UnitSet, op,
 };
 
 use super::executed::{Code, Executed, Found, State, is_assembly};
@@ -41,6 +41,8 @@ struct Rule {
 enum Ends {
     /// After at most so many wait states. The function gives those that a pair of instructions needs.
     After(u8, fn(&Pair) -> u8),
+    /// The same, or sooner once the register has a newer hazard under this rule.
+    AfterLatest(u8, fn(&Pair) -> u8),
     /// When the function says so.
     When(fn(&Pair) -> Next),
 }
@@ -133,7 +135,7 @@ pub(super) fn check(code: &Code) -> Found {
                 subtarget,
             };
             let age = match hazard.rule.ends {
-                Ends::After(most, needed) => {
+                Ends::After(most, needed) | Ends::AfterLatest(most, needed) => {
                     let needed = needed(&pair);
                     if needed > pair.age {
                         let lack = format_args!("with {} of {needed} wait states", pair.age);
@@ -172,6 +174,11 @@ pub(super) fn check(code: &Code) -> Found {
             }));
         }
         for hazard in forks {
+            if matches!(hazard.rule.ends, Ends::AfterLatest(..)) {
+                (state.0).retain(|old| {
+                    !(std::ptr::eq(old.rule, hazard.rule) && hazard.reg.contains(old.reg))
+                });
+            }
             state.add(hazard);
         }
     });
@@ -261,10 +268,6 @@ pub(super) fn shifts_64_bits(opcode: Opcode) -> bool {
         opcode,
         op::V_LSHLREV_B64_e64 | op::V_LSHRREV_B64_e64 | op::V_ASHRREV_I64_e64
     )
-}
-
-fn is_gfx9(subtarget: &Subtarget) -> bool {
-    subtarget.generation() == Generation::Gfx9
 }
 
 /// An SGPR, or a special register that an operand can name in its place.

@@ -50,6 +50,7 @@ impl Counter {
     pub(super) fn limit(self, generation: Generation) -> u8 {
         match self {
             Export | Bvh => 7,
+            Load if generation < Generation::Gfx9 => 15,
             Ds if generation < Generation::Gfx10 => 15,
             Km => 31,
             _ => 63,
@@ -68,6 +69,8 @@ pub(super) enum Queue {
     ColorExport,
     PositionExport,
     ParameterExport,
+    /// On gfx6, the data of vector stores and atomic operations.
+    StoreData,
 }
 
 /// One rise of a counter.
@@ -134,10 +137,11 @@ pub(super) fn raises(executed: &Executed, subtarget: &Subtarget) -> [Option<Rais
                 true => Queue::Unordered,
                 false => Queue::Main,
             };
-            [
-                result(counter, queue).filter(|_| in_memory),
-                result(Ds, queue).filter(|_| in_lds),
-            ]
+            let second = match generation == Generation::Gfx6 && executed.is(OpFlags::MAY_STORE) {
+                true => raise(Export, Queue::StoreData, true),
+                false => result(Ds, queue).filter(|_| in_lds),
+            };
+            [result(counter, queue).filter(|_| in_memory), second]
         }
         _ => [None, None],
     }

@@ -9,7 +9,7 @@ mod memory_model;
 mod outstanding;
 mod registers;
 
-use laneproof_mir::{Features, Generation, Subtarget};
+use laneproof_mir::{Features, Subtarget};
 
 use super::executed::{Code, Found};
 pub(super) use counters::{Counter, Wait};
@@ -18,7 +18,7 @@ use outstanding::Bounds;
 
 /// gfx1250 has three more counters, and other rules for its caches.
 pub(super) fn covers(subtarget: &Subtarget) -> bool {
-    subtarget.generation() >= Generation::Gfx9 && !subtarget.has(Features::GFX1250_INSTS)
+    !subtarget.has(Features::GFX1250_INSTS)
 }
 
 /// The faults that show in one function.

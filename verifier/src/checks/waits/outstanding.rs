@@ -18,6 +18,7 @@ pub(super) struct Outstanding {
     counts: [u8; Counter::ALL.len()],
     /// If a copy to LDS may be unfinished, the fewest loads that were issued behind it.
     lds_copy: Option<u8>,
+    stores_to_scratch: bool,
 }
 
 impl Outstanding {
@@ -37,6 +38,7 @@ impl State for Outstanding {
             *ours = theirs.max(*ours);
         }
         self.lds_copy = self.lds_copy.into_iter().chain(other.lds_copy).min();
+        self.stores_to_scratch |= other.stores_to_scratch;
         old != *self
     }
 }
@@ -67,6 +69,7 @@ impl Bounds {
                     let count = &mut state.counts[counter as usize];
                     *count = wait.count(counter).unwrap_or(MANY).min(*count);
                 }
+                state.stores_to_scratch &= !wait.outlasts(Counter::Store, 0);
                 (state.lds_copy).take_if(|behind| wait.outlasts(Counter::Load, *behind));
             } else if executed.opcode == op::S_WAITCNT_lds_direct && meets_requests {
                 state.lds_copy = None;
@@ -86,6 +89,8 @@ impl Bounds {
             if executed.copies_through_lds() {
                 state.lds_copy = Some(0);
             }
+            state.stores_to_scratch |=
+                executed.is(OpFlags::MAY_STORE) && executed.is(OpFlags::FLAT_SCRATCH);
             bounds[at.block.index()][at.index] = Some([before, *state]);
         });
         Self(bounds)
@@ -115,6 +120,11 @@ pub(super) fn check(code: &Code, bounds: &Bounds, found: &mut Found) {
                     "there is no model of whether {} overlaps an unfinished copy to LDS",
                     executed.opcode
                 )
+            });
+        }
+        if state.stores_to_scratch && executed.instr.releases_vgprs(subtarget) {
+            found.fault("release-wait", at, || {
+                "the wave releases its VGPRs, and with them its scratch memory, before a store to that has finished".into()
             });
         }
         let rule = match executed.opcode {

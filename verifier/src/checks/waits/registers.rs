@@ -4,7 +4,7 @@
 //! behind it in that queue. A wait removes the entries that it outlasts. Where paths meet, the lists are united and
 //! the smaller number kept. The numbers are below 64 and the registers are few, so the states settle.
 
-use laneproof_mir::{Bank, Counters, Features, Generation, InstrRef, OpFlags, PhysReg};
+use laneproof_mir::{Bank, Counters, Features, Generation, InstrRef, OpFlags, OpName, PhysReg};
 
 use super::counters::{self, Counter, Queue, Raise, Wait};
 use crate::checks::executed::{Code, Executed, Found, State};
@@ -104,7 +104,11 @@ pub(super) fn check(code: &Code, found: &mut Found) {
             // An export stalls while `expcnt` is full.
             (state.own)
                 .retain(|entry| entry.raise.counter != Counter::Export || entry.behind < EXPORTS);
-            let sources = executed.reads.iter().map(|read| read.reg);
+            let sources = executed.reads.iter().filter(|read| {
+                raise.queue != Queue::StoreData
+                    || matches!(read.name, Some(OpName::Vdata | OpName::VdataIn))
+            });
+            let sources = sources.map(|read| read.reg);
             let sources = sources.filter(|reg| reg.is_vector() || reg.overlaps(PhysReg::EXEC));
             let held: Vec<PhysReg> = match raise.holds_sources {
                 true => sources.collect(),
@@ -162,7 +166,8 @@ fn check_entry(
     let (executed, generation) = (&code[at], code.function.subtarget.generation());
     let Raise { counter, queue, .. } = entry.raise;
     let lands_later = || {
-        raises == [Some(entry.raise), None]
+        raises[0] == Some(entry.raise)
+            && raises[1].is_none_or(|second| second.queue == Queue::StoreData)
             && queue != Queue::Unordered
             && executed.opcode.facts().counters == entry.kind
             && (generation < Generation::Gfx12 || counter == Counter::Ds)

@@ -389,7 +389,8 @@ impl<'a> Goals<'a> {
     fn equal_by_parts(&mut self, given: Term, a: Term, b: Term) -> bool {
         let (left, right) = (self.terms.node(a), self.terms.node(b));
         let commutes = match (left, right) {
-            (Node::Merge(lanes, new, old), _) => {
+            // The younger goes first, since the older is often one of its arms.
+            (Node::Merge(lanes, new, old), _) if a > b || !matches!(right, Node::Merge(..)) => {
                 return self.equal_by_cases(given, lanes, [new, b], [old, b]);
             }
             (_, Node::Merge(lanes, new, old)) => {

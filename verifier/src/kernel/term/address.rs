@@ -1,8 +1,15 @@
-//! Finds the constant in a 64-bit address that was added half by half.
+//! Addresses as sums: the constant in one that was added half by half, and the distance between two.
+
+use std::ops::RangeInclusive;
+
+use smallvec::SmallVec;
 
 use super::{Node, Term, Terms};
 use crate::semantics::BinaryOp::{Add, ULt};
-use crate::semantics::Domain;
+use crate::semantics::{Domain, signed};
+
+/// The most terms of one sum that are told apart.
+const ADDENDS: usize = 6;
 
 impl Terms {
     /// The same value as a base plus a constant, with as much as possible in the constant.
@@ -33,6 +40,43 @@ impl Terms {
             None => (self.concat(rest, low), 0),
         };
         self.with_const(Add, inner, offset.wrapping_add(upper << 32 | lower))
+    }
+
+    /// Bounds on `to - from`, which are well within the range of their width.
+    pub(crate) fn distance(&self, from: Term, to: Term) -> Option<RangeInclusive<i128>> {
+        let [(mut ours, first), (mut theirs, second)] = [from, to].map(|sum| self.addends(sum));
+        ours.retain(|term| {
+            let same = theirs.iter().position(|other| other == term);
+            same.map(|at| theirs.swap_remove(at)).is_none()
+        });
+        let most = |terms: &[Term]| -> i128 {
+            terms
+                .iter()
+                .map(|&term| i128::from(!self.known_zeros(term)))
+                .sum()
+        };
+        let width = self.width(from);
+        let middle = i128::from(signed(second.wrapping_sub(first), width));
+        let (least, most) = (middle - most(&ours), middle + most(&theirs));
+        (width == self.width(to) && most.max(-least) < 1 << (width - 2)).then_some(least..=most)
+    }
+
+    fn addends(&self, sum: Term) -> (SmallVec<[Term; ADDENDS]>, u64) {
+        let (mut terms, mut constant, mut next) = (SmallVec::from_slice(&[sum]), 0u64, 0);
+        while let Some(&term) = terms.get(next) {
+            match self.node(term) {
+                Node::Const(bits) => {
+                    constant = constant.wrapping_add(bits);
+                    terms.remove(next);
+                }
+                Node::Binary(Add, a, b) if terms.len() < ADDENDS => {
+                    terms[next] = a;
+                    terms.push(b);
+                }
+                _ => next += 1,
+            }
+        }
+        (terms, constant)
     }
 
     /// If `carry` is that of adding a constant to something, which gives `sum`: those two.

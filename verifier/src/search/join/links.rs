@@ -340,6 +340,7 @@ impl Join<'_, '_> {
         }
         if found.is_empty() {
             let mut candidates = self.with_same_newest(row, index);
+            candidates.extend(outputs.binary_search_by_key(&row.site, |row| row.site));
             // Spills keep their lanes, whichever register or slot holds them.
             let same_lane = (0..outputs.len()).filter(|&at| {
                 matches!(row.site.part, Part::Lane(_)) && outputs[at].site.part == row.site.part

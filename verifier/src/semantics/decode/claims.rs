@@ -120,6 +120,10 @@ impl Decoder<'_> {
         if access.pointer.starts_with("%ir.") || access.pointer.starts_with('@') {
             return Owner::Program;
         }
+        // A dynamic `alloca` takes the same bytes at another time.
+        if access.pointer == "stack" && !self.function.frame.has_variable_sized_objects() {
+            return Owner::Callee;
+        }
         let mut words = access.pointer.split('.');
         let index = match (words.next(), words.next().and_then(|id| id.parse().ok())) {
             (Some("%stack"), Some(id)) => FrameIndex::Stack(id),

@@ -276,24 +276,16 @@ impl Decoder<'_> {
 
     /// Whether all lanes of `reg` hold values, such as spilled SGPRs, whatever EXEC is.
     fn holds_whole_wave(&self, reg: Reg) -> bool {
-        match reg {
-            Reg::Phys(reg) => self
-                .function
-                .info
-                .wwm_reserved_regs
-                .iter()
-                .any(|wwm| wwm.overlaps(reg)),
-            Reg::Virt(virt) => {
-                // Releases before 20 do not print the flag.
-                let takes_spills = |instr: &laneproof_mir::Instr| {
-                    instr.opcode == op::SI_SPILL_S32_TO_VGPR
-                        && instr.defs().any(|def| def.reg == reg)
-                };
-                self.function[virt].wwm
-                    || self.function.info.has_spilled_sgprs
-                        && self.function.instrs().any(|(_, instr)| takes_spills(instr))
+        self.lane_holders.contains(&reg)
+            || match reg {
+                Reg::Phys(reg) => self
+                    .function
+                    .info
+                    .wwm_reserved_regs
+                    .iter()
+                    .any(|wwm| wwm.overlaps(reg)),
+                Reg::Virt(virt) => self.function[virt].wwm,
             }
-        }
     }
 
     /// The tied input passes on in all lanes. `undef` on it hides nothing if it is the same register.

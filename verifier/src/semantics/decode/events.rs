@@ -5,12 +5,12 @@
 //! correct fold leaves the event the same.
 
 use laneproof_mir::{
-    Bank, Indexing, Instr, LaneUse, MemoryEffect, OpFlags, OpName, Operand, PhysReg, Reg,
-    RegOperand, Traits, op,
+    Bank, Instr, LaneUse, MemoryEffect, OpFlags, OpName, Operand, PhysReg, Reg, RegOperand, Traits,
+    op,
 };
 
 use super::claims::Ordering;
-use super::family::{Plan, is_echo};
+use super::family::{Family, Plan, is_echo};
 use super::operands::constant;
 use super::{Decoded, Decoder};
 use crate::program::{
@@ -49,7 +49,7 @@ pub(crate) fn end_of_function() -> Symbol {
 impl Decoder<'_> {
     pub(super) fn event(&mut self, plan: &Plan, kind: Eventful) -> Decoded {
         let instr = self.instr();
-        if instr.opcode == op::S_NOP && instr.regs().next().is_none() {
+        if instr.opcode == op::S_NOP && instr.regs().next().is_none() || self.releases_early() {
             return Ok(());
         }
         if kind != Eventful::Return
@@ -78,6 +78,20 @@ impl Decoder<'_> {
             Eventful::Call => self.transfer(plan, EventKind::Call),
             Eventful::Return => self.transfer(plan, EventKind::Return),
         }
+    }
+
+    /// Whether it gives the VGPRs back just before `S_ENDPGM` would, which no one can tell.
+    fn releases_early(&self) -> bool {
+        let is_idle = |instr: &&Instr| {
+            matches!(
+                super::family::plan(instr.opcode, self.subtarget).family,
+                Family::Nothing
+            )
+        };
+        let mut rest = self.function[self.at.block].instrs[self.at.index + 1..].iter();
+        self.instr().releases_vgprs(self.subtarget)
+            && (rest.find(|instr| !is_idle(instr)))
+                .is_some_and(|end| end.opcode == op::S_ENDPGM && end.regs().next().is_none())
     }
 
     /// Whether the instruction accesses memory for each active lane, and so does nothing if there is none.
@@ -327,11 +341,6 @@ impl Decoder<'_> {
         let mut survivors = None;
         for &reg in instr.opcode.implicit_defs() {
             match reg {
-                PhysReg::EXEC
-                    if matches!(
-                        instr.opcode.facts().indexing,
-                        Some(Indexing::ReadPseudo | Indexing::WritePseudo)
-                    ) => {}
                 PhysReg::EXEC if instr.opcode == op::SI_INIT_EXEC_FROM_INPUT => {
                     results.push(self.locations.exec())
                 }

@@ -5,7 +5,6 @@
 
 use laneproof_mir::{Indexing, OpFlags, Opcode, PhysReg, RegFlags, RegOperand, op};
 
-use super::events::Eventful;
 use super::family::Family;
 use super::operands::constant;
 use super::{Decoded, Decoder};
@@ -20,6 +19,10 @@ pub(super) enum Indexed {
     WritePseudo {
         names_index: bool,
         units: u16,
+    },
+    /// As instruction selection leaves it: the tuple, an index that may differ between lanes, and a constant to add.
+    Selected {
+        writes: bool,
     },
     /// Names the first element, and the tuple in an implicit operand. The index is M0.
     Read(u16),
@@ -43,10 +46,9 @@ impl Indexed {
             2
         };
         Some(Family::Indexed(match indexing {
-            // These become a loop over the lanes' indices.
-            _ if opcode.is(OpFlags::CUSTOM_INSERTER) => {
-                return Some(Family::Event(Eventful::Effect));
-            }
+            _ if opcode.is(OpFlags::CUSTOM_INSERTER) => Self::Selected {
+                writes: opcode.name().starts_with("SI_INDIRECT_DST"),
+            },
             Indexing::Read => Self::Read(units),
             Indexing::Write => Self::Write(units),
             Indexing::ReadPseudo => Self::ReadPseudo,
@@ -115,6 +117,27 @@ impl Decoder<'_> {
                     self.undefine(PhysReg::M0.into());
                 }
             }
+            Indexed::Selected { writes } => {
+                let (index, offset) = (self.source(2, 2)?, self.immediate(3)?);
+                let (index, whole) = (self.plus(index, offset), self.read(self.register(1)?)?);
+                let of = |tuple| Elements {
+                    tuple,
+                    first: 0,
+                    size: 2,
+                };
+                if writes {
+                    let (tuple, value) = (self.def(0)?, self.source(4, 2)?);
+                    let [index, value] =
+                        [index, value].map(|source| Source::Reg(self.snapshot(source)));
+                    self.assign(tuple, whole);
+                    self.write_element(of(tuple), index, value);
+                } else {
+                    let tuple = self.in_place(whole);
+                    self.read_element(of(tuple), index)?;
+                }
+                self.undefine(PhysReg::M0.into());
+                self.undefine(self.locations.scc());
+            }
             Indexed::Read(size) => match self.surrounding(1, size) {
                 Some(elements) => self.read_element(elements, m0)?,
                 None => return Err(self.unsupported("no tuple to index")),
@@ -178,7 +201,10 @@ impl Decoder<'_> {
     }
 
     fn read_element(&mut self, elements: Elements, index: Source) -> Decoded {
-        let value = self.temporary(elements.size, self.is_vector(elements.tuple));
+        let value = self.temporary(
+            elements.size,
+            self.is_vector(elements.tuple) || !self.is_uniform(index),
+        );
         self.undefine(value);
         for (element, is_picked) in self.choices(elements, index) {
             let args = [is_picked, Source::Reg(element), Source::Reg(value)];
@@ -190,11 +216,10 @@ impl Decoder<'_> {
     }
 
     fn write_element(&mut self, elements: Elements, index: Source, value: Source) {
-        let value = if self.is_vector(elements.tuple) {
-            value
-        } else {
-            self.uniform(value)
-        };
+        let [index, value] = [index, value].map(|source| match self.is_vector(elements.tuple) {
+            true => source,
+            false => self.uniform(source),
+        });
         for (element, is_picked) in self.choices(elements, index) {
             self.compute(
                 IntOp::Select,

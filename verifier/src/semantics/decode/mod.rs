@@ -28,7 +28,7 @@ mod waterfall;
 mod whole_quad;
 mod whole_wave;
 
-use laneproof_mir::{BlockId, FrameIndex, Function, Instr, InstrRef, Subtarget};
+use laneproof_mir::{BlockId, FrameIndex, Function, Instr, InstrRef, Reg, Subtarget};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -63,9 +63,13 @@ type Decoded<T = ()> = Result<T, Unsupported>;
 pub(crate) struct Reading {
     /// `si-fix-sgpr-copies` is about to run.
     pub(crate) selected: Option<Selected>,
+    /// `finalize-isel` is about to run.
+    pub(crate) expands_indices: bool,
     /// `si-wqm` is about to run, so the marks of its modes are copies.
     pub(crate) lowers_marks: bool,
     pub(crate) has_helper_lanes: bool,
+    /// The header does not list the physical whole-wave registers yet.
+    pub(crate) awaits_whole_wave_list: bool,
     pub(crate) aliasing: std::sync::Arc<laneproof_mir::Aliasing>,
 }
 
@@ -112,6 +116,7 @@ pub(crate) fn decode(
         slots: FxHashMap::default(),
         phis: Phis::default(),
         whole_wave: whole_wave::slice(function),
+        lane_holders: whole_wave::lane_holders(function, reading.awaits_whole_wave_list),
     };
     if let Some(&(at, problem)) = misindexed(function).first() {
         let construct = format!("{}, which {problem}", function[at].opcode);
@@ -158,6 +163,7 @@ struct Decoder<'a> {
     phis: Phis,
     /// The instructions that will run in all lanes.
     whole_wave: FxHashSet<InstrRef>,
+    lane_holders: FxHashSet<Reg>,
 }
 
 impl<'a> Decoder<'a> {
@@ -195,6 +201,18 @@ impl<'a> Decoder<'a> {
             self.assign(self.locations.exec(), Source::Reg(saved));
         }
         self.close_waterfall();
+        // The contract attaches what a flag says to the steps of its instruction, so there must be one.
+        let last = self
+            .label
+            .and_then(|label| self.blocks[label.index()].steps.last());
+        if last.is_none_or(|(origin, _)| *origin != self.origin())
+            && self
+                .instr()
+                .regs()
+                .any(|operand| operand.is_kill() || operand.is_def())
+        {
+            self.emit(Step::Forget(Vec::new(), Lanes::Active));
+        }
         Ok(())
     }
 

@@ -237,6 +237,7 @@ impl Decoder<'_> {
             mode: addressing.mode,
             resource,
             address: addressing.start,
+            is_virtual: matches!(access.segment, Segment::Global | Segment::Flat),
             base: addressing.is_special.then_some(addressing.start),
             policy: ordering.mark(policy),
             footprint: self.footprint(self.spaces()),

@@ -1,8 +1,8 @@
-//! An instruction whose descriptor or callee differs between lanes runs once for each value, in the lanes that have it.
+//! An instruction whose descriptor, callee or index differs between lanes runs once for each value, in the lanes that have it.
 //!
-//! The first active lane's value goes first, as in the loop that `si-fix-sgpr-copies` builds.
+//! The first active lane's value goes first, as in the loop that LLVM builds.
 
-use laneproof_mir::{Function, Instr, InstrRef, OpFlags, Operand, Reg, RegOperand, op};
+use laneproof_mir::{Function, Instr, InstrRef, OpFlags, OpName, Operand, Reg, RegOperand, op};
 
 use super::{Decoded, Decoder};
 use crate::program::{Block, Dest, Exit, Label, Meaning, Place, Source, Step, Taint};
@@ -41,7 +41,7 @@ impl Waterfall {
                 .is_some_and(|class| class.is_scalar())
         });
         let operands = scalars.filter_map(|(operand, _)| operand.as_reg());
-        let operands: Vec<RegOperand> = operands
+        let mut operands: Vec<RegOperand> = operands
             .filter(|operand| is_per_lane(operand.reg))
             .copied()
             .collect();
@@ -59,6 +59,19 @@ impl Waterfall {
                 copy.opcode == op::COPY && instr.defs().any(|def| def.reg.phys() == source)
             };
             last += instrs[last + 1..].iter().take_while(takes_result).count();
+        }
+        // Instruction selection copies the callee to a scalar class among the arguments.
+        for copy in instrs[first..at.index]
+            .iter()
+            .rev()
+            .filter(|instr| instr.opcode == op::COPY)
+        {
+            if let [Operand::Reg(to), Operand::Reg(from)] = copy.operands[..] {
+                let copied = operands
+                    .iter_mut()
+                    .filter(|operand| (operand.reg, operand.sub, to.sub) == (to.reg, None, None));
+                copied.for_each(|operand| *operand = from);
+            }
         }
         let mut defs = instrs[first..at.index].iter().flat_map(Instr::defs);
         let is_ready = defs.all(|def| operands.iter().all(|operand| operand.reg != def.reg));
@@ -79,13 +92,27 @@ impl Decoder<'_> {
         Label(self.blocks.len() as u32 - 1)
     }
 
+    /// The loop that `finalize-isel` makes of an access to a tuple, if the index differs between lanes.
+    fn over_index(&self) -> Option<Waterfall> {
+        let instr = self.instr();
+        (self.reading.expands_indices && instr.is(OpFlags::CUSTOM_INSERTER)).then_some(())?;
+        let index = instr.opcode.facts().indexing.and(instr.reg(OpName::Idx))?;
+        self.is_vector(self.locations.operand(index)?)
+            .then(|| Waterfall {
+                first: self.at,
+                last: self.at.index,
+                operands: vec![*index],
+            })
+    }
+
     pub(super) fn open_waterfall(&mut self) -> Decoded {
         let found = self
             .reading
             .selected
             .as_ref()
             .and_then(|selected| selected.waterfalls.get(&self.at));
-        let Some(waterfall) = found else {
+        let over_index = self.over_index();
+        let Some(waterfall) = found.or(over_index.as_ref()) else {
             return Ok(());
         };
         let (exec, units) = (self.locations.exec(), self.mask_units());

@@ -3,7 +3,7 @@
 //! Until `si-wqm` runs, `STRICT_WWM` only marks a value. All that feeds it will run in every lane,
 //! back to the `V_SET_INACTIVE` that gives the inactive lanes their values.
 
-use laneproof_mir::{Function, Instr, InstrRef, Operand, VirtReg, op};
+use laneproof_mir::{Function, Instr, InstrRef, Operand, Reg, VirtReg, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Decoded, Decoder};
@@ -47,6 +47,20 @@ pub(super) fn slice(function: &Function) -> FxHashSet<InstrRef> {
         }
     }
     slice
+}
+
+/// The registers whose lanes hold spilled SGPRs, where nothing else may tell. Releases before 20 do not flag the virtual ones.
+pub(super) fn lane_holders(function: &Function, with_physical: bool) -> FxHashSet<Reg> {
+    let spills = function
+        .instrs()
+        .filter(|(_, instr)| instr.opcode == op::SI_SPILL_S32_TO_VGPR);
+    let holders = spills.filter_map(|(_, instr)| Some(instr.defs().next()?.reg));
+    holders
+        .filter(|reg| match reg {
+            Reg::Virt(_) => function.info.has_spilled_sgprs,
+            Reg::Phys(_) => with_physical,
+        })
+        .collect()
 }
 
 impl Decoder<'_> {
