@@ -359,6 +359,7 @@ impl Walk<'_, '_> {
         let (terms, condition) = (&mut self.kernel.goals.terms, run.condition());
         progress.has_undefined_branch =
             run.assumed() == Term::FALSE || condition.is_some_and(|nonzero| nonzero.is_undefined());
+        let product = self.setting.product;
         let is_branch = matches!(node.successors[..], [nonzero, zero] if nonzero != zero);
         let mut changed = SmallVec::<[CutId; 2]>::new();
         for (position, &to) in node.successors.iter().enumerate() {
@@ -375,7 +376,8 @@ impl Walk<'_, '_> {
             // Tests are full of undefined branches, and a proof that covers what follows them says more.
             let is_dropped = match progress.has_undefined_branch {
                 true => self.setting.effort.ends_at_undefined_branch(),
-                false => given == Term::FALSE,
+                // A loop with several entries is described from the first of them on.
+                false => given == Term::FALSE && !(to > cut && product.is_irreducible_at(to)),
             };
             let given = if progress.has_undefined_branch {
                 Term::TRUE

@@ -294,7 +294,9 @@ impl<'a> Goals<'a> {
         let is_logic = |term| {
             matches!(
                 self.terms.node(term),
-                Node::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor, ..) | Node::Extract(..)
+                Node::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor, ..)
+                    | Node::Extract(..)
+                    | Node::Ballot(_)
             )
         };
         self.terms.width(a) == 32 && !self.terms.is_varying(a) && (is_logic(a) || is_logic(b)) && {

@@ -45,6 +45,16 @@ fn skipped(program: &Program, nonzero: Label, zero: Label) -> i64 {
     })
 }
 
+/// Whether two arms meet before either has done any work.
+fn are_alike(program: &Program, a: Label, b: Label) -> bool {
+    let first_work = |arm| {
+        let blocks = chain(program, arm);
+        let busy = blocks.iter().find(|&&label| work(program, &[label]) > 0);
+        busy.or(blocks.last()).copied()
+    };
+    first_work(a) == first_work(b)
+}
+
 pub(super) fn align(pair: &Pair) -> Option<Vec<Node>> {
     let (input, output) = (&pair.input, &pair.output);
     // How much more work the output has to do from a cut point on.
@@ -59,6 +69,18 @@ pub(super) fn align(pair: &Pair) -> Option<Vec<Node>> {
         let distance = |length: usize| (work(output, &paths[Side::Output][..length]) - due).abs();
         let whole = paths[Side::Output].len();
         let is_like = ours.condition().is_some() && ours.condition() == theirs.condition();
+        if let Exit::Branch { nonzero, zero, .. } = *ours
+            && matches!(theirs, Exit::Branch { .. })
+            && work(output, &paths[Side::Output][..1]) > due + 1
+            && are_alike(input, nonzero, zero)
+        {
+            // The arms do nothing, and the output has merged the blocks around them.
+            let next = [nonzero, zero].map(|arm| [arm, at[Side::Output]]);
+            leads.extend(next.map(|at| (at, due)));
+            paths[Side::Output].clear();
+            nodes.add(paths, next.into_iter());
+            continue;
+        }
         let straight = (1..whole)
             .min_by_key(|&length| distance(length))
             .filter(|&length| {

@@ -167,6 +167,12 @@ impl Product {
             .filter(|&last| last >= node)
     }
 
+    /// Whether an edge comes back to this node from one that it does not dominate.
+    pub(crate) fn is_irreducible_at(&self, node: CutId) -> bool {
+        let mut later = self.predecessors(node).filter(|&from| from > node);
+        later.any(|from| !self.cfg.dominates(BlockId(node.0), BlockId(from.0)))
+    }
+
     pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = CutId> + use<> {
         (0..self.nodes.len() as u32).map(CutId)
     }
