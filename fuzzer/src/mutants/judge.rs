@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use laneproof_mir::Function;
 use laneproof_verifier::{
-    Counterexample, Options, Refutation, Verdict, find_difference, kernel_accepts_tampered,
-    prover_accepts, screen, verify,
+    Counterexample, Ending, Options, Refutation, RunOptions, Verdict, WaveState, find_difference,
+    kernel_accepts_tampered, prover_accepts, run, screen, verify,
 };
 
 use super::{Base, Counts, Damage, Escape, Mutant, flags};
@@ -54,6 +54,12 @@ pub fn judge(
         Some(damage) if damage.is_flag() => trial.flag(),
         _ => match trial.difference(base, &mutant.function) {
             Some(difference) => trial.value(&difference),
+            // The rules of order speak of accesses that take place.
+            None if matches!(damage, Some(Damage::Access | Damage::Ordering))
+                && trial.is_always_undefined() =>
+            {
+                None
+            }
             None => trial.claim(damage.is_some_and(Damage::is_claim)),
         },
     };
@@ -77,6 +83,18 @@ impl Trial<'_> {
         let mut options = base.options.clone();
         (options.seed, options.states) = (self.seed, STATES);
         find_difference(&base.before, output, &options, &[]).ok()?
+    }
+
+    /// Whether the input's behaviour is undefined from every state that is tried.
+    fn is_always_undefined(&self) -> bool {
+        (0..16).all(|seed| {
+            let run = run(
+                &self.base.before,
+                &WaveState::new(seed),
+                RunOptions::default(),
+            );
+            run.is_ok_and(|run| matches!(run.ending, Ending::Undefined { .. }))
+        })
     }
 
     /// The answer, and whether the time limit may have cut it short.

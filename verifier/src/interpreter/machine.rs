@@ -62,6 +62,8 @@ pub(super) struct Machine<'a> {
     pub(super) registers: Registers<'a>,
     pub(super) memory: Memory,
     pub(super) shared: SharedMemory,
+    /// Whether the input has stored to an undefined address, so that any byte may have changed.
+    pub(super) has_stored_anywhere: bool,
     block: Label,
     position: usize,
     /// The instruction of the latest step, and EXEC before it.
@@ -102,6 +104,7 @@ impl<'a> Machine<'a> {
             exec: 0,
             fuel,
             shared: SharedMemory::default(),
+            has_stored_anywhere: false,
             events: FxHashMap::default(),
             stores: Default::default(),
             effects: 0,

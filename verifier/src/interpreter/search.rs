@@ -128,14 +128,18 @@ impl<'a> Search<'a> {
                     .memory_operands()
                     .all(|access| access.address_space != Some(5))
         };
-        let [ours, theirs] = (self.functions).map(|function| {
-            function
-                .instrs()
-                .filter(|(_, instr)| is_shared(instr))
-                .count()
-        });
+        let are_permuted = |is_wanted: &dyn Fn(&Instr) -> bool| {
+            let count = |function: &Function| {
+                let instrs = function.instrs();
+                instrs.filter(|(_, instr)| is_wanted(instr)).count()
+            };
+            let [ours, theirs] = self.functions.map(count);
+            ours == theirs && !keep_order(self.functions, is_wanted)
+        };
         let may_reorder = self.options.contract.does(Job::Reordering)
-            || ours == theirs && !keep_order(self.functions, is_shared);
+            || are_permuted(&is_shared)
+            || are_permuted(&|instr| is_shared(instr) && instr.is(OpFlags::MAY_STORE))
+            || are_permuted(&is_access);
         if !may_reorder || keep_order(self.functions, is_access) {
             return false;
         }
@@ -202,9 +206,9 @@ impl<'a> Search<'a> {
                 runs = Lockstep::new(pair, product, &state, fuel, true);
                 outcome = confirm(&mut runs);
             }
-            // Where blocks have moved, the arms of a branch may have been paired wrongly.
+            // Where edges have changed, a branch may be gone, or its arms paired wrongly.
             let is_harmless = |difference: &Difference| {
-                matches!(difference.subject, Subject::Branch(_))
+                matches!(difference.subject, Subject::Branch(_) | Subject::Order)
                     && !pair.has_same_exits()
                     && !matches!(
                         Lockstep::new(pair, None, &state, fuel, false).run(),

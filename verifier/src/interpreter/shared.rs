@@ -53,6 +53,9 @@ impl Machine<'_> {
         purpose: Purpose,
         is_invariant: bool,
     ) -> Option<u32> {
+        if self.has_stored_anywhere && !is_invariant {
+            return None;
+        }
         let stored = self
             .shared
             .get(&(memory, address & !3))
@@ -136,6 +139,8 @@ impl Machine<'_> {
                 None
             }
             Access::Store(source) => {
+                self.has_stored_anywhere |=
+                    self.side == Side::Input && each_lane(lanes).any(|lane| starts[lane].is_none());
                 let data = self.registers.read(source)[0]
                     .map(|bits| bits & ones(8 * transfer.bytes as u8) as u32);
                 for (lane, start) in each_lane(lanes).filter_map(|lane| Some((lane, starts[lane]?)))

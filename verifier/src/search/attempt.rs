@@ -115,6 +115,7 @@ pub(super) struct Prover<'a> {
     pub(super) product: &'a Product,
     pub(super) options: &'a Options,
     pub(super) deadline: Instant,
+    pub(super) is_refuted: &'a dyn Fn() -> bool,
 }
 
 impl Prover<'_> {
@@ -128,6 +129,7 @@ impl Prover<'_> {
         stacker::maybe_grow(stack, stack, || {
             let mut kernel =
                 Kernel::new(self.pair, self.options, self.deadline, effort.is_thorough());
+            kernel.goals.is_refuted = self.is_refuted;
             work(&mut kernel, &Setting::new(self.pair, self.product, effort))
         })
     }

@@ -11,6 +11,7 @@ mod product;
 mod tamper;
 mod walk;
 
+use std::cell::LazyCell;
 use std::time::{Duration, Instant};
 
 use laneproof_mir::{Function, InstrRef};
@@ -96,6 +97,7 @@ impl Search<'_> {
             product,
             options: self.options,
             deadline,
+            is_refuted: &|| false,
         }
     }
 
@@ -130,8 +132,13 @@ impl Search<'_> {
         {
             return self.refuted(found);
         }
-        let others =
-            std::cell::LazyCell::new(|| Product::others(self.pair, self.product.is_some()));
+        let others = LazyCell::new(|| Product::others(self.pair, self.product.is_some()));
+        // In a small function, a few runs cost less than one query.
+        let first_states = LazyCell::new(|| self.interpret(&[], FIRST_STATES));
+        let is_refuted = || {
+            self.instrs <= SMALL_FUNCTION as usize
+                && matches!(*first_states, Finding::Difference(_))
+        };
         let (mut hints, mut doubt, mut has_undefined_branch) = (Vec::new(), None, false);
         let efforts = [
             Effort::Quick,
@@ -148,7 +155,10 @@ impl Search<'_> {
             .into_iter()
             .flat_map(|effort| products().map(move |product| (effort, product)))
         {
-            let prover = self.prover(product, self.deadline);
+            let prover = Prover {
+                is_refuted: &is_refuted,
+                ..self.prover(product, self.deadline)
+            };
             if effort == Effort::Copies && !prover.product.has_joins()
                 || effort == Effort::DefinedPaths && !has_undefined_branch
             {
@@ -166,13 +176,11 @@ impl Search<'_> {
                     hints: more,
                     has_undefined_branch: is_undefined,
                 } => {
-                    let states = if effort == Effort::Quick {
-                        FIRST_STATES
-                    } else {
-                        0
-                    };
-                    if let Finding::Difference(found) = self.interpret(&more, states) {
+                    if let Finding::Difference(found) = self.interpret(&more, 0) {
                         return self.refuted(found);
+                    }
+                    if let Finding::Difference(found) = &*first_states {
+                        return self.refuted(found.clone());
                     }
                     hints.extend(more);
                     has_undefined_branch |= is_undefined;

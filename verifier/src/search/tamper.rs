@@ -38,6 +38,7 @@ pub fn kernel_accepts_tampered(
         product: &product,
         options,
         deadline: super::deadline(options),
+        is_refuted: &|| false,
     };
     let effort = [Effort::Quick, Effort::Copies][seed as usize % 2];
     prover.attempt(effort, |kernel, setting| {

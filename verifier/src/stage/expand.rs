@@ -102,6 +102,11 @@ fn reduce(function: &mut Function, at: InstrRef, reduction: Reduction) -> Option
     };
     let [active, waiting, rest] = [(); 3].map(|()| function.add_vreg(class));
     let [identity, so_far, lane, value] = [(); 4].map(|()| function.add_vreg(RegClass::SREG_32));
+    // An illegal opcode in the input would excuse the same one in the output.
+    let test = match compare.exists_on(&subtarget) {
+        true => build(compare),
+        false => build(op::S_OR_B64).def(function.add_vreg(class)),
+    };
     let (entry, body) = (at.block, split(function, at));
     function.insert_block(body);
     let phi = |to, first, later| {
@@ -123,7 +128,7 @@ fn reduce(function: &mut Function, at: InstrRef, reduction: Reduction) -> Option
             build(op::V_READLANE_B32).def(value).arg(source).arg(lane),
             build(reduction.step).def(result).arg(so_far).arg(value),
             build(clear).def(rest).arg(lane).arg(waiting),
-            build(compare).arg(rest).imm(0),
+            test.arg(rest).imm(0),
             build(op::S_CBRANCH_SCC1).arg(Operand::Block(body)),
         ]
         .map(Instr::from),

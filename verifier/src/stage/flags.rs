@@ -8,7 +8,8 @@
 use std::cell::LazyCell;
 
 use laneproof_mir::{
-    Block, BlockId, Cfg, Function, Instr, InstrRef, PhysReg, RegOperand, Release, UnitSet, op,
+    Block, BlockId, Cfg, Function, Instr, InstrRef, OpFlags, PhysReg, RegOperand, Release, UnitSet,
+    op,
 };
 use rustc_hash::FxHashMap;
 
@@ -64,7 +65,9 @@ fn dead_defs(instr: &Instr) -> impl Iterator<Item = &RegOperand> {
         let def = operand
             .as_reg()
             .filter(|def| def.is_def() && def.is_dead())?;
-        (instr.opcode != op::BUNDLE && !instr.is_marker(index) && !is_revived(def)).then_some(def)
+        // A call's implicit defs are its results.
+        let is_performed = !instr.is_marker(index) || instr.is(OpFlags::CALL);
+        (instr.opcode != op::BUNDLE && is_performed && !is_revived(def)).then_some(def)
     })
 }
 

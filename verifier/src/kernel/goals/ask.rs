@@ -62,6 +62,7 @@ impl Goals<'_> {
         if self.samples.contradict(&self.terms, given, goal)
             || !is_promising(self)
             || self.out_of_time()
+            || (self.is_refuted)()
         {
             return false;
         }

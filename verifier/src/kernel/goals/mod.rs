@@ -34,6 +34,8 @@ pub(crate) struct Goals<'a> {
     /// Whether it last did so with time to spare.
     pub(crate) is_beyond_limits: bool,
     pub(crate) emit_error: Option<std::io::Error>,
+    /// Asked before Z3 is, so that none of its time goes to a pair that is easily seen to differ.
+    pub(crate) is_refuted: &'a dyn Fn() -> bool,
     /// Z3 is asked even about goals that no sample speaks for, as most guesses at a join are.
     is_obligation: bool,
     deadline: Instant,
@@ -56,6 +58,7 @@ impl<'a> Goals<'a> {
             gave_up: false,
             is_beyond_limits: false,
             emit_error: None,
+            is_refuted: &|| false,
             deadline,
             emit,
             equalities: FxHashMap::default(),

@@ -24,7 +24,7 @@ use smallvec::SmallVec;
 use super::attempt::Setting;
 use crate::kernel::{Context, CutId, Goals, Half, Node, Run, State, Term, Terms, Value};
 use crate::program::{Loc, Place, Side, Spaces};
-use crate::semantics::Domain;
+use crate::semantics::{BinaryOp, Domain};
 
 /// One term for each edge.
 type Signature = SmallVec<[Term; 4]>;
@@ -306,7 +306,12 @@ impl Join<'_, '_> {
                 lanes = terms.both(others, inside);
                 let has_halves = |&dword: &Value| {
                     let value = terms.view(lanes, dword);
-                    matches!(terms.node(value.bits), Node::Concat(_, low) if terms.width(low) == 16)
+                    match terms.node(value.bits) {
+                        Node::Concat(_, low) => terms.width(low) == 16,
+                        // A high half below a zero one.
+                        Node::Binary(BinaryOp::LShr, _, by) => terms.as_const(by) == Some(16),
+                        _ => false,
+                    }
                 };
                 if self.memo.numbered[side].contains_key(&Site {
                     loc,

@@ -100,8 +100,8 @@ pub(super) fn align(pair: &Pair) -> Option<Vec<Node>> {
             let next = paths[Side::Output][length];
             paths[Side::Output].truncate(length);
             let lead = due - work(output, &paths[Side::Output]);
-            if lead < 0 {
-                // The output has merged the code behind the branch into its block, and the input has to catch up.
+            if lead < 0 || lead > 0 && are_alike(input, nonzero, zero) {
+                // The output has merged the code on both sides of the branch into one block, and one side has to catch up.
                 leads.extend([nonzero, zero].map(|arm| ([arm, next], lead)));
             } else if condition == Source::Reg(input.locations.exec()) && nonzero != zero {
                 leads.insert([zero, next], skipped(input, nonzero, zero));
