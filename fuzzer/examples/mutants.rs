@@ -20,6 +20,8 @@ type Error = Box<dyn std::error::Error + Send + Sync>;
 
 /// A source that has given no harmful mutant after this many batches never will.
 const PATIENCE: u64 = 200;
+/// Given pairs of up to so many instructions are drawn equally often.
+const SHORT_FUNCTION: f64 = 80.0;
 
 /// Plant faults in correct outputs, and fail if the verifier accepts a harmful one
 #[derive(Parser)]
@@ -54,7 +56,7 @@ struct Args {
     /// Damage AFTER, which PASS made of BEFORE, instead of outputs for generated cases
     #[arg(long, num_args = 3, value_names = ["PASS", "BEFORE", "AFTER"], conflicts_with_all = ["llc", "only"])]
     pair: Vec<String>,
-    /// Damage the output of every pass that changes these files of LLVM IR, each pass equally often
+    /// Damage the output of every pass that changes these files of LLVM IR, short functions most often
     #[arg(long, num_args = 1.., value_name = "FILE", requires = "llc", conflicts_with_all = ["pair", "only"])]
     pipeline: Vec<PathBuf>,
     /// The GPUs that those files are compiled for, in turn
@@ -133,21 +135,14 @@ fn given_pairs(args: &Args) -> Result<Vec<Vec<Base>>, Error> {
             .or_default()
             .push(base);
     }
-    if !args.pipeline.is_empty() {
-        by_pass
-            .iter()
-            .for_each(|(pass, pairs)| println!("{:6} pairs of {pass}", pairs.len()));
-    }
     Ok(by_pass.into_values().collect())
 }
 
-/// The smallest of a few, since a mutant costs as much as its function is long.
+/// One of the pairs, or none. A mutant costs as much as its function is long, so a long one is seldom taken.
 fn choose<'a>(pairs: &'a [Base], random: &mut impl Rng) -> Option<&'a Base> {
-    let drawn = [(); 4].map(|()| pairs.choose(random));
-    drawn
-        .into_iter()
-        .flatten()
-        .min_by_key(|base| base.after.instrs().count())
+    let base = pairs.choose(random)?;
+    let share = SHORT_FUNCTION / base.after.instrs().count() as f64;
+    random.random_bool((share * share).min(1.0)).then_some(base)
 }
 
 fn save(found: &Tally, folder: &Path, batch: &str) -> io::Result<()> {
@@ -166,6 +161,8 @@ fn save(found: &Tally, folder: &Path, batch: &str) -> io::Result<()> {
 struct Progress {
     shares: Vec<Share>,
     tally: Tally,
+    /// The harmful mutants of given pairs that were judged.
+    by_pass: BTreeMap<String, u64>,
 }
 
 impl Progress {
@@ -199,6 +196,7 @@ fn main() -> Result<ExitCode, Error> {
     let progress = Mutex::new(Progress {
         shares: shares(&args)?,
         tally: Tally::default(),
+        by_pass: BTreeMap::new(),
     });
     let lock = || progress.lock().map_err(|_| "another thread panicked");
     let work = || -> Result<(), Error> {
@@ -213,8 +211,14 @@ fn main() -> Result<ExitCode, Error> {
                 pairs.get(number as usize % pairs.len().max(1)),
                 test.random(source, number),
             );
-            let found = match of_pass.and_then(|pairs| choose(pairs, &mut random)) {
-                Some(base) => test.damage(source, base, &mut random),
+            let found = match of_pass.map(|pairs| choose(pairs, &mut random)) {
+                Some(None) => continue,
+                Some(Some(base)) => {
+                    let found = test.damage(source, base, &mut random);
+                    let judged = found.sum(|_, _| true).judged();
+                    *lock()?.by_pass.entry(base.config.pass_names()).or_default() += judged;
+                    found
+                }
                 None => test.batch(source, &compiler, number)?,
             };
             save(
@@ -231,7 +235,10 @@ fn main() -> Result<ExitCode, Error> {
         .build()?;
     let results = threads.broadcast(|_| work());
     results.into_iter().collect::<Result<(), _>>()?;
-    let tally = &lock()?.tally;
+    let Progress { tally, by_pass, .. } = &*lock()?;
+    for (pass, judged) in by_pass {
+        println!("{judged:7} of {pass}");
+    }
     println!("{tally}, in {} s", start.elapsed().as_secs());
     Ok(ExitCode::from(u8::from(!tally.escapes.is_empty())))
 }

@@ -2,6 +2,8 @@
 
 use std::error::Error;
 use std::fmt;
+use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex};
 
 use laneproof_driver::check::{Checker, Compiler, Config, Input, Outcome, Pair};
 use laneproof_engine::Stats;
@@ -9,6 +11,7 @@ use laneproof_mir::{Function, MachinePass, MemoryEffect, Module, Release, Segmen
 use laneproof_verifier::{Contract, Options, Verdict, prover_accepts, verify};
 use rand::Rng;
 use rand::seq::IndexedRandom;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::header::RESOURCES;
 use super::{Damage, instruction};
@@ -51,6 +54,8 @@ pub struct Base {
     pub before: Function,
     /// The output.
     pub after: Function,
+    /// Digests of the mutants so far, so that a pair that is drawn again counts none twice.
+    tried: Arc<Mutex<FxHashSet<u64>>>,
 }
 
 fn has_virtual_registers(function: &Function) -> bool {
@@ -72,6 +77,7 @@ impl Base {
             false => runs.last(),
         };
         Self {
+            tried: Arc::default(),
             config: config.clone(),
             options,
             stage: run.map_or(Stage::Final, |run| run.1),
@@ -105,6 +111,14 @@ impl Base {
             Some(base)
         };
         Ok(proved.filter_map(base).collect())
+    }
+
+    /// Whether this is the first time that the pair has this mutant.
+    pub(super) fn is_new(&self, mutant: &Function) -> bool {
+        let digest = FxBuildHasher.hash_one(mutant.to_string());
+        self.tried
+            .lock()
+            .is_ok_and(|mut tried| tried.insert(digest))
     }
 
     /// Compiles generated cases of one setup: one on the engine, and a batch on llc.

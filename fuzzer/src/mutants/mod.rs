@@ -106,7 +106,11 @@ impl Test {
                 timeout: self.timeout,
                 certificates: if is_tampered { CERTIFICATES } else { 0 },
             };
-            let (counts, escape) = judge(base, Some(damage), &mutant, random.random(), limits);
+            let seed = random.random();
+            if !base.is_new(&mutant.function) {
+                continue;
+            }
+            let (counts, escape) = judge(base, Some(damage), &mutant, seed, limits);
             *tally.counts.entry((source, damage)).or_default() += counts;
             tally.escapes.extend(escape.map(|escape| (damage, escape)));
         }

@@ -1,8 +1,8 @@
 //! Runs both programs over the product's control flow until every loop is stable, and writes down the certificate.
 //!
 //! Nodes are swept in order. On passing a loop's last back edge its header is joined again, with
-//! all edges, and if that changes its description the sweep goes back to it. A node runs only when
-//! its description has changed.
+//! all edges. At the end of a nest of loops the sweep goes back to the first header that has changed, so the number of
+//! sweeps does not grow with the depth. A node runs only when its description has changed.
 
 use std::rc::Rc;
 
@@ -82,9 +82,11 @@ pub(super) fn walk(
         watch,
     };
 
-    let mut next = 0;
+    // The last node of the loops that the sweep is in, and the first of their headers that has changed.
+    let (mut next, mut last, mut changed) = (0, 0, None);
     while next < walk.nodes.len() {
         let cut = CutId(next as u32);
+        last = last.max(product.latch(cut).map_or(0, CutId::index));
         if std::mem::take(&mut walk.nodes[next].forward_edge_changed) {
             walk.enter(cut, false)?;
         }
@@ -94,9 +96,11 @@ pub(super) fn walk(
         next += 1;
         for &header in &closes[cut.index()] {
             if walk.nodes[header.index()].unchecked && walk.enter(header, true)? {
-                next = header.index();
-                break;
+                changed = Some(header.min(changed.unwrap_or(header)));
             }
+        }
+        if let Some(header) = changed.take_if(|_| next > last) {
+            next = header.index();
         }
     }
 
