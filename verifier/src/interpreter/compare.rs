@@ -126,6 +126,9 @@ impl<'a> Lockstep<'a> {
             }
             let Done(expected, origin, exec) = self.partner(first, &actual);
             let subject = match (expected, actual) {
+                (Stop::Event(ours), Stop::Broken { .. }) if ours.kind == EventKind::CrossLane => {
+                    return Outcome::Inconclusive("an operation across lanes may have been dead");
+                }
                 (_, Stop::OutOfFuel) => return Outcome::OutOfFuel,
                 (_, Stop::Uncovered(_)) => return Outcome::NotCovered,
                 (Stop::End, Stop::End) => return Outcome::Same,

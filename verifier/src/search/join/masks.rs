@@ -112,7 +112,7 @@ impl Join<'_, '_> {
                 let same = terms.and(same, defined);
                 terms.implies(given, same)
             };
-            if !self.memo.not_kept.contains(&row.site) && bits.iter().all(is_kept) {
+            if !self.memo.not_kept.contains(&(Side::Output, row.site)) && bits.iter().all(is_kept) {
                 let (others, old_defined) = (terms.not(bound), terms.widen(old.defined, 32));
                 [row.joined.bits, defined] = [(row.joined.bits, old.bits), (defined, old_defined)]
                     .map(|(new, old)| {
@@ -120,7 +120,7 @@ impl Join<'_, '_> {
                         terms.or(new, old)
                     });
             } else {
-                self.memo.not_kept.insert(row.site);
+                self.memo.not_kept.insert((Side::Output, row.site));
             }
             if row.joined.defined != Term::TRUE {
                 row.joined.defined = terms.narrow(defined);
@@ -188,7 +188,7 @@ impl Join<'_, '_> {
     }
 
     /// A lane that only carried a scalar while it was active still has its old value if it was not.
-    pub(super) fn keep_outside_lanes(&mut self, rows: &mut [Row]) {
+    pub(super) fn keep_outside_lanes(&mut self, side: Side, rows: &mut [Row]) {
         let inside = self.lanes_of(self.outer);
         for row in rows.iter_mut().filter(|row| !row.is_untouched()) {
             let Part::Lane(lane) = row.site.part else {
@@ -197,9 +197,14 @@ impl Join<'_, '_> {
             let lane = self.terms().constant(32, lane.into());
             let inside = self.terms().at(inside, lane);
             let (outside, first) = (self.terms().not(inside), row.values[0]);
-            let is_kept = |&value: &Value| self.goals.refines(outside, first, value, false);
+            // Both ways, since a row of the input may take on this one's definedness.
+            let is_kept = |&value: &Value| {
+                [[first, value], [value, first]]
+                    .into_iter()
+                    .all(|[a, b]| self.goals.refines(outside, a, b, false))
+            };
             if !first.is_undefined()
-                && !self.memo.not_kept.contains(&row.site)
+                && !self.memo.not_kept.contains(&(side, row.site))
                 && row.values.iter().all(is_kept)
             {
                 let terms = self.terms();
@@ -208,7 +213,7 @@ impl Join<'_, '_> {
                     defined: terms.choose_defined(inside, row.joined.defined, first.defined, 32),
                 };
             } else if !first.is_undefined() {
-                self.memo.not_kept.insert(row.site);
+                self.memo.not_kept.insert((side, row.site));
             }
         }
     }

@@ -70,7 +70,7 @@ pub(super) struct Memo {
     /// The sites that were not defined in all of some lanes.
     partly_defined: FxHashSet<(Site, links::Extent)>,
     /// The lanes that changed although they were not active.
-    not_kept: FxHashSet<Site>,
+    not_kept: FxHashSet<(Side, Site)>,
     /// The spaces of memory that the loop changes.
     pub(super) changed_spaces: [bool; Spaces::COUNT],
     /// The masks that may be zero.
@@ -171,7 +171,8 @@ impl Join<'_, '_> {
             self.split_masks(&mut outputs);
         }
         self.bound_scc(&mut outputs);
-        self.keep_outside_lanes(&mut outputs);
+        self.keep_outside_lanes(Side::Input, &mut inputs);
+        self.keep_outside_lanes(Side::Output, &mut outputs);
         let active = self.joined_active(&outputs);
         active
             .into_iter()

@@ -151,9 +151,13 @@ impl Decoder<'_> {
             }
             Copying::ReadLane | Copying::ReadFirstLane => {
                 let (to, from) = (self.def_as(0, 2, false)?, self.source(1, 2)?);
-                let lane = matches!(kind, Copying::ReadLane)
-                    .then(|| self.scalar(2, 2))
-                    .transpose()?;
+                let lane = match kind {
+                    Copying::ReadLane => Some(self.scalar(2, 2)?),
+                    _ => self
+                        .whole_wave
+                        .contains(&self.at)
+                        .then(|| super::operands::constant(32, 0)),
+                };
                 match self.is_uniform(from) {
                     true => self.assign(to, from),
                     false => self.emit(Step::ReadLane { to, from, lane }),
