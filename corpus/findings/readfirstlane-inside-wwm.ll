@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -o - %s
 ; laneproof-corpus: 1
-; cause: si-wqm: value: strict_wwm to copy
-; verdicts: llvm-16=proved llvm-17=proved llvm-18=proved llvm-19=proved llvm-20=proved llvm-21=refuted llvm-22=proved
+; cause: si-fix-sgpr-copies: value: new vector lane for strict_wwm
+; verdicts: llvm-16=proved llvm-17=proved llvm-18=unknown llvm-19=unknown llvm-20=unknown llvm-21=refuted llvm-22=refuted
 ; what: The read of the first lane that makes a whole-wave result scalar stays inside whole-wave mode, and gets the value of an inactive lane.
 ; origin: IR campaign
 define <2 x half> @f(i32 inreg %a0) {

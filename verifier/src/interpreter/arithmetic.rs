@@ -160,14 +160,17 @@ fn apply_taint(step: &Compute, args: &[Bits], side: Side, holes: Symbol, results
             };
         }
     }
-    // Such a result counts only in the bytes that ignore the operand, as in `x * 256` and `x - x`. Single bits agree by chance.
+    // Such a result counts only in the bytes and the low bits that ignore the operand, as in `x - x` and `x * 8`. Other
+    // bits agree by chance.
     if is_all_or_nothing {
         for result in results {
             let bytes = result
                 .undefined
                 .to_le_bytes()
                 .map(|byte| if byte == 0 { 0 } else { u8::MAX });
-            *result = Bits::new(result.width, result.bits, u64::from_le_bytes(bytes));
+            let from_lowest = result.undefined | result.undefined.wrapping_neg();
+            let undefined = u64::from_le_bytes(bytes) & from_lowest;
+            *result = Bits::new(result.width, result.bits, undefined);
         }
     }
 }

@@ -1,15 +1,18 @@
 //! Runs both programs over the product's control flow until every loop is stable, and writes down the certificate.
 //!
 //! Nodes are swept in order. On passing a loop's last back edge its header is joined again, with
-//! all edges. At the end of a nest of loops the sweep goes back to the first header that has changed, so the number of
-//! sweeps does not grow with the depth. A node runs only when its description has changed.
+//! all edges, and if that changes its description the sweep goes back to it. A node runs only when
+//! its description has changed.
+//!
+//! The number of sweeps then grows with the depth of a nest. So the first attempt on a deep one goes back only from its
+//! end. That is less precise, since an outer header sees what the inner loops leave before they are stable.
 
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::attempt::{Setting, unknown};
+use super::attempt::{Effort, Setting, unknown};
 use super::blame::Watch;
 use super::join::{Arrival, Join, Memo};
 use crate::kernel::{
@@ -22,6 +25,9 @@ use crate::{Doubt, Unknown};
 
 /// A loop header is joined at most this often. Each time but the last drops a relation.
 const MAX_JOINS: u32 = 2000;
+
+/// Loops that are nested no deeper than this become stable one at a time.
+const SHALLOW_NEST: usize = 8;
 
 /// The most loads of the input that wait for the output's.
 const MAX_LOADS: usize = 1024;
@@ -82,11 +88,19 @@ pub(super) fn walk(
         watch,
     };
 
+    let depths = product.ids().scan(0, |depth, node| {
+        let inside = *depth + usize::from(product.latch(node).is_some());
+        *depth = inside - closes[node.index()].len();
+        Some(inside)
+    });
+    let sweeps_nests = setting.effort == Effort::Quick && depths.max() > Some(SHALLOW_NEST);
     // The last node of the loops that the sweep is in, and the first of their headers that has changed.
     let (mut next, mut last, mut changed) = (0, 0, None);
     while next < walk.nodes.len() {
         let cut = CutId(next as u32);
-        last = last.max(product.latch(cut).map_or(0, CutId::index));
+        if sweeps_nests {
+            last = last.max(product.latch(cut).map_or(0, CutId::index));
+        }
         if std::mem::take(&mut walk.nodes[next].forward_edge_changed) {
             walk.enter(cut, false)?;
         }
@@ -97,9 +111,12 @@ pub(super) fn walk(
         for &header in &closes[cut.index()] {
             if walk.nodes[header.index()].unchecked && walk.enter(header, true)? {
                 changed = Some(header.min(changed.unwrap_or(header)));
+                if !sweeps_nests {
+                    break;
+                }
             }
         }
-        if let Some(header) = changed.take_if(|_| next > last) {
+        if let Some(header) = changed.take_if(|_| !sweeps_nests || next > last) {
             next = header.index();
         }
     }
