@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Join, Part, Row, Signature};
-use crate::kernel::{Term, Value};
+use crate::kernel::{Node, Term, Value};
 use crate::program::{Meaning, Side};
 use crate::semantics::Domain;
 
@@ -65,10 +65,11 @@ impl Join<'_, '_> {
             let is_settled = row.is_untouched()
                 && match same_register {
                     Some(at) => outputs[at].is_untouched(),
-                    None => {
-                        row.site.part == Part::Outside
-                            || row.joined.defined == Term::TRUE && self.is_on_all_edges(row)
+                    // A view looks through few merges, so a long chain of them has to become the output's term.
+                    None if row.site.part == Part::Outside => {
+                        !self.is_nested_merge(row.joined.bits)
                     }
+                    None => row.joined.defined == Term::TRUE && self.is_on_all_edges(row),
                 };
             if is_settled || row.joined.is_undefined() {
                 continue;
@@ -162,6 +163,11 @@ impl Join<'_, '_> {
                 }
             }
         }
+    }
+
+    fn is_nested_merge(&self, bits: Term) -> bool {
+        let terms = &self.goals.terms;
+        matches!(terms.node(bits), Node::Merge(_, _, old) if matches!(terms.node(old), Node::Merge(..)))
     }
 
     /// Whether the row's location is the same on all edges, and not just in the lanes that count on them.
