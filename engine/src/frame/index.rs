@@ -22,9 +22,11 @@ pub(super) fn eliminate(
     needed: &UnitSet,
 ) -> Result<(), Error> {
     // A result's register may hold an address until the instruction overwrites it.
-    for operand in instr.regs() {
+    let operands = instr.operands.iter().enumerate();
+    for (index, operand) in operands.filter_map(|(index, each)| Some((index, each.as_reg()?))) {
+        let is_early = instr.writes_early(index, &emitter.subtarget);
         match operand.reg.phys() {
-            Some(reg) if operand.is_use() || operand.is_early_clobber() => emitter.avoid(reg),
+            Some(reg) if operand.is_use() || is_early => emitter.avoid(reg),
             Some(reg) => emitter.never_borrow(reg),
             None => {}
         }

@@ -1,7 +1,7 @@
 //! Ties and early clobbers: which operands must share a register, and which must not.
 
 use super::Check;
-use crate::{Features, Function, Instr, OpFlags, OpName, RegOperand, op};
+use crate::{Features, Function, Instr, OpFlags, OpName, RegOperand, Subtarget, op};
 
 /// The units of its register that an operand names.
 fn units(operand: &RegOperand) -> std::ops::Range<usize> {
@@ -30,22 +30,27 @@ impl Instr {
         broken
     }
 
+    /// Whether the operand at `index` is written before the sources are read, by its flag or by the opcode.
+    pub fn writes_early(&self, index: usize, subtarget: &Subtarget) -> bool {
+        let forwards_early = subtarget.has(Features::MAD_INTRA_FWD_BUG)
+            && matches!(self.opcode, op::V_MAD_U64_U32_e64 | op::V_MAD_I64_I32_e64);
+        (self.operands[index].as_reg()).is_some_and(|reg| reg.is_early_clobber())
+            || (self.opcode.operand(index)).is_some_and(|info| info.early_clobber)
+            || forwards_early && index == 0
+    }
+
     /// Each def that is written before the sources are read, with a source that it overlaps.
     pub fn clobbered_sources(&self, function: &Function) -> Vec<(usize, &RegOperand, &RegOperand)> {
         let (mut found, assembly) = (Vec::new(), self.assembly_constraints());
         let constraint = |index| assembly.iter().find(|(at, ..)| *at == index).map(|c| c.2);
-        let forwards_early = function.subtarget.has(Features::MAD_INTRA_FWD_BUG)
-            && matches!(self.opcode, op::V_MAD_U64_U32_e64 | op::V_MAD_I64_I32_e64);
         let regs = || {
             let all = self.operands.iter().enumerate();
             all.filter_map(|(index, operand)| Some((index, operand.as_reg()?)))
                 .filter(|&(index, reg)| !reg.is_implicit() || constraint(index).is_some())
         };
         for (index, def) in regs().filter(|(_, reg)| reg.is_def()) {
-            let is_early = def.is_early_clobber()
-                || (self.opcode.operand(index)).is_some_and(|info| info.early_clobber)
-                || constraint(index).is_some_and(|own| own.is_early_clobber)
-                || forwards_early && index == 0;
+            let is_early = self.writes_early(index, &function.subtarget)
+                || constraint(index).is_some_and(|own| own.is_early_clobber);
             let is_fixed = |index| constraint(index).is_some_and(|own| own.is_fixed);
             let overlaps = |&(at, used): &(usize, &RegOperand)| {
                 let (ours, theirs) = (units(def), units(used));
