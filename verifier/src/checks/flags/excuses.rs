@@ -79,6 +79,27 @@ pub(super) fn first_unexcused<'a>(
                 .flat_map(|reader| places(finding, reader)),
         );
     }
+    // A flag that the output still has, on the same instruction, has used up what it pays.
+    let mut kept = FxHashSet::default();
+    let is_false_flag =
+        |ours: &&Finding| matches!(ours.rule, Rule::ReadAfterKill | Rule::ReadOfDeadDef);
+    for ours in before.1.iter().filter(is_false_flag) {
+        let is_same = |theirs: &&Finding| {
+            let (old, new) = (&before.0[ours.at], &after.0[theirs.at]);
+            (ours.rule, ours.reg, ours.operand) == (theirs.rule, theirs.reg, theirs.operand)
+                && places(ours, ours.at) == places(theirs, theirs.at)
+                && (old.opcode, &old.operands) == (new.opcode, &new.operands)
+                && !kept.contains(&std::ptr::from_ref(*theirs))
+        };
+        if let Some(theirs) = after.1.iter().find(is_same) {
+            kept.insert(std::ptr::from_ref(theirs));
+            for place in places(ours, ours.at) {
+                let left = credit.entry((place, false)).or_default();
+                *left = left.saturating_sub(1);
+            }
+        }
+    }
+    let new = new.filter(|finding| !kept.contains(&std::ptr::from_ref(*finding)));
     let mut undefined = Undefined::default();
     for (at, instr) in before.0.instrs() {
         if instr.opcode == op::IMPLICIT_DEF || instr.regs().any(|operand| operand.is_undef()) {
