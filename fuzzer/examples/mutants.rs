@@ -13,15 +13,18 @@ use laneproof_driver::llc::Llc;
 use laneproof_fuzzer::mutants::{Base, Source, Tally, Test};
 use laneproof_mir::{Function, ParseOptions, Release};
 use laneproof_verifier::Contract;
-use rand::Rng;
 use rand::seq::IndexedRandom;
+use rayon::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
-/// A source that has given no harmful mutant after this many batches never will.
+/// A share that has given no harmful mutant for this many batches has none left.
 const PATIENCE: u64 = 200;
 /// Given pairs of up to so many instructions are drawn equally often.
-const SHORT_FUNCTION: f64 = 80.0;
+const SHORT_FUNCTION: usize = 40;
 
 /// Plant faults in correct outputs, and fail if the verifier accepts a harmful one
 #[derive(Parser)]
@@ -64,38 +67,37 @@ struct Args {
     mcpu: Vec<String>,
 }
 
-/// A source's part in the run.
+/// A source's part in the run, or the part of one pass of given pairs.
 struct Share {
     source: Source,
     compiler: Compiler,
-    /// The mutants that it has to give.
-    quota: u64,
-    /// The batches that were started.
-    started: u64,
+    /// Its given pairs. Without any, it generates them.
+    pairs: Vec<Base>,
+    /// The thirds of the mutants that it has to give, if it generates pairs.
+    thirds: u64,
 }
 
 fn shares(args: &Args) -> Result<Vec<Share>, Error> {
-    let share = |source, compiler, quota| Share {
+    let share = |source, compiler, thirds| Share {
         source,
         compiler,
-        quota,
-        started: 0,
+        pairs: Vec::new(),
+        thirds,
     };
     let llc = || -> Result<Compiler, Error> {
         let path = args.llc.as_ref().ok_or("this source needs --llc PATH")?;
         Ok(Compiler::Llc(Llc::open(path)?).impatient())
     };
-    let (count, third) = (args.count, args.count.div_ceil(3));
     Ok(match args.only.as_deref() {
-        _ if !args.pair.is_empty() => vec![share(Source::Given, Compiler::Engine, count)],
-        _ if !args.pipeline.is_empty() => vec![share(Source::Pipeline, llc()?, count)],
-        Some("llc") => vec![share(Source::Llc, llc()?, count)],
-        Some("allocation") => vec![share(Source::Allocation, llc()?, count)],
+        _ if !args.pair.is_empty() => by_pass(Source::Given, given_pairs(&args.pair)?),
+        _ if !args.pipeline.is_empty() => by_pass(Source::Pipeline, compiled_pairs(args, &llc()?)?),
+        Some("llc") => vec![share(Source::Llc, llc()?, 3)],
+        Some("allocation") => vec![share(Source::Allocation, llc()?, 3)],
         None if args.llc.is_some() => vec![
-            share(Source::Engine, Compiler::Engine, count - third),
-            share(Source::Llc, llc()?, third),
+            share(Source::Engine, Compiler::Engine, 2),
+            share(Source::Llc, llc()?, 1),
         ],
-        _ => vec![share(Source::Engine, Compiler::Engine, count)],
+        _ => vec![share(Source::Engine, Compiler::Engine, 3)],
     })
 }
 
@@ -107,17 +109,16 @@ fn functions(path: &str) -> Result<Vec<Function>, Error> {
         .functions)
 }
 
-/// The pairs to damage, by their passes.
-fn given_pairs(args: &Args) -> Result<Vec<Vec<Base>>, Error> {
+fn compiled_pairs(args: &Args, llc: &Compiler) -> Result<Vec<Base>, Error> {
+    let jobs = Vec::from_iter(args.pipeline.iter().zip(args.mcpu.iter().cycle()));
+    let compile = |(path, cpu): (&PathBuf, &String)| Base::compiled(llc, &Input::read(path)?, cpu);
+    let pairs: Result<Vec<_>, Error> = jobs.into_par_iter().map(compile).collect();
+    Ok(pairs?.into_iter().flatten().collect())
+}
+
+fn given_pairs(triples: &[String]) -> Result<Vec<Base>, Error> {
     let mut pairs = Vec::new();
-    for (path, cpu) in args.pipeline.iter().zip(args.mcpu.iter().cycle()) {
-        pairs.extend(Base::compiled(
-            &shares(args)?[0].compiler,
-            &Input::read(path)?,
-            cpu,
-        )?);
-    }
-    for given in args.pair.chunks(3) {
+    for given in triples.chunks(3) {
         Contract::of_passes(given[0].split(','))?;
         let mut config = Config::default();
         config.add_passes(&given[0]);
@@ -125,24 +126,35 @@ fn given_pairs(args: &Args) -> Result<Vec<Vec<Base>>, Error> {
         pairs
             .extend(both.map(|(before, after)| Base::new(&config, Release::LATEST, before, after)));
     }
-    if pairs.is_empty() && !args.pair.is_empty() {
-        return Err("the files hold no function".into());
-    }
-    let mut by_pass = BTreeMap::<String, Vec<Base>>::new();
-    for base in pairs {
-        by_pass
-            .entry(base.config.pass_names())
-            .or_default()
-            .push(base);
-    }
-    Ok(by_pass.into_values().collect())
+    Ok(pairs)
 }
 
-/// One of the pairs, or none. A mutant costs as much as its function is long, so a long one is seldom taken.
-fn choose<'a>(pairs: &'a [Base], random: &mut impl Rng) -> Option<&'a Base> {
-    let base = pairs.choose(random)?;
-    let share = SHORT_FUNCTION / base.after.instrs().count() as f64;
-    random.random_bool((share * share).min(1.0)).then_some(base)
+fn by_pass(source: Source, pairs: Vec<Base>) -> Vec<Share> {
+    let mut groups = BTreeMap::<String, Vec<Base>>::new();
+    for base in pairs {
+        let group = groups.entry(base.config.pass_names()).or_default();
+        group.push(base);
+    }
+    let share = |pairs| Share {
+        source,
+        compiler: Compiler::Engine,
+        pairs,
+        thirds: 0,
+    };
+    groups.into_values().map(share).collect()
+}
+
+impl Share {
+    fn batch(&self, test: &Test, number: u64) -> Result<Tally, Error> {
+        if self.pairs.is_empty() {
+            return test.batch(self.source, &self.compiler, number);
+        }
+        // A mutant costs as much as its function is long, so a long one is seldom taken.
+        let weight = |base: &Base| (base.after.instrs().count().max(SHORT_FUNCTION) as f64).powi(-3);
+        let mut random = test.random(self.source, number);
+        let base = self.pairs.choose_weighted(&mut random, weight)?;
+        Ok(test.damage(self.source, base, &mut random))
+    }
 }
 
 fn save(found: &Tally, folder: &Path, batch: &str) -> io::Result<()> {
@@ -157,31 +169,48 @@ fn save(found: &Tally, folder: &Path, batch: &str) -> io::Result<()> {
     Ok(())
 }
 
+/// How far one share has come.
+#[derive(Clone, Default)]
+struct Account {
+    started: u64,
+    /// The batches since the last that had a harmful mutant.
+    fruitless: u64,
+    judged: u64,
+    spent: Duration,
+}
+
 /// What the threads share.
 struct Progress {
-    shares: Vec<Share>,
+    accounts: Vec<Account>,
     tally: Tally,
-    /// The harmful mutants of given pairs that were judged.
-    by_pass: BTreeMap<String, u64>,
 }
 
 impl Progress {
-    /// The next batch of the source that is furthest from its quota, unless all have met theirs.
-    fn next(&mut self, args: &Args) -> Result<Option<(Source, Compiler, u64)>, Error> {
-        let judged = |share: &Share| self.tally.sum(|source, _| source == share.source).judged();
-        let open = self.shares.iter_mut().filter(|share| match args.batch {
-            Some(_) => share.started == 0,
-            None => judged(share) < share.quota,
+    /// The share that is furthest behind, and the number of its next batch. Passes get equal time.
+    fn next(&mut self, args: &Args, shares: &[Share]) -> Option<(usize, u64)> {
+        let is_given = shares.iter().any(|share| !share.pairs.is_empty());
+        let stride = if is_given { shares.len() as u64 } else { 1 };
+        let judged: u64 = self.accounts.iter().map(|account| account.judged).sum();
+        let open = self.accounts.iter_mut().enumerate();
+        let open = open.filter(|(index, account)| match args.batch {
+            Some(number) => account.started == 0 && number % stride == *index as u64 % stride,
+            None => judged < args.count && account.fruitless < PATIENCE,
         });
-        let Some(share) = open.min_by_key(|share| judged(share) * 1000 / share.quota.max(1)) else {
-            return Ok(None);
-        };
-        if share.started > PATIENCE && judged(share) == 0 {
-            return Err(format!("no harmful mutant was judged; so far:\n{}", self.tally).into());
-        }
-        share.started += 1;
-        let number = args.batch.unwrap_or(share.started - 1);
-        Ok(Some((share.source, share.compiler.clone(), number)))
+        let (index, account) = open.min_by_key(|(index, account)| match is_given {
+            true => account.spent.as_micros() as u64,
+            false => account.judged / shares[*index].thirds,
+        })?;
+        let number = account.started * stride + index as u64 % stride;
+        account.started += 1;
+        Some((index, args.batch.unwrap_or(number)))
+    }
+
+    fn enter(&mut self, index: usize, found: Tally, spent: Duration) {
+        let (account, judged) = (&mut self.accounts[index], found.sum(|_, _| true).judged());
+        account.fruitless = if judged > 0 { 0 } else { account.fruitless + 1 };
+        account.judged += judged;
+        account.spent += spent;
+        self.tally.merge(found);
     }
 }
 
@@ -192,11 +221,13 @@ fn main() -> Result<ExitCode, Error> {
         timeout: Duration::from_millis(args.timeout),
         tampered: args.tampered,
     };
-    let (pairs, start) = (given_pairs(&args)?, Instant::now());
+    rayon::ThreadPoolBuilder::new()
+        .stack_size(256 << 20)
+        .build_global()?;
+    let (shares, start) = (shares(&args)?, Instant::now());
     let progress = Mutex::new(Progress {
-        shares: shares(&args)?,
+        accounts: vec![Account::default(); shares.len()],
         tally: Tally::default(),
-        by_pass: BTreeMap::new(),
     });
     let lock = || progress.lock().map_err(|_| "another thread panicked");
     let work = || -> Result<(), Error> {
@@ -204,41 +235,32 @@ fn main() -> Result<ExitCode, Error> {
             .time
             .is_none_or(|limit| start.elapsed().as_secs() < limit)
         {
-            let Some((source, compiler, number)) = lock()?.next(&args)? else {
+            let Some((index, number)) = lock()?.next(&args, &shares) else {
                 break;
             };
-            let (of_pass, mut random) = (
-                pairs.get(number as usize % pairs.len().max(1)),
-                test.random(source, number),
-            );
-            let found = match of_pass.map(|pairs| choose(pairs, &mut random)) {
-                Some(None) => continue,
-                Some(Some(base)) => {
-                    let found = test.damage(source, base, &mut random);
-                    let judged = found.sum(|_, _| true).judged();
-                    *lock()?.by_pass.entry(base.config.pass_names()).or_default() += judged;
-                    found
-                }
-                None => test.batch(source, &compiler, number)?,
-            };
-            save(
-                &found,
-                &args.out,
-                &format!("{}-{source}-{number}", args.seed),
-            )?;
-            lock()?.tally.merge(found);
+            let (share, begun) = (&shares[index], Instant::now());
+            let found = share.batch(&test, number)?;
+            let name = format!("{}-{}-{number}", args.seed, share.source);
+            save(&found, &args.out, &name)?;
+            lock()?.enter(index, found, begun.elapsed());
         }
         Ok(())
     };
-    let threads = rayon::ThreadPoolBuilder::new()
-        .stack_size(256 << 20)
-        .build()?;
-    let results = threads.broadcast(|_| work());
+    let results = rayon::broadcast(|_| work());
     results.into_iter().collect::<Result<(), _>>()?;
-    let Progress { tally, by_pass, .. } = &*lock()?;
-    for (pass, judged) in by_pass {
-        println!("{judged:7} of {pass}");
+    let Progress { tally, accounts } = &*lock()?;
+    for (share, account) in shares.iter().zip(accounts) {
+        match share.pairs.first() {
+            Some(base) => println!("{:7} of {}", account.judged, base.config.pass_names()),
+            None if account.judged == 0 && args.batch.is_none() => {
+                return Err(format!("no harmful mutant of {} was judged", share.source).into());
+            }
+            None => {}
+        }
     }
     println!("{tally}, in {} s", start.elapsed().as_secs());
+    if args.batch.is_none() && accounts.iter().all(|account| account.judged == 0) {
+        return Err("no harmful mutant was judged".into());
+    }
     Ok(ExitCode::from(u8::from(!tally.escapes.is_empty())))
 }

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::fmt;
 use std::hash::BuildHasher;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use laneproof_driver::check::{Checker, Compiler, Config, Input, Outcome, Pair};
 use laneproof_engine::Stats;
@@ -54,8 +54,16 @@ pub struct Base {
     pub before: Function,
     /// The output.
     pub after: Function,
-    /// Digests of the mutants so far, so that a pair that is drawn again counts none twice.
-    tried: Arc<Mutex<FxHashSet<u64>>>,
+    /// `None` for a generated pair, which is drawn only once.
+    history: Option<Arc<History>>,
+}
+
+/// What the earlier draws of a pair have shown.
+#[derive(Debug, Default)]
+struct History {
+    is_proved: OnceLock<bool>,
+    /// Digests of the mutants, so that none counts twice.
+    tried: Mutex<FxHashSet<u64>>,
 }
 
 fn has_virtual_registers(function: &Function) -> bool {
@@ -77,7 +85,7 @@ impl Base {
             false => runs.last(),
         };
         Self {
-            tried: Arc::default(),
+            history: Some(Arc::default()),
             config: config.clone(),
             options,
             stage: run.map_or(Stage::Final, |run| run.1),
@@ -115,10 +123,10 @@ impl Base {
 
     /// Whether this is the first time that the pair has this mutant.
     pub(super) fn is_new(&self, mutant: &Function) -> bool {
-        let digest = FxBuildHasher.hash_one(mutant.to_string());
-        self.tried
-            .lock()
-            .is_ok_and(|mut tried| tried.insert(digest))
+        self.history.as_ref().is_none_or(|history| {
+            let digest = FxBuildHasher.hash_one(mutant.to_string());
+            (history.tried.lock()).is_ok_and(|mut tried| tried.insert(digest))
+        })
     }
 
     /// Compiles generated cases of one setup: one on the engine, and a batch on llc.
@@ -143,7 +151,10 @@ impl Base {
         let module = Module::new(inputs.collect());
         let outputs = compiler.compile(&module, setup.config(), &mut Stats::default())?;
         let pairs = module.functions.into_iter().zip(outputs);
-        let base = |before, after| Self::new(setup.config(), compiler.release(), before, after);
+        let base = |before, after| Self {
+            history: None,
+            ..Self::new(setup.config(), compiler.release(), before, after)
+        };
         Ok(pairs
             .filter_map(|(before, after)| Some(base(before, after.ok()?)))
             .collect())
@@ -159,7 +170,7 @@ impl Base {
                 self.after = holed.function;
             }
         }
-        self.before = self.after.clone();
+        (self.before, self.history) = (self.after.clone(), None);
         self.config.passes.clear();
         (self.options.contract, self.stage) = (Contract::default(), Stage::Final);
         self
@@ -167,12 +178,18 @@ impl Base {
 
     /// Whether the intact pair is proved. Otherwise the prover would reject its mutants whatever their faults.
     pub fn is_proved(&self, options: &Options) -> bool {
-        // `verify` asks no proof of a function against itself.
-        if self.before == self.after {
-            return prover_accepts(&self.before, &self.after, options);
+        let prove = || {
+            // `verify` asks no proof of a function against itself.
+            if self.before == self.after {
+                return prover_accepts(&self.before, &self.after, options);
+            }
+            let verdict = verify(&self.before, &self.after, options).verdict;
+            matches!(verdict, Verdict::Proved | Verdict::Unchanged)
+        };
+        match &self.history {
+            Some(history) => *history.is_proved.get_or_init(prove),
+            None => prove(),
         }
-        let verdict = verify(&self.before, &self.after, options).verdict;
-        matches!(verdict, Verdict::Proved | Verdict::Unchanged)
     }
 
     pub(super) fn awaits_frame(&self) -> bool {

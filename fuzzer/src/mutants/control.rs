@@ -5,7 +5,7 @@ use rand::Rng;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
 use super::damage::Mutant;
-use super::motion::{are_independent, edited, moved, writes_exec};
+use super::motion::{are_independent, edited, moved};
 
 /// Gives a branch another target. A long branch has its target only among the block's successors.
 pub(super) fn retarget(function: &Function, random: &mut impl Rng) -> Option<Mutant> {
@@ -71,7 +71,7 @@ fn above(function: &Function, cfg: &Cfg, at: InstrRef) -> Option<InstrRef> {
         }
         place.index -= 1;
         are_independent(instr, &function[place]).then_some(())?;
-        has_crossed |= writes_exec(&function[place]);
+        has_crossed |= function[place].writes_exec();
     }
     Some(place)
 }
@@ -85,7 +85,7 @@ fn below(function: &Function, at: InstrRef) -> Option<InstrRef> {
         match function[place.block].instrs.get(place.index) {
             Some(next) => {
                 are_independent(instr, next).then_some(())?;
-                has_crossed |= writes_exec(next);
+                has_crossed |= next.writes_exec();
                 place.index += 1;
             }
             None => {

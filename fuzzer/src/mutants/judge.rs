@@ -54,13 +54,7 @@ pub fn judge(
         Some(damage) if damage.is_flag() => trial.flag(),
         _ => match trial.difference(base, &mutant.function) {
             Some(difference) => trial.value(&difference),
-            // The rules of order speak of accesses that take place.
-            None if matches!(damage, Some(Damage::Access | Damage::Ordering))
-                && trial.is_always_undefined() =>
-            {
-                None
-            }
-            None => trial.claim(damage.is_some_and(Damage::is_claim)),
+            None => trial.claim(damage),
         },
     };
     let place = match (mutant.field, mutant.at) {
@@ -153,13 +147,16 @@ impl Trial<'_> {
         is_accepted.then(|| format!("the flag is accepted, although by its word {difference}"))
     }
 
-    fn claim(&mut self, steers_later_passes: bool) -> Option<String> {
+    fn claim(&mut self, damage: Option<Damage>) -> Option<String> {
+        let is_of_order = matches!(damage, Some(Damage::Access | Damage::Ordering));
         let harm = match self.mutant.harm {
+            // The rules of order speak of accesses that take place.
+            Some(_) if is_of_order && self.is_always_undefined() => return None,
             Some(harm) => {
                 self.counts.by_rule = 1;
                 harm.to_owned()
             }
-            None if steers_later_passes => self.later_difference()?,
+            None if damage.is_some_and(Damage::is_claim) => self.later_difference()?,
             None => return None,
         };
         let is_accepted = self.accepts(|before, after, options| {

@@ -10,7 +10,7 @@ use rand::Rng;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
 use super::damage::{Mutant, rule};
-use super::motion::{are_independent, edited, moved, writes_exec};
+use super::motion::{are_independent, edited, moved};
 
 /// A word of a memory operand, what replaces it, and what is then lost.
 const WEAKENINGS: [(&str, &str, &str); 9] = [
@@ -92,7 +92,7 @@ pub(super) fn reorder(function: &Function, random: &mut impl Rng) -> Option<Muta
         let earlier = function[at.block].instrs[..at.index].iter().enumerate();
         let (index, other) = earlier
             .rev()
-            .take_while(|(_, other)| are_independent(instr, other) && !writes_exec(other))
+            .take_while(|(_, other)| are_independent(instr, other) && !other.writes_exec())
             .find(|(_, other)| is_access(other))?;
         (matters(instr) || matters(other)).then_some((at, InstrRef { index, ..at }))
     });

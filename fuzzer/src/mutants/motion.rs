@@ -16,10 +16,6 @@ fn is_exec(operand: &RegOperand) -> bool {
     reg.is_some_and(|reg| reg.overlaps(PhysReg::EXEC))
 }
 
-pub(super) fn writes_exec(instr: &Instr) -> bool {
-    instr.defs().any(is_exec)
-}
-
 /// Whether the two may change places as far as spill slots and registers other than EXEC go.
 pub(super) fn are_independent(first: &Instr, second: &Instr) -> bool {
     let feeds = |writer: &Instr, other: &Instr| {

@@ -10,10 +10,6 @@ fn is_exec(reg: Reg) -> bool {
     reg.phys().is_some_and(|reg| reg.overlaps(PhysReg::EXEC))
 }
 
-fn writes_exec(instr: &Instr) -> bool {
-    instr.defs().any(|def| is_exec(def.reg))
-}
-
 fn adjusts_stack(instr: &Instr) -> bool {
     matches!(instr.opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN)
 }
@@ -49,7 +45,7 @@ fn restored_mask(instr: &Instr) -> Option<Reg> {
         .filter(|reg| !reg.is_implicit() && !is_exec(reg.reg));
     masks
         .next()
-        .filter(|_| restores && writes_exec(instr))
+        .filter(|_| restores && instr.writes_exec())
         .map(|mask| mask.reg)
 }
 
@@ -69,7 +65,7 @@ pub(super) fn regions(function: &Function) -> Vec<Vec<InstrRef>> {
             |instr: &Instr| matches!(instr.opcode, op::S_CBRANCH_EXECZ | op::S_CBRANCH_EXECNZ);
         let found = instrs[range]
             .iter()
-            .filter(|(_, instr)| writes_exec(instr) || on_exec(instr));
+            .filter(|(_, instr)| instr.writes_exec() || on_exec(instr));
         found.map(|&(at, _)| at).collect::<Vec<_>>()
     };
     let mut regions = Vec::new();
@@ -107,7 +103,7 @@ pub(crate) fn fixed_instrs(function: &Function) -> FxHashSet<InstrRef> {
     for (position, &(at, instr)) in instrs
         .iter()
         .enumerate()
-        .filter(|(_, (_, instr))| writes_exec(instr))
+        .filter(|(_, (_, instr))| instr.writes_exec())
     {
         fixed.insert(at);
         masks.extend(restored_mask(instr).map(|mask| (position, mask)));

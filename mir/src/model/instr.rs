@@ -166,6 +166,12 @@ impl Instr {
         self.regs().filter(|reg| reg.is_use())
     }
 
+    /// Whether it defines EXEC or a half of it.
+    pub fn writes_exec(&self) -> bool {
+        let mut defs = self.defs().filter_map(|def| def.reg.phys());
+        defs.any(|reg| reg.overlaps(PhysReg::EXEC))
+    }
+
     /// The index of the def that the use at `index` is tied to.
     pub fn tied_def(&self, index: usize) -> Option<usize> {
         let written = self.operands.get(index)?.as_reg()?.tied_to;

@@ -79,6 +79,10 @@ struct Done(Stop, Origin, u64);
 /// The most stores that one is looked for among.
 const REACH: usize = 256;
 
+fn crosses_lanes(stop: &Stop) -> bool {
+    matches!(stop, Stop::Event(seen) if seen.kind == EventKind::CrossLane)
+}
+
 fn may_move(stop: &Stop) -> bool {
     matches!(stop, Stop::Event(seen) if matches!(seen.kind, EventKind::Store | EventKind::CrossLane))
 }
@@ -126,20 +130,17 @@ impl<'a> Lockstep<'a> {
             }
             let Done(expected, origin, exec) = self.partner(first, &actual);
             let subject = match (expected, actual) {
-                (Stop::Event(ours), Stop::Broken { .. }) if ours.kind == EventKind::CrossLane => {
-                    return Outcome::Inconclusive("an operation across lanes may have been dead");
-                }
                 (_, Stop::OutOfFuel) => return Outcome::OutOfFuel,
                 (_, Stop::Uncovered(_)) => return Outcome::NotCovered,
                 (Stop::End, Stop::End) => return Outcome::Same,
                 (
-                    _,
+                    ours,
                     Stop::Broken {
                         place,
                         expected,
                         actual,
                     },
-                ) => {
+                ) if !crosses_lanes(&ours) => {
                     let expected = expected.unwrap_or(Word::defined(self.input.exec as u32));
                     Subject::Value(WrongValue::scalar(Source::Reg(place), expected, actual))
                 }
@@ -333,15 +334,7 @@ impl<'a> Lockstep<'a> {
 
 /// Why two observations that do not pair off need not show a fault.
 fn doubt_about_order(pair: &Pair, stops: [&Stop; 2]) -> Option<&'static str> {
-    if stops.iter().any(|stop| {
-        matches!(
-            stop,
-            Stop::Event(Seen {
-                kind: EventKind::CrossLane,
-                ..
-            })
-        )
-    }) {
+    if stops.into_iter().any(crosses_lanes) {
         return Some("the pass changed, moved or removed an operation across lanes");
     }
     let mut surplus = FxHashMap::<Symbol, i64>::default();

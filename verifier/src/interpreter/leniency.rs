@@ -10,7 +10,6 @@ use rustc_hash::FxHashSet;
 
 use crate::flow::{Flow, cfg_of};
 use crate::program::{Label, Lanes, Loc, Meaning, Pair, Place, Program, Step, Touch};
-use crate::stage::writes_exec;
 
 fn write_counts(program: &Program) -> Vec<u32> {
     let mut counts = vec![0; program.locations.count()];
@@ -42,7 +41,7 @@ fn keep_revived_vgprs(program: &mut Program, function: &Function) -> bool {
     for block in &mut program.blocks {
         block.steps.retain(|(origin, step)| {
             let is_revived = matches!(step, Step::Deny(place) if program.locations.is_vector(place.loc()))
-                && origin.is_some_and(|at| writes_exec(&function[at]));
+                && origin.is_some_and(|at| function[at].writes_exec());
             changed |= is_revived;
             !is_revived
         });

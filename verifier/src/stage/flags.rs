@@ -71,15 +71,10 @@ fn dead_defs(instr: &Instr) -> impl Iterator<Item = &RegOperand> {
     })
 }
 
-pub(crate) fn writes_exec(instr: &Instr) -> bool {
-    let mut defs = instr.defs().filter_map(|def| def.reg.phys());
-    defs.any(|reg| reg.overlaps(PhysReg::EXEC))
-}
-
 /// If the block is fit to head a waterfall loop, where it narrows EXEC to the lanes of one round. LLVM marks a register
 /// `killed` before that, although the other lanes need it in later rounds. So no pass may take it there.
 fn waterfall_choice(block: &Block) -> Option<usize> {
-    let choice = block.instrs.iter().position(writes_exec)?;
+    let choice = block.instrs.iter().position(Instr::writes_exec)?;
     let mut before = block.instrs[..choice].iter();
     before
         .any(|instr| instr.opcode == op::V_READFIRSTLANE_B32)
@@ -121,7 +116,7 @@ fn apply_kills(
     let mut is_widened = false;
     let widened: Vec<bool> = (function[block].instrs.iter())
         .map(|instr| {
-            let is_next_widened = if writes_exec(instr) {
+            let is_next_widened = if instr.writes_exec() {
                 widens_exec(instr)
             } else {
                 is_widened

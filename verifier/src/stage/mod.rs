@@ -26,7 +26,6 @@ use laneproof_mir::{FrameIndex, Function, Job, UnitSet};
 pub use calls::Callees;
 pub use contract::Contract;
 pub(crate) use contract::{Pending, Transition};
-pub(crate) use flags::writes_exec;
 use frame::Layout;
 use local_block::LocalBlock;
 pub(crate) use numbering::differ_only_in_numbering;

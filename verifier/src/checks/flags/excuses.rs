@@ -3,6 +3,8 @@
 //! A pass rewrites instructions and renumbers virtual registers, so findings are matched only by what survives: the
 //! block and the unit for a physical register, and nothing but the kind of finding for a virtual one.
 
+use std::collections::VecDeque;
+
 use laneproof_mir::{Function, Instr, InstrRef, OpFlags, Unit, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -29,12 +31,7 @@ pub(super) fn first_unexcused<'a>(
     allocates: bool,
     is_late: bool,
 ) -> Option<&'a Finding> {
-    let mut new = after
-        .1
-        .iter()
-        .filter(|finding| finding.rule != Rule::PartlyUndefinedRead)
-        .peekable();
-    new.peek()?;
+    (after.1.iter()).find(|finding| finding.rule != Rule::PartlyUndefinedRead)?;
     let [ours, theirs] =
         [before.0, after.0].map(|function| function.blocks.iter().map(|block| block.number));
     let same_blocks = ours.eq(theirs);
@@ -61,14 +58,15 @@ pub(super) fn first_unexcused<'a>(
         .collect();
     let mut credit = FxHashMap::<(Place, bool), usize>::default();
     let mut tainted = FxHashSet::default();
-    for finding in before.1 {
+    let [is_spent, is_kept] = kept_flags([before, after], |finding| places(finding, finding.at));
+    for (finding, is_spent) in before.1.iter().zip(is_spent) {
         let is_undef = before.0[finding.at].operands[finding.operand]
             .as_reg()
             .is_some_and(|operand| operand.is_undef());
         for place in places(finding, finding.at) {
             let is_partial = finding.rule == Rule::PartlyUndefinedRead;
             let pays =
-                !is_undef && finding.rule != Rule::ImplicitDefHidesValue && !lacks_def(finding);
+                !is_spent && !is_undef && finding.rule != Rule::ImplicitDefHidesValue && !lacks_def(finding);
             *credit.entry((place, is_partial)).or_default() += usize::from(pays);
             tainted.insert(place);
         }
@@ -79,27 +77,9 @@ pub(super) fn first_unexcused<'a>(
                 .flat_map(|reader| places(finding, reader)),
         );
     }
-    // A flag that the output still has, on the same instruction, has used up what it pays.
-    let mut kept = FxHashSet::default();
-    let is_false_flag =
-        |ours: &&Finding| matches!(ours.rule, Rule::ReadAfterKill | Rule::ReadOfDeadDef);
-    for ours in before.1.iter().filter(is_false_flag) {
-        let is_same = |theirs: &&Finding| {
-            let (old, new) = (&before.0[ours.at], &after.0[theirs.at]);
-            (ours.rule, ours.reg, ours.operand) == (theirs.rule, theirs.reg, theirs.operand)
-                && places(ours, ours.at) == places(theirs, theirs.at)
-                && (old.opcode, &old.operands) == (new.opcode, &new.operands)
-                && !kept.contains(&std::ptr::from_ref(*theirs))
-        };
-        if let Some(theirs) = after.1.iter().find(is_same) {
-            kept.insert(std::ptr::from_ref(theirs));
-            for place in places(ours, ours.at) {
-                let left = credit.entry((place, false)).or_default();
-                *left = left.saturating_sub(1);
-            }
-        }
-    }
-    let new = new.filter(|finding| !kept.contains(&std::ptr::from_ref(*finding)));
+    let new = (after.1.iter().zip(is_kept))
+        .filter(|&(finding, is_kept)| !is_kept && finding.rule != Rule::PartlyUndefinedRead)
+        .map(|(finding, _)| finding);
     let mut undefined = Undefined::default();
     for (at, instr) in before.0.instrs() {
         if instr.opcode == op::IMPLICIT_DEF || instr.regs().any(|operand| operand.is_undef()) {
@@ -198,6 +178,33 @@ pub(super) fn first_unexcused<'a>(
     });
     // A false flag is the cause, and the undefined read after it only the symptom.
     unexcused.min_by_key(|finding| finding.rule == Rule::UndefinedRead)
+}
+
+/// For each finding of each side, whether it is a false flag that the other side has too, on the same instruction.
+/// Such a flag is not new, and excuses no other.
+fn kept_flags(
+    sides: [(&Function, &[Finding]); 2],
+    places: impl Fn(&Finding) -> Vec<Place>,
+) -> [Vec<bool>; 2] {
+    let mut kept = sides.map(|(_, findings)| vec![false; findings.len()]);
+    let mut unpaired = FxHashMap::<_, VecDeque<usize>>::default();
+    for (side, (function, findings)) in sides.into_iter().enumerate() {
+        for (index, finding) in findings.iter().enumerate() {
+            let is_dead = finding.rule == Rule::ReadOfDeadDef;
+            if !is_dead && finding.rule != Rule::ReadAfterKill {
+                continue;
+            }
+            let instr = &function[finding.at];
+            let flag = (is_dead, finding.reg, finding.operand, places(finding));
+            let alike = (unpaired.entry((flag, instr.opcode, &instr.operands))).or_default();
+            if side == 0 {
+                alike.push_back(index);
+            } else if let Some(ours) = alike.pop_front() {
+                (kept[0][ours], kept[1][index]) = (true, true);
+            }
+        }
+    }
+    kept
 }
 
 /// Whether the instruction only moves or marks the register, or reads just a 16-bit half that is dead.

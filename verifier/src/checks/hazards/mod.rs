@@ -4,7 +4,7 @@
 //! rule. The state is the set of hazards that are open on some path, each with its age, so paths are never mixed.
 //! Ages and registers are few, which bounds the set.
 
-mod cdna;
+mod gcn;
 mod matrix;
 mod rdna;
 mod sgprs;
@@ -111,7 +111,7 @@ fn wait_states(executed: &Executed) -> u8 {
 }
 
 fn rules() -> impl Iterator<Item = &'static Rule> {
-    [cdna::RULES, matrix::RULES, rdna::RULES]
+    [gcn::RULES, matrix::RULES, rdna::RULES]
         .into_iter()
         .flatten()
 }

@@ -1,4 +1,5 @@
-//! Float operations on concrete bits, in software so that the host's modes play no part.
+//! Float operations on concrete bits. They are done in software, but for the commonest ones that round to nearest,
+//! which Rust defines as IEEE 754 does.
 
 use std::cmp::Ordering;
 
@@ -63,12 +64,7 @@ impl Format {
 
 impl FloatOp {
     pub(crate) fn eval(self, mode: u32, args: &[u64]) -> u64 {
-        let result = match self.format {
-            Format::F16 => self.eval_as::<Half>(mode, args),
-            Format::BF16 => self.eval_as::<BFloat>(mode, args),
-            Format::F32 => self.eval_as::<Single>(mode, args),
-            Format::F64 => self.eval_as::<Double>(mode, args),
-        };
+        let result = (self.on_host(mode, args)).unwrap_or_else(|| self.in_software(mode, args));
         match self.result_format() {
             Some(format) if format.is_nan(result) => format.nan(),
             Some(Format::F16)
@@ -78,6 +74,43 @@ impl FloatOp {
             }
             Some(format) => format.flush(result, format.flushes_outputs(mode)),
             None => result & ones(self.result_width()),
+        }
+    }
+
+    fn on_host(self, mode: u32, args: &[u64]) -> Option<u64> {
+        let format = self.format;
+        if format.rounding(mode) != Round::NearestTiesToEven {
+            return None;
+        }
+        macro_rules! eval_as {
+            ($float:ty) => {{
+                let flushed = |index: usize| format.flush(args[index], format.flushes_inputs(mode));
+                let arg = |index| <$float>::from_bits(flushed(index) as _);
+                match self.kind {
+                    FloatKind::Add => (arg(0) + arg(1)).to_bits().into(),
+                    FloatKind::Mul => (arg(0) * arg(1)).to_bits().into(),
+                    FloatKind::Fma => arg(0).mul_add(arg(1), arg(2)).to_bits().into(),
+                    FloatKind::Less => (arg(0) < arg(1)).into(),
+                    FloatKind::LessEqual => (arg(0) <= arg(1)).into(),
+                    FloatKind::Equal => (arg(0) == arg(1)).into(),
+                    FloatKind::Unordered => (arg(0).is_nan() || arg(1).is_nan()).into(),
+                    _ => return None,
+                }
+            }};
+        }
+        match format {
+            Format::F32 => Some(eval_as!(f32)),
+            Format::F64 => Some(eval_as!(f64)),
+            Format::F16 | Format::BF16 => None,
+        }
+    }
+
+    fn in_software(self, mode: u32, args: &[u64]) -> u64 {
+        match self.format {
+            Format::F16 => self.eval_as::<Half>(mode, args),
+            Format::BF16 => self.eval_as::<BFloat>(mode, args),
+            Format::F32 => self.eval_as::<Single>(mode, args),
+            Format::F64 => self.eval_as::<Double>(mode, args),
         }
     }
 
@@ -224,4 +257,37 @@ fn hash(symbol: Symbol, commutes: bool, mode: u32, args: &[u64]) -> u64 {
         _ => (symbol, args),
     };
     rest.iter().fold(symbol, |symbol, &arg| symbol.with(arg)).0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_host_agrees_with_software() {
+        use FloatKind::{Add, Equal, Fma, Less, LessEqual, Mul, Unordered};
+        for (format, case) in [Format::F32, Format::F64]
+            .into_iter()
+            .flat_map(|format| (0..4000).map(move |case| (format, case)))
+        {
+            let args = [0, 1, 2].map(|position| {
+                let hash = Symbol(case).with(position).0;
+                let sign = hash & format.sign_bit();
+                match hash % 7 {
+                    0 => sign,
+                    1 => sign | format.infinity() | hash >> 8 & 1,
+                    2 => sign | hash >> 8 & ones(format.fraction_bits() + 1),
+                    3 => hash >> (64 - format.width()),
+                    _ => format.moderate(hash),
+                }
+            });
+            let mode = (case as u32 & 15) << 4;
+            for kind in [Add, Mul, Fma, Less, LessEqual, Equal, Unordered] {
+                let op = FloatOp { kind, format };
+                let [ours, theirs] = [op.on_host(mode, &args).unwrap(), op.in_software(mode, &args)];
+                let are_nans = format.is_nan(ours) && format.is_nan(theirs);
+                assert!(ours == theirs || are_nans, "{op:?} of {args:x?}");
+            }
+        }
+    }
 }
