@@ -150,7 +150,8 @@ impl Share {
             return test.batch(self.source, &self.compiler, number);
         }
         // A mutant costs as much as its function is long, so a long one is seldom taken.
-        let weight = |base: &Base| (base.after.instrs().count().max(SHORT_FUNCTION) as f64).powi(-3);
+        let weight =
+            |base: &Base| (base.after.instrs().count().max(SHORT_FUNCTION) as f64).powi(-3);
         let mut random = test.random(self.source, number);
         let base = self.pairs.choose_weighted(&mut random, weight)?;
         Ok(test.damage(self.source, base, &mut random))

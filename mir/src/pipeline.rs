@@ -74,6 +74,8 @@ pub enum Job {
     Reordering,
     /// It turns the marks of whole-quad and whole-wave mode into writes of EXEC.
     ExecModes,
+    /// It turns the early ends of a shader, and its returns to an epilog, into branches.
+    LateBranches,
     /// It sets the rounding mode that each instruction needs.
     Rounding,
     /// It sets the bits of gfx1250's register numbers that no encoding has room for.
@@ -211,7 +213,7 @@ static ROWS: &[Row] = &[
     pass("si-insert-waitcnts", &[(MemoryLegalized, WaitsInserted)]),
     pass("si-mode-register", within![WaitsInserted]).does(Job::Rounding),
     pass("si-insert-hard-clauses", within![WaitsInserted]),
-    pass("si-late-branch-lowering", within![WaitsInserted]),
+    pass("si-late-branch-lowering", within![WaitsInserted]).does(Job::LateBranches),
     pass("si-pre-emit-peephole", within![WaitsInserted]),
     pass("post-RA-hazard-rec", &[(WaitsInserted, HazardsResolved)]),
     pass("amdgpu-wait-sgpr-hazards", &[(HazardsResolved, SgprHazardsResolved)]),

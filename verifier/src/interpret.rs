@@ -2,6 +2,7 @@
 
 use laneproof_mir::Function;
 
+use crate::compared::Compared;
 use crate::interpreter::{self, Finding};
 use crate::program::{Pair, Side};
 use crate::search::Product;
@@ -9,8 +10,7 @@ use crate::stage::{self, Obstacle};
 use crate::{Counterexample, Doubt, Options, Run, RunOptions, Unknown, WaveState};
 
 fn pair(before: &Function, after: &Function, options: &Options) -> Result<Pair, Unknown> {
-    let restated = stage::restate(before, after, &options.contract);
-    match stage::build(restated.as_ref().unwrap_or(before), after, options) {
+    match stage::build(before, after, options) {
         Ok(pair) => Ok(pair),
         Err(Obstacle::Unknown(unknown)) => Err(unknown),
         Err(Obstacle::Illegal(fault)) => Err(Unknown {
@@ -35,12 +35,19 @@ pub fn run_both(
     state: &WaveState,
     how: RunOptions,
 ) -> Result<[Run; 2], Unknown> {
+    let compared = Compared::new(before, after, &options.contract);
+    let [before, after] = compared.functions();
     let pair = pair(before, after, options)?;
     let product = Product::of(&pair);
     let pair = interpreter::Search::new(&pair, product.as_ref(), [before, after], options)
         .as_on_hardware(state);
-    Ok([(Side::Input, before), (Side::Output, after)]
-        .map(|(side, function)| interpreter::run(&pair, side, function, state, how)))
+    Ok(
+        [(Side::Input, before), (Side::Output, after)].map(|(side, function)| {
+            let mut run = interpreter::run(&pair, side, function, state, how);
+            run.relocate(|at| compared.origin(side as usize, at));
+            run
+        }),
+    )
 }
 
 /// Looks for a difference on the given states and on [`Options::states`] random ones.
@@ -51,11 +58,8 @@ pub fn find_difference(
     options: &Options,
     states: &[WaveState],
 ) -> Result<Option<Counterexample>, Unknown> {
-    let transition = options.contract.transition(before);
-    let plain = crate::checks::timing::for_values(before, after, transition);
-    let [before, after] = plain
-        .as_ref()
-        .map_or([before, after], |plain| plain.each_ref());
+    let compared = Compared::new(before, after, &options.contract);
+    let [before, after] = compared.functions();
     let (pair, deadline) = (
         pair(before, after, options)?,
         std::time::Instant::now().checked_add(options.timeout),
@@ -63,7 +67,10 @@ pub fn find_difference(
     let product = Product::of(&pair);
     let search = interpreter::Search::new(&pair, product.as_ref(), [before, after], options);
     match search.run(states, options.states, deadline) {
-        Finding::Difference(found) => Ok(Some(*found)),
+        Finding::Difference(mut found) => {
+            compared.relocate(&mut found);
+            Ok(Some(*found))
+        }
         Finding::Inconclusive(_) | Finding::Nothing => Ok(None),
     }
 }

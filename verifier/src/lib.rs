@@ -11,6 +11,7 @@
 #[doc(hidden)]
 pub mod bare;
 mod checks;
+mod compared;
 mod flow;
 mod interpret;
 mod interpreter;
@@ -24,7 +25,8 @@ mod verdict;
 
 use laneproof_mir::{Function, Job, OpFlags};
 
-use checks::{flags, preload, timing};
+use checks::flags;
+use compared::Compared;
 pub use interpreter::{Counterexample, Discrepancy, FloatFormat, InitialValue, WaveState, Word};
 pub use kernel::z3_version;
 pub use options::Options;
@@ -34,7 +36,7 @@ pub use verdict::{Doubt, Fault, Refutation, Report, Unknown, Verdict};
 // For laneproof's other crates only.
 #[doc(hidden)]
 pub use {
-    checks::{faults, screen},
+    checks::{faults, screen, screen_with_doubt},
     interpret::{find_difference, run, run_both},
     interpreter::{Ending, Observation, RegisterValue, Run, RunOptions, TraceStep},
     search::{kernel_accepts_tampered, prover_accepts},
@@ -43,19 +45,18 @@ pub use {
 /// Decides whether `after` refines `before`.
 pub fn verify(before: &Function, after: &Function, options: &Options) -> Report {
     let restated = stage::restate(before, after, &options.contract);
-    let before = restated.as_ref().unwrap_or(before);
-    match checks::screen_with_doubt(before, after, options) {
+    match checks::screen_with_doubt(restated.as_ref().unwrap_or(before), after, options) {
         Ok((notes, doubt)) => {
-            let transition = options.contract.transition(before);
-            let entered = preload::from_second_entry(after, &options.contract);
-            let after = entered.as_ref().unwrap_or(after);
-            let verdict = match timing::for_values(before, after, transition) {
-                Some([before, after]) => compare(&before, &after, options),
-                None => compare(before, after, options),
-            };
+            let compared = Compared::of_restated(restated, before, after, &options.contract);
+            let [input, output] = compared.functions();
+            let verdict = compared.relocated(compare(input, output, options));
             let verdict = match (verdict, doubt) {
                 (Verdict::Proved | Verdict::Unchanged | Verdict::Vacuous, Some(doubt)) => {
                     Verdict::Unknown(doubt)
+                }
+                (Verdict::Refuted(_), _) if stage::shader::falls_into_epilog(before) => {
+                    let why = "the shader no longer names the registers that it returns";
+                    Verdict::Unknown(Unknown::new(Doubt::Unsupported, why))
                 }
                 (verdict, _) => verdict,
             };
@@ -75,11 +76,13 @@ fn prefer_value(
     if let Verdict::Refuted(Refutation::Annotation(fault)) = &report.verdict
         && options.refutes
         && let Some(plain) = flags::without_effect(fault, after)
+        && let compared = Compared::new(before, &plain, &options.contract)
+        && let [input, output] = compared.functions()
         && let value @ Verdict::Refuted(Refutation::Value(_)) =
-            search::compare_values(before, &plain, options)
+            search::compare_values(input, output, options)
     {
         report.notes.push(format!("in the output, {fault}"));
-        report.verdict = value;
+        report.verdict = compared.relocated(value);
     }
     report
 }

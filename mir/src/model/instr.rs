@@ -199,14 +199,27 @@ impl Instr {
     pub fn dual_halves(&self) -> Option<[Self; 2]> {
         let [x, y] = self.opcode.dual_operations()?;
         let (defs, sources) = self.explicit_operands().split_at_checked(2)?;
-        let (first, second) = sources.split_at_checked(x.operands().len() - 1)?;
-        let half = |opcode: Opcode, def: &Operand, sources: &[Operand]| {
-            let mut half = Self::new(opcode, [std::slice::from_ref(def), sources].concat());
+        let mut sources = sources.iter();
+        let mut half = |opcode: Opcode, def: &Operand| {
+            let is_tied = |name| {
+                let info = opcode.operand_index(name).and_then(|at| opcode.operand(at));
+                info.is_some_and(|info| info.tied_to.is_some())
+            };
+            let operands = opcode.operands().map(|info| match info.name? {
+                OpName::Vdst => Some(def.clone()),
+                // The fields of VOP3 that the long encoding lacks.
+                OpName::Clamp | OpName::Omod | OpName::OpSel => Some(Operand::Imm(0)),
+                OpName::Src2Modifiers if is_tied(OpName::Src2) => Some(Operand::Imm(0)),
+                OpName::Src2 if opcode == op::V_BITOP3_B32_e64 => Some(Operand::Imm(0)),
+                _ => sources.next().cloned(),
+            });
+            let mut half = Self::new(opcode, operands.collect::<Option<_>>()?);
             half.flags = self.flags;
             half.regs_mut().for_each(|reg| reg.tied_to = None);
-            (half.operands.len() == opcode.operands().len()).then_some(half)
+            Some(half)
         };
-        Some([half(x, &defs[0], first)?, half(y, &defs[1], second)?])
+        let halves = [half(x, &defs[0])?, half(y, &defs[1])?];
+        sources.next().is_none().then_some(halves)
     }
 
     /// Whether the operand at `index` is a marker: an implicit register that is not one of the opcode's own.

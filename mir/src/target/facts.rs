@@ -258,12 +258,24 @@ impl Opcode {
         self.name().starts_with("V_DUAL_")
     }
 
-    /// The two operations of a VOPD instruction, unless it is in gfx1250's long encoding.
+    /// Whether it is a VOPD instruction in gfx1250's long encoding, VOPD3.
+    pub fn is_long_dual_issue(self) -> bool {
+        self.is_dual_issue() && self.name().contains("_e96_")
+    }
+
+    /// The two operations of a VOPD instruction. Those of the long encoding are given as VOP3.
     pub fn dual_operations(self) -> Option<[Self; 2]> {
         let (names, _) = self.name().strip_prefix("V_DUAL_")?.rsplit_once("_gfx")?;
-        let (x, y) = names.split_once("_X_")?;
-        let [x, y] = [x, y].map(|name| Self::from_name(&format!("V_{name}")));
-        Some([x?, y?]).filter(|both| both.iter().all(|one| one.is(OpFlags::VOP1 | OpFlags::VOP2)))
+        let (x, y) = names.trim_end_matches("_e96").split_once("_X_")?;
+        let [x, y] = [x, y].map(|name| {
+            let opcode = Self::from_name(&format!("V_{}", name.replace("BITOP2", "BITOP3")))?;
+            match self.is_long_dual_issue() {
+                true if opcode.is(OpFlags::VOP3) => Some(opcode),
+                true => opcode.e64(),
+                false => opcode.is(OpFlags::VOP1 | OpFlags::VOP2).then_some(opcode),
+            }
+        });
+        Some([x?, y?])
     }
 
     /// Whether it reaches registers through an index, in M0 or in an operand.

@@ -59,7 +59,7 @@ pub fn screen(
 
 /// As [`screen`], with what keeps the pair from being proved even if its values agree.
 #[allow(clippy::result_large_err, reason = "one result for each pair")]
-pub(crate) fn screen_with_doubt(
+pub fn screen_with_doubt(
     before: &Function,
     after: &Function,
     options: &Options,

@@ -36,9 +36,6 @@ const LATE: Pending = Pending::WAITS
 
 /// Why no rule can be trusted on this function.
 fn obstacle(function: &Function) -> Option<String> {
-    if !waits::covers(&function.subtarget) {
-        return Some(format!("on {}", function.subtarget.cpu()));
-    }
     function.instrs().find_map(|(_, instr)| {
         if instr.is(OpFlags::UNKNOWN) && !instr.opcode.is_dual_issue() && !is_dpp8(instr.opcode) {
             Some(format!("for {}", instr.opcode))

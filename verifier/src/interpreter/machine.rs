@@ -5,12 +5,13 @@ use smallvec::SmallVec;
 
 use super::Side;
 use super::arithmetic::{self, Bits};
+use super::columns::Columns;
 use super::log::{Application, Log, Nature, Touched};
 use super::registers::{Argument, Dwords, Registers};
 use super::scratch::Memory;
 use super::shared::SharedMemory;
 use super::state::{Purpose, WaveState};
-use super::value::{Dword, MAX_LANES, Word, each_lane};
+use super::value::{Dword, MAX_LANES, Word, each_lane, mask_of};
 use crate::program::{
     Compute, Dest, Event, EventKind, Exit, Label, Origin, Pair, Place, Program, Role, Source,
     Spaces, Step,
@@ -80,6 +81,7 @@ pub(super) struct Machine<'a> {
     pub(super) holes: Symbol,
     /// The number of branches and events so far.
     pub(super) epoch: u32,
+    columns: Columns,
 }
 
 impl<'a> Machine<'a> {
@@ -110,6 +112,7 @@ impl<'a> Machine<'a> {
             effects: 0,
             holes: state.key("holes"),
             epoch: 0,
+            columns: Columns::default(),
         }
     }
 
@@ -313,8 +316,11 @@ impl<'a> Machine<'a> {
         if let Some(symbol) = step.op.symbol() {
             self.note_application(symbol, false, &args, lanes);
         }
-        let mut values: SmallVec<[Bits; 4]> = args.iter().map(|arg| arg.lane(0)).collect();
         let is_uniform = args.iter().all(Argument::is_uniform);
+        if !is_uniform && self.compute_defined(step, &args, lanes).is_some() {
+            return;
+        }
+        let mut values: SmallVec<[Bits; 4]> = args.iter().map(|arg| arg.lane(0)).collect();
         // For each lane in turn, or once for all, the results in order.
         let mut results = Vec::with_capacity(if is_uniform { 2 } else { 2 * MAX_LANES });
         for lane in each_lane(if is_uniform { 1 } else { lanes }) {
@@ -360,6 +366,50 @@ impl<'a> Machine<'a> {
                 }
             }
         }
+    }
+
+    /// Does all lanes at once, if no argument or result has an undefined bit in them.
+    fn compute_defined(&mut self, step: &Compute, args: &[Argument], lanes: u64) -> Option<()> {
+        const FEW_LANES: u32 = 3;
+        let columns = &mut self.columns;
+        (lanes.count_ones() > FEW_LANES).then(|| columns.begin(lanes))?;
+        let args = args.iter().map(|arg| arg.column(lanes, columns));
+        let args: SmallVec<[_; 4]> = args.collect::<Option<_>>()?;
+        let results = step.op.eval(columns, &args);
+        if let Some(format) = step.free_zero.filter(|_| self.side == Side::Input)
+            && each_lane(lanes).any(|lane| format.is_zero(columns.get(results[0])[lane]))
+        {
+            return None;
+        }
+        for (&dest, result) in step.results.iter().zip(results) {
+            let column = columns.get(result);
+            let (place, values): (Place, Dwords) = match dest {
+                Dest::Reg(place) => {
+                    let half = |low| {
+                        Dword::from_fn(lanes, |lane| Word::defined((column[lane] >> low) as u32))
+                    };
+                    (
+                        place,
+                        [0, 32]
+                            .into_iter()
+                            .take(place.dwords().len())
+                            .map(half)
+                            .collect(),
+                    )
+                }
+                Dest::Mask(place) => {
+                    let mask = mask_of(lanes, |lane| column[lane] != 0);
+                    (
+                        place,
+                        [0, 32]
+                            .map(|low| Dword::defined((mask >> low) as u32))
+                            .into(),
+                    )
+                }
+            };
+            self.registers.write(place, &values, lanes);
+        }
+        Some(())
     }
 
     pub(super) fn note_application(

@@ -8,6 +8,7 @@
 mod arithmetic;
 mod blame;
 mod cause;
+mod columns;
 mod compare;
 mod counterexample;
 mod doubt;

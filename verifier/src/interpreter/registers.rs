@@ -1,11 +1,14 @@
 //! A wave's locations: reading a source, and writing a place under a lane mask.
 
+use std::array;
+
 use smallvec::SmallVec;
 
 use super::arithmetic::Bits;
+use super::columns::{Columns, Value};
 use super::log::{Cell, Log, Read, Record, Write};
 use super::state::WaveState;
-use super::value::{Dword, Word};
+use super::value::{Dword, MAX_LANES, Word};
 use crate::program::{Anchor, Lanes, Loc, Locations, Pair, Place, Source};
 use crate::semantics::{Width, ones};
 
@@ -30,6 +33,22 @@ impl Argument {
             bits: join(low.bits, high.bits),
             undefined: join(low.undefined, high.undefined),
         }
+    }
+
+    /// Its values as a column, unless some bit of `lanes` is undefined.
+    pub(super) fn column(&self, lanes: u64, columns: &mut Columns) -> Option<Value> {
+        if !self.low.is_defined(lanes) || !self.high.is_defined(lanes) {
+            return None;
+        }
+        let join = |low: Word, high: Word| u64::from(high.bits) << 32 | u64::from(low.bits);
+        let column = match (&self.low, &self.high) {
+            (&Dword::Uniform(low), &Dword::Uniform(high)) => [join(low, high); MAX_LANES],
+            (Dword::Lanes(low), &Dword::Uniform(high)) => {
+                array::from_fn(|lane| join(low[lane], high))
+            }
+            (low, high) => array::from_fn(|lane| join(low.lane(lane), high.lane(lane))),
+        };
+        Some(columns.add(self.width, column))
     }
 
     pub(super) fn is_uniform(&self) -> bool {

@@ -72,35 +72,27 @@ impl<'a> Search<'a> {
         if let Some(why) = doubt_about_pass(self.pair, self.functions, self.options.contract) {
             return Finding::Inconclusive(why);
         }
+        let state = difference.state.clone();
         let found = || {
-            self.try_states(
-                &self.as_on_hardware(&difference.state),
-                std::slice::from_ref(&difference.state),
-                0,
-                None,
-                self.options.shrink,
-            )
+            let mut steps = self
+                .pair
+                .output
+                .blocks
+                .iter()
+                .flat_map(|block| &block.steps);
+            if !self.options.shrink && !steps.any(|(_, step)| matches!(step, Step::Deny(_))) {
+                return found;
+            }
+            let (pair, states) = (self.as_on_hardware(&state), std::slice::from_ref(&state));
+            self.try_states(&pair, states, 0, None, self.options.shrink)
         };
-        let differs = |pair| match Lockstep::new(
-            pair,
-            self.product,
-            &difference.state,
-            fuel(&self.pair.input),
-            false,
-        )
-        .run()
-        {
-            Outcome::Differs(difference) => Some(difference.subject),
-            _ => None,
-        };
-        // No liveness frees the lanes that belong to the caller.
-        let callers = !difference.state.exec(self.pair.input.locations.wave_size());
-        if let Some(Subject::Value(wrong)) = differs(self.pair)
-            && matches!(wrong.role, Some(Role::Inactive(_)))
-            && wrong.lanes.is_some_and(|lanes| lanes & callers != 0)
-        {
-            return found();
-        }
+        let differs =
+            |pair| match Lockstep::new(pair, self.product, &state, fuel(&self.pair.input), false)
+                .run()
+            {
+                Outcome::Differs(difference) => Some(difference.subject),
+                _ => None,
+            };
         let lenient = self
             .lenient
             .get_or_init(|| leniency::relax(self.pair, self.functions));
@@ -110,6 +102,14 @@ impl<'a> Search<'a> {
         else {
             return found();
         };
+        // No liveness frees the lanes that belong to the caller.
+        let callers = !state.exec(self.pair.input.locations.wave_size());
+        if let Some(Subject::Value(wrong)) = differs(self.pair)
+            && matches!(wrong.role, Some(Role::Inactive(_)))
+            && wrong.lanes.is_some_and(|lanes| lanes & callers != 0)
+        {
+            return found();
+        }
         match self.try_states(lenient, hints, states, deadline, self.options.shrink) {
             Finding::Nothing => Finding::Inconclusive(
                 "the input depends on lanes or registers that LLVM takes for free",

@@ -45,6 +45,19 @@ pub struct Run {
     pub ending: Ending,
 }
 
+impl Run {
+    /// Gives each instruction another position, and leaves those that have none out of the trace.
+    pub(crate) fn relocate(&mut self, new: impl Fn(InstrRef) -> Option<InstrRef>) {
+        (self.trace).retain_mut(|step| new(step.at).inspect(|&at| step.at = at).is_some());
+        for observation in &mut self.observations {
+            observation.at = observation.at.and_then(&new);
+        }
+        if let Ending::Undefined { at, .. } = &mut self.ending {
+            *at = at.and_then(&new);
+        }
+    }
+}
+
 /// A dword in every lane.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -1,6 +1,5 @@
 //! Concrete values with undefined bits.
 
-use std::array;
 use std::rc::Rc;
 
 use serde::Serialize;
@@ -97,9 +96,10 @@ impl Dword {
 
     /// Calls `f` for the lanes of `lanes`, and leaves the others undefined.
     pub(super) fn from_fn(lanes: u64, mut f: impl FnMut(usize) -> Word) -> Self {
-        let mut words = [Word::UNDEFINED; MAX_LANES];
+        let mut shared = Rc::new([Word::UNDEFINED; MAX_LANES]);
+        let words = Rc::make_mut(&mut shared);
         each_lane(lanes).for_each(|lane| words[lane] = f(lane));
-        Self::Lanes(Rc::new(words))
+        Self::Lanes(shared)
     }
 
     #[inline]
@@ -116,6 +116,17 @@ impl Dword {
         match self {
             &Self::Uniform(word) => Self::Uniform(freeze(word)),
             Self::Lanes(_) => Self::from_fn(lanes, |lane| freeze(self.lane(lane))),
+        }
+    }
+
+    /// Whether every bit of `lanes` is defined.
+    pub(super) fn is_defined(&self, lanes: u64) -> bool {
+        match self {
+            Self::Uniform(word) => word.undefined == 0,
+            Self::Lanes(words) => {
+                words.iter().fold(0, |any, word| any | word.undefined) == 0
+                    || each_lane(lanes).all(|lane| words[lane].undefined == 0)
+            }
         }
     }
 
@@ -138,20 +149,24 @@ impl Dword {
             (Self::Uniform(old), Self::Uniform(new)) if lanes == all || old == new => {
                 *old = old.merge(*new, bits)
             }
+            (Self::Lanes(words), Self::Lanes(new)) if bits == u32::MAX => {
+                if 2 * lanes.count_ones() > all.count_ones() {
+                    let old = std::mem::replace(words, new.clone());
+                    let words = Rc::make_mut(words);
+                    each_lane(all & !lanes).for_each(|lane| words[lane] = old[lane]);
+                } else {
+                    let words = Rc::make_mut(words);
+                    each_lane(lanes).for_each(|lane| words[lane] = new[lane]);
+                }
+            }
             (Self::Lanes(words), _) => {
                 let words = Rc::make_mut(words);
                 each_lane(lanes)
                     .for_each(|lane| words[lane] = words[lane].merge(other.lane(lane), bits));
             }
             (&mut Self::Uniform(old), _) => {
-                let merged = |lane| {
-                    if lanes >> lane & 1 == 1 {
-                        old.merge(other.lane(lane), bits)
-                    } else {
-                        old
-                    }
-                };
-                *self = Self::Lanes(Rc::new(array::from_fn(merged)));
+                *self = Self::Lanes(Rc::new([old; MAX_LANES]));
+                self.merge(other, bits, lanes, all);
             }
         }
     }

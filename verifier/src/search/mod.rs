@@ -20,6 +20,7 @@ use attempt::{Effort, Proof, Prover};
 pub(crate) use product::Product;
 pub use tamper::kernel_accepts_tampered;
 
+use crate::compared::Compared;
 use crate::interpreter::{self, Finding};
 use crate::program::Pair;
 use crate::stage;
@@ -57,6 +58,8 @@ pub(crate) fn compare_values(before: &Function, after: &Function, options: &Opti
 /// This is for testing them; [`verify`](crate::verify) gives verdicts.
 #[doc(hidden)]
 pub fn prover_accepts(before: &Function, after: &Function, options: &Options) -> bool {
+    let compared = Compared::new(before, after, &options.contract);
+    let [before, after] = compared.functions();
     matches!(
         decide(before, after, options, false),
         Verdict::Proved | Verdict::Vacuous

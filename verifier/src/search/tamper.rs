@@ -31,6 +31,8 @@ pub fn kernel_accepts_tampered(
     seed: u64,
     count: u32,
 ) -> Option<bool> {
+    let compared = crate::compared::Compared::new(before, after, &options.contract);
+    let [before, after] = compared.functions();
     let pair = crate::stage::build(before, after, options).ok()?;
     let product = Product::of(&pair).or_else(|| Product::others(&pair, false).pop())?;
     let prover = Prover {

@@ -18,7 +18,7 @@ mod table;
 
 pub(crate) use decode::{
     Reading, Selected, Unsupported, decode, end_of_function, has_one_meaning, is_long_branch,
-    misindexed, needs_helper_lanes,
+    misindexed, needs_helper_lanes, sets_first_exec,
 };
 pub(crate) use domain::{BinaryOp, Domain, Symbol, UnaryOp, Width, ones, signed};
 pub(crate) use float::{FloatKind, FloatOp, Format, mode_register};

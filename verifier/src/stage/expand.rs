@@ -23,7 +23,7 @@ pub(super) fn pseudos(function: &mut Function, after: &Function) {
 }
 
 /// Takes the instruction out, and moves what follows it and the block's successors to a new block behind.
-fn split(function: &mut Function, at: InstrRef) -> BlockId {
+pub(super) fn split(function: &mut Function, at: InstrRef) -> BlockId {
     let next = BlockId(at.block.0 + 1);
     function.insert_block(next);
     let phis = function

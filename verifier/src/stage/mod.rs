@@ -20,6 +20,7 @@ mod objects;
 mod restate;
 mod returns;
 mod setup;
+pub(crate) mod shader;
 
 use laneproof_mir::{FrameIndex, Function, Job, UnitSet};
 

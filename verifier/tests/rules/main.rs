@@ -2,13 +2,13 @@
 //!
 //! A case starts with `case NAME: OUTCOME [cpu=CPU] [attr=FEATURES] [pass=PASS] [kernel]` and goes on with a function's
 //! body. A line that starts with `-` is only in the input, and one with `+` only in the output. The outcome is the rule that refutes the pair,
-//! `invalid`, `noted` for a fault that the input already has, or `accepted`.
+//! `invalid`, `unknown`, `noted` for a fault that the input already has, or `accepted`.
 
 use std::fs;
 use std::path::Path;
 
 use laneproof_mir::{Function, ParseOptions, parse};
-use laneproof_verifier::{Contract, Options, Refutation, Verdict, faults, screen};
+use laneproof_verifier::{Contract, Options, Refutation, Verdict, faults, screen_with_doubt};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 const HEADER: &str = "\
@@ -41,9 +41,10 @@ fn check(settings: &str, body: &str) -> Result<(), Failed> {
     }
     let mut options = Options::default();
     options.contract = Contract::of_passes(setting("pass=").or(Some("si-fold-operands")))?;
-    let result = screen(&before, &after, &options);
+    let result = screen_with_doubt(&before, &after, &options);
     let outcome = match result.as_ref().map_err(|report| &report.verdict) {
-        Ok(notes) if notes.is_empty() => "accepted",
+        Ok((_, Some(_))) => "unknown",
+        Ok((notes, _)) if notes.is_empty() => "accepted",
         Ok(_) if !faults(&before, options.release).is_empty() => "noted",
         Err(Verdict::Refuted(
             Refutation::Annotation(fault)

@@ -46,7 +46,8 @@ fn is_allocation(outcome: &Outcome) -> bool {
 /// An allocator adds spills and copies everywhere, so only where one stands tells its bugs apart.
 fn placement(output: &Function, step: &Step, difference: &Counterexample) -> Option<String> {
     let (earlier, later) = output[step.at.block].instrs.split_at(step.at.index);
-    let is_on_edge = later.iter().any(Instr::writes_exec) && !earlier.iter().any(Instr::writes_exec);
+    let is_on_edge =
+        later.iter().any(Instr::writes_exec) && !earlier.iter().any(Instr::writes_exec);
     let verb = if output[step.at]
         .opcode
         .spill()

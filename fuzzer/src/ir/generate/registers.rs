@@ -113,6 +113,10 @@ impl Builder<'_, '_, '_> {
             return None;
         }
         let is_scalar = want.spread < Spread::Divergent || self.chance(25);
+        // llc computes even a uniform float in a VGPR, and then refuses to copy it.
+        if is_scalar && ty.is_float() {
+            return None;
+        }
         let has_agprs = self.setup().subtarget.has_agprs();
         let (bank, spread) = match is_scalar {
             true => ('s', Spread::Uniform),

@@ -65,8 +65,10 @@ pub(super) fn first_unexcused<'a>(
             .is_some_and(|operand| operand.is_undef());
         for place in places(finding, finding.at) {
             let is_partial = finding.rule == Rule::PartlyUndefinedRead;
-            let pays =
-                !is_spent && !is_undef && finding.rule != Rule::ImplicitDefHidesValue && !lacks_def(finding);
+            let pays = !is_spent
+                && !is_undef
+                && finding.rule != Rule::ImplicitDefHidesValue
+                && !lacks_def(finding);
             *credit.entry((place, is_partial)).or_default() += usize::from(pays);
             tainted.insert(place);
         }

@@ -27,11 +27,11 @@ fn is_gfx950(subtarget: &Subtarget) -> bool {
     subtarget.has(Features::GFX950_INSTS)
 }
 
-const MODE: i64 = 1;
+pub(super) const MODE: i64 = 1;
 const TRAPSTS: i64 = 3;
 
 /// The hardware register that an `S_SETREG` writes.
-fn set_register(executed: &Executed) -> Option<i64> {
+pub(super) fn set_register(executed: &Executed) -> Option<i64> {
     let sets = executed.is(OpFlags::SOPK)
         && matches!(
             executed.opcode.stem(),
@@ -40,7 +40,7 @@ fn set_register(executed: &Executed) -> Option<i64> {
     sets.then(|| Some(executed.immediate()? & 63))?
 }
 
-fn got_register(executed: &Executed) -> Option<i64> {
+pub(super) fn got_register(executed: &Executed) -> Option<i64> {
     let gets = matches!(executed.opcode, op::S_GETREG_B32 | op::S_GETREG_B32_const);
     gets.then(|| Some(executed.immediate()? & 63))?
 }

@@ -1,11 +1,12 @@
-//! The wait states of matrix instructions and dot products, from gfx90a on.
+//! The wait states of matrix instructions and dot products, and of the AGPRs of gfx908.
 
-use laneproof_mir::{Features, MatrixInput, OpFlags, OpName, PhysReg, Subtarget};
+use laneproof_mir::{Bank, Features, MatrixInput, OpFlags, OpName, PhysReg, Subtarget, op};
 
-use super::Ends::{After, AfterLatest};
-use super::Source::MatrixTable;
-use super::{Executed, Pair, Rule, exec_writes, needs, writes_where};
-use crate::checks::executed::VMEM;
+use super::Ends::{After, AfterLatest, When};
+use super::Next::{Broken, Closed, Open};
+use super::Source::{Llvm, MatrixTable};
+use super::{Executed, Pair, Rule, exec_writes, needs, vector_writes, writes_where};
+use crate::checks::executed::{VMEM, is_assembly};
 
 /// The manuals' three classes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,6 +137,35 @@ fn is_gfx90a(subtarget: &Subtarget) -> bool {
     subtarget.has(Features::GFX90A_INSTS)
 }
 
+fn is_gfx908(subtarget: &Subtarget) -> bool {
+    subtarget.has_agprs() && !is_gfx90a(subtarget)
+}
+
+fn reads_agpr(executed: &Executed) -> bool {
+    executed.opcode == op::V_ACCVGPR_READ_B32_e64
+}
+
+fn writes_agpr(executed: &Executed) -> bool {
+    executed.opcode == op::V_ACCVGPR_WRITE_B32_e64
+}
+
+/// On gfx908, after an MFMA or `V_ACCVGPR_WRITE` has written an AGPR.
+fn after_agpr_write(pair: &Pair) -> u8 {
+    let (second, first) = (pair.second, mfma(pair.first, pair.subtarget));
+    let reads = (second.reads.iter()).filter(|read| read.reg.overlaps(pair.reg));
+    let each = reads.map(|read| match (first, read.name) {
+        _ if is_assembly(second.opcode) => 0,
+        (Some(first), _) if !is_mfma(second) => first.passes + 2,
+        (Some(_), Some(OpName::Src2)) => needs(2, read.reg != pair.reg),
+        (Some(_), _) => 4,
+        (None, Some(OpName::Src2)) => 1,
+        (None, _) => 3,
+    });
+    let overwrites = writes_agpr(second) && second.writes(pair.reg);
+    let until_replaced = first.map(|first| needs(first.passes - 1, overwrites));
+    each.chain(until_replaced).max().unwrap_or(0)
+}
+
 pub(super) static RULES: &[Rule] = &[
     Rule {
         name: "valu-vgpr-then-mfma",
@@ -185,6 +215,66 @@ pub(super) static RULES: &[Rule] = &[
                 second.is(OpFlags::VALU) && !is_mfma(second) && second.writes(pair.reg);
             let first = mfma(pair.first, pair.subtarget).filter(|first| first.class == Class::Xdl);
             first.map_or(0, |first| needs(first.passes - 1, overwrites))
+        }),
+    },
+    Rule {
+        name: "valu-then-agpr-write",
+        source: Llvm,
+        applies: is_gfx908,
+        opens: |first| {
+            let mut written = [vector_writes(first), exec_writes(first)].concat();
+            written.retain(|reg| reg.bank() != Bank::Agpr);
+            written
+        },
+        ends: After(4, |pair| {
+            let is_dependent =
+                (is_mfma(pair.second) || writes_agpr(pair.second)) && pair.second.reads(pair.reg);
+            needs(if pair.reg.is_vector() { 2 } else { 4 }, is_dependent)
+        }),
+    },
+    Rule {
+        name: "agpr-result",
+        source: Llvm,
+        applies: is_gfx908,
+        opens: |first| writes_where(first, |_| is_mfma(first) || writes_agpr(first)),
+        ends: AfterLatest(18, after_agpr_write),
+    },
+    Rule {
+        name: "agpr-accumulator-overwritten",
+        source: Llvm,
+        applies: is_gfx908,
+        opens: accumulator,
+        ends: After(13, |pair| {
+            let overwrites = writes_agpr(pair.second) && pair.second.writes(pair.reg);
+            let passes = mfma(pair.first, pair.subtarget).map_or(0, |first| first.passes);
+            needs(passes.saturating_sub(3), overwrites)
+        }),
+    },
+    Rule {
+        name: "agpr-read-then-memory",
+        source: Llvm,
+        applies: is_gfx908,
+        opens: |first| writes_where(first, |_| reads_agpr(first)),
+        ends: After(2, |pair| {
+            needs(
+                2,
+                pair.second.is(VMEM | OpFlags::DS) && pair.second.reads(pair.reg),
+            )
+        }),
+    },
+    Rule {
+        name: "valu-agpr-move-memory",
+        source: Llvm,
+        applies: is_gfx908,
+        opens: |first| {
+            writes_where(first, |reg| {
+                reg.is_vector() && first.is(OpFlags::VALU) && !first.is(OpFlags::MAI)
+            })
+        },
+        ends: When(|pair| match (pair.age, pair.second) {
+            (0, second) if reads_agpr(second) || writes_agpr(second) => Open(1),
+            (1, second) if second.is(VMEM | OpFlags::DS) && second.reads(pair.reg) => Broken,
+            _ => Closed,
         }),
     },
 ];

@@ -5,6 +5,7 @@
 //! Ages and registers are few, which bounds the set.
 
 mod gcn;
+mod gfx1250;
 mod matrix;
 mod rdna;
 mod sgprs;
@@ -111,7 +112,7 @@ fn wait_states(executed: &Executed) -> u8 {
 }
 
 fn rules() -> impl Iterator<Item = &'static Rule> {
-    [gcn::RULES, matrix::RULES, rdna::RULES]
+    [gcn::RULES, matrix::RULES, rdna::RULES, gfx1250::RULES]
         .into_iter()
         .flatten()
 }
@@ -225,7 +226,6 @@ fn report(
 /// An instruction that has hazards which no rule covers.
 fn without_rules(code: &Code) -> Option<(InstrRef, &'static str)> {
     let subtarget = &code.function.subtarget;
-    let is_gfx908 = subtarget.has_agprs() && !subtarget.has(Features::GFX90A_INSTS);
     let is_gfx90a = subtarget.has(Features::GFX90A_INSTS) && !subtarget.has(Features::GFX940_INSTS);
     let touched = std::cell::LazyCell::new(|| {
         let mut touched = UnitSet::new();
@@ -243,7 +243,7 @@ fn without_rules(code: &Code) -> Option<(InstrRef, &'static str)> {
     };
     code.instrs().find_map(|(at, executed)| {
         let what = match executed.opcode {
-            _ if executed.is(OpFlags::MAI) && is_gfx908 => "matrix instructions and AGPRs",
+            _ if subtarget.has(Features::GFX1250_INSTS) => gfx1250::without_rules(code, at)?,
             _ if executed.is(OpFlags::MIMG) && rdna::is_rdna1(subtarget) => "image instructions",
             _ if executed.is(OpFlags::EXP) && subtarget.has(Features::EXPORT_PRIORITY) => "exports",
             opcode

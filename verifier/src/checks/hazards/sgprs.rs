@@ -1,9 +1,9 @@
-//! The SGPR hazard of gfx12.
+//! The SGPR hazard of gfx12, which gfx1250 does not have.
 //!
 //! Once the VALU has read one SGPR of an aligned pair, the hardware no longer orders a later write to that pair with
 //! the reads that follow it. The state has a bit for each SGPR, TTMP and half of VCC.
 
-use laneproof_mir::{Generation, OpFlags, PhysReg, op};
+use laneproof_mir::{Features, Generation, OpFlags, PhysReg, op};
 
 use super::{Dependency, drains};
 use crate::checks::executed::{Code, Executed, Found, State, VMEM};
@@ -61,7 +61,7 @@ impl Sgprs {
 
 pub(in crate::checks) fn check(code: &Code) -> Found {
     let (subtarget, mut found) = (&code.function.subtarget, Found::default());
-    if subtarget.generation() != Generation::Gfx12 {
+    if subtarget.generation() != Generation::Gfx12 || subtarget.has(Features::GFX1250_INSTS) {
         return found;
     }
     // With this attribute, each function hides its reads from the others by a run of `DS_NOP`.

@@ -20,38 +20,11 @@ pub(super) fn dual_problem(function: &Function, instr: &Instr) -> Option<String>
     }) {
         return Some(illegal.to_string());
     }
-    // From gfx12 on, the second of two moves reads through the port of the third source.
-    let are_moves = subtarget.generation() >= Generation::Gfx12
-        && halves.iter().all(|half| half.opcode == op::V_MOV_B32_e32);
-    let banks = [
-        (OpName::Vdst, 2),
-        (OpName::Src0, 4),
-        (OpName::Src1, 4),
-        (OpName::Src2, 2),
-    ];
-    for (name, count) in banks
-        .into_iter()
-        .filter(|&(name, _)| !are_moves || name == OpName::Vdst)
-    {
-        let vgpr = |half: &Instr| {
-            // The addend of `V_FMAMK_F32` is a third source.
-            let name = match name {
-                OpName::Src1 if half.opcode == op::V_FMAMK_F32 => return None,
-                OpName::Src2 if half.opcode == op::V_FMAMK_F32 => OpName::Src1,
-                name => name,
-            };
-            half.operand(name)?
-                .as_phys()
-                .filter(|reg| reg.bank() == Bank::Vgpr)
-        };
-        if let [Some(x), Some(y)] = halves.each_ref().map(vgpr)
-            && x.index() % count == y.index() % count
-            && (x != y
-                || name == OpName::Vdst
-                || !subtarget.has(laneproof_mir::Features::GFX1250_INSTS))
-        {
-            return Some(format!("{x} and {y} are in one bank"));
-        }
+    let is_long = instr.opcode.is_long_dual_issue();
+    let problem = bank_conflict(&halves, is_long, subtarget)
+        .or_else(|| halves.iter().filter(|_| is_long).find_map(long_problem));
+    if problem.is_some() {
+        return problem;
     }
     let (mut literals, mut scalars) = (Vec::new(), Vec::new());
     for half in &halves {
@@ -79,9 +52,67 @@ pub(super) fn dual_problem(function: &Function, instr: &Instr) -> Option<String>
     literals.dedup();
     scalars.sort_by_key(|reg| reg.first_unit());
     scalars.dedup();
+    if is_long && !literals.is_empty() {
+        return Some("the long encoding has no room for a literal".to_owned());
+    }
     (literals.len() > 1 || literals.len() + scalars.len() > 2).then(|| {
         "the two operations have room for one literal, and for two scalar values in all".to_owned()
     })
+}
+
+/// Two VGPRs that the operations cannot reach in one cycle.
+fn bank_conflict(halves: &[Instr; 2], is_long: bool, subtarget: &Subtarget) -> Option<String> {
+    // From gfx12 on, the second of two moves reads through the port of the third source.
+    let are_moves = subtarget.generation() >= Generation::Gfx12
+        && halves.iter().all(|half| half.opcode.stem() == "V_MOV_B32");
+    let banks = [
+        (OpName::Vdst, if is_long { u32::MAX } else { 2 }),
+        (OpName::Src0, 4),
+        (OpName::Src1, 4),
+        (OpName::Src2, if is_long { 4 } else { 2 }),
+    ];
+    let checked = if are_moves { &banks[..1] } else { &banks };
+    checked.iter().find_map(|&(name, count)| {
+        let vgpr = |half: &Instr| {
+            // The addend of `V_FMAMK_F32` is a third source.
+            let name = match name {
+                OpName::Src1 if half.opcode == op::V_FMAMK_F32 => return None,
+                OpName::Src2 if half.opcode == op::V_FMAMK_F32 => OpName::Src1,
+                name => name,
+            };
+            half.operand(name)?
+                .as_phys()
+                .filter(|reg| reg.bank() == Bank::Vgpr)
+        };
+        let (x, y) = (vgpr(&halves[0])?, vgpr(&halves[1])?);
+        let banks = |reg: PhysReg| reg.dwords().map(move |dword| dword.index() % count);
+        let is_shared = x == y && name != OpName::Vdst && subtarget.has(Features::GFX1250_INSTS);
+        (!is_shared && banks(x).any(|bank| banks(y).any(|other| bank == other)))
+            .then(|| format!("{x} and {y} are in one bank"))
+    })
+}
+
+/// What VOP3 can say and the long encoding of VOPD cannot.
+fn long_problem(half: &Instr) -> Option<String> {
+    const NEG: i64 = 1;
+    let modifiers = [
+        OpName::Src0Modifiers,
+        OpName::Src1Modifiers,
+        OpName::Src2Modifiers,
+    ];
+    if modifiers
+        .into_iter()
+        .filter_map(|name| half.imm(name))
+        .any(|bits| bits & !NEG != 0)
+    {
+        return Some("the only modifier of VOPD is neg".to_owned());
+    }
+    let has_third = !matches!(half.opcode, op::V_CNDMASK_B32_e64 | op::V_BITOP3_B32_e64);
+    let later = [Some(OpName::Src1), has_third.then_some(OpName::Src2)];
+    let mut later = later.into_iter().filter_map(|name| half.operand(name?));
+    later
+        .any(|source| source.as_phys().is_none_or(|reg| reg.bank() != Bank::Vgpr))
+        .then(|| "only the first source of each operation can be other than a VGPR".to_owned())
 }
 
 /// What the members of a clause must have in common.

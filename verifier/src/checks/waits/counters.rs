@@ -1,6 +1,6 @@
 //! Which counters an instruction raises, in what order they fall, and what a wait asks of them.
 
-use laneproof_mir::{Counters, Generation, OpFlags, OpName, Segment, Subtarget, op};
+use laneproof_mir::{Counters, Features, Generation, OpFlags, OpName, Segment, Subtarget, op};
 
 use crate::checks::executed::{Executed, VMEM};
 
@@ -215,7 +215,10 @@ impl Wait {
 }
 
 /// The counters that a caller may leave raised. A callee waits for them first, and again before it returns.
-pub(super) fn of_the_convention(generation: Generation) -> impl Iterator<Item = Counter> {
-    let all = Counter::ALL.into_iter();
-    all.filter(move |&counter| counter != Store && counter.on(generation) == counter)
+pub(super) fn of_the_convention(subtarget: &Subtarget) -> impl Iterator<Item = Counter> {
+    Counter::ALL.into_iter().filter(|&counter| match counter {
+        Store => false,
+        Sample | Bvh | Export if subtarget.has(Features::GFX1250_INSTS) => false,
+        _ => counter.on(subtarget.generation()) == counter,
+    })
 }

@@ -30,18 +30,21 @@ pub(super) struct Scope {
     level: Level,
     /// Whether it orders only accesses to one address space.
     is_one_space: bool,
+    is_cluster: bool,
 }
 
 impl Scope {
     pub(super) const SYSTEM: Self = Self {
         level: Level::System,
         is_one_space: false,
+        is_cluster: false,
     };
 
     pub(super) fn named(name: &str) -> Option<Self> {
         let level = name.strip_suffix("one-as");
         Some(Self {
             is_one_space: level.is_some(),
+            is_cluster: name.starts_with("cluster"),
             level: match level.map_or(name, |level| level.trim_end_matches('-')) {
                 "singlethread" | "wavefront" => Level::Wavefront,
                 "workgroup" => Level::Workgroup,
@@ -130,6 +133,8 @@ pub(super) struct Model {
     apart: Level,
     /// A workgroup that is split over compute units has no LDS.
     has_lds: bool,
+    /// It has clusters and several L2 caches, and the two ports of a workgroup's cache keep no order between them.
+    is_gfx1250: bool,
 }
 
 impl Model {
@@ -152,6 +157,7 @@ impl Model {
                 false => Level::Agent,
             },
             has_lds: !is_split,
+            is_gfx1250: subtarget.has(Features::GFX1250_INSTS),
         }
     }
 
@@ -200,7 +206,8 @@ impl Model {
 
     fn wait(&self, scope: Scope, spaces: Spaces, vector: &[Counter]) -> Duty {
         let mut counters = Vec::new();
-        if spaces.global && scope.level >= self.apart {
+        let has_ports = self.is_gfx1250 && scope.level >= Level::Workgroup;
+        if spaces.global && (scope.level >= self.apart || has_ports) {
             counters.extend(vector);
         }
         // All waves see LDS operations in one order, so a wait only orders them with those of global memory.
@@ -221,6 +228,7 @@ impl Model {
                 Some(op::BUFFER_WBL2)
             }
             (Caches::Gfx12, Level::System) => Some(op::GLOBAL_WB),
+            (_, Level::Agent) if self.is_gfx1250 => Some(op::GLOBAL_WB),
             _ => None,
         };
         let write_back = write_back.filter(|_| spaces.global);
@@ -252,6 +260,7 @@ impl Model {
             lds: true,
         };
         let (acquires, releases) = match ordering {
+            _ if scope.is_cluster && self.is_gfx1250 => return None,
             4 => (true, false),
             5 => (false, true),
             6 | 7 => (true, true),
@@ -327,7 +336,8 @@ impl Model {
             if space == 5 {
                 return Some(sequence);
             }
-            let mut scope = Scope::named(operand.scope)?;
+            let mut scope = Scope::named(operand.scope)
+                .filter(|scope| !(scope.is_cluster && self.is_gfx1250))?;
             if !spaces.global {
                 scope.level = scope.level.min(Level::Workgroup);
             }

@@ -8,18 +8,14 @@ mod legalized;
 mod memory_model;
 mod outstanding;
 mod registers;
+mod translation;
 
-use laneproof_mir::{Features, Subtarget};
+use laneproof_mir::{Counters, Features};
 
-use super::executed::{Code, Found};
+use super::executed::{Code, Executed, Found};
 pub(super) use counters::{Counter, Wait};
 pub(super) use legalized::{check as check_legalized, without_additions};
 use outstanding::Bounds;
-
-/// gfx1250 has three more counters, and other rules for its caches.
-pub(super) fn covers(subtarget: &Subtarget) -> bool {
-    !subtarget.has(Features::GFX1250_INSTS)
-}
 
 /// The faults that show in one function.
 pub(super) fn check(code: &Code) -> Found {
@@ -30,6 +26,17 @@ fn check_with(code: &Code, bounds: &Bounds) -> Found {
     let mut found = Found::default();
     registers::check(code, &mut found);
     outstanding::check(code, bounds, &mut found);
+    if code.function.subtarget.has(Features::GFX1250_INSTS) {
+        translation::check(code, &mut found);
+    }
+    let is_asynchronous = |executed: &Executed| {
+        (executed.opcode.facts().counters).intersects(Counters::ASYNC | Counters::TENSOR)
+    };
+    if let Some((at, executed)) = code.instrs().find(|(_, each)| is_asynchronous(each)) {
+        found.doubt(Some(at), || {
+            format!("there is no model of the counter of {}", executed.opcode)
+        });
+    }
     if code.function.subtarget.has(Features::PRECISE_MEMORY) {
         found.doubt(None, || "there is no model of precise memory mode".into());
     }

@@ -4,10 +4,11 @@
 //! or move it, provided that each access, barrier and call starts with no more operations outstanding than in the
 //! input. That also forbids an access to overtake the wait, since the access is such a point itself.
 
-use laneproof_mir::{Features, Generation, InstrRef, OpFlags, Segment, op};
+use laneproof_mir::{Features, Generation, InstrRef, OpFlags, Operand, Segment, op};
 
 use super::counters::{self, Counter, Queue, Wait};
 use crate::checks::executed::{Code, Executed, Found, State, VMEM, is_assembly};
+use crate::stage::shader::falls_into_epilog;
 
 /// More than any wait can name.
 const MANY: u8 = 64;
@@ -60,7 +61,7 @@ impl Bounds {
         let mut entry = Outstanding::default();
         if code.has_caller() {
             entry = after_call;
-            counters::of_the_convention(generation).for_each(|c| entry.counts[c as usize] = MANY);
+            counters::of_the_convention(subtarget).for_each(|c| entry.counts[c as usize] = MANY);
         }
         code.forward(entry, |state, at, executed| {
             let before = *state;
@@ -132,7 +133,7 @@ pub(super) fn check(code: &Code, bounds: &Bounds, found: &mut Found) {
             _ if executed.returns() => "return-wait",
             _ => continue,
         };
-        if let Some(counter) = counters::of_the_convention(generation).find(|&c| state.count(c) > 0)
+        if let Some(counter) = counters::of_the_convention(subtarget).find(|&c| state.count(c) > 0)
         {
             found.fault(rule, at, || {
                 format!("{} needs {}(0)", executed.opcode, counter.name(generation))
@@ -186,10 +187,16 @@ pub(super) fn check_kept(
 ) {
     let generation = input.0.function.subtarget.generation();
     let mut candidates = output.0.instrs();
+    let (function, end) = (output.0.function, output.0.function.block_ids().next_back());
+    let leaves = |other: &Executed| {
+        other.opcode == op::S_BRANCH
+            && other.instr.operands.first().and_then(Operand::as_block) == end
+            && falls_into_epilog(function)
+    };
     for (source, wanted) in input.0.instrs().filter(|(_, each)| is_observable(each)) {
         let is_same = |(_, other): &(InstrRef, &Executed)| {
             // The return pseudo is lowered after the waits are in.
-            wanted.returns() && other.returns()
+            wanted.returns() && (other.returns() || leaves(other))
                 || (other.opcode, &other.writes) == (wanted.opcode, &wanted.writes)
                     && (other.reads.iter().map(|read| read.reg))
                         .eq(wanted.reads.iter().map(|read| read.reg))

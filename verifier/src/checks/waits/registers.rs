@@ -69,7 +69,7 @@ pub(super) fn check(code: &Code, found: &mut Found) {
     let generation = subtarget.generation();
     let entry = Flights {
         own: Vec::new(),
-        callers: counters::of_the_convention(generation)
+        callers: counters::of_the_convention(subtarget)
             .filter(|_| code.has_caller())
             .collect(),
     };

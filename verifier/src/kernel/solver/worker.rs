@@ -24,6 +24,10 @@ use super::{Answer, Request, library};
 const LIFETIME_QUERIES: u32 = 2000;
 const STACK_BYTES: usize = 64 << 20;
 
+/// Z3 fills tens of megabytes as it starts. In huge pages that are never given back, that takes half the system time.
+const MALLOC_TUNABLES: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432:\
+                               glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=268435456";
+
 const WORKER_VARIABLE: &str = "LANEPROOF_Z3_WORKER";
 
 fn idle() -> MutexGuard<'static, Vec<Worker>> {
@@ -82,6 +86,7 @@ impl Worker {
     fn start(mut command: Command) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         command.env(WORKER_VARIABLE, "1").process_group(0);
+        command.env("GLIBC_TUNABLES", MALLOC_TUNABLES);
         let child = command
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())

@@ -5,11 +5,19 @@ use std::ops::RangeInclusive;
 use smallvec::SmallVec;
 
 use super::{Node, Term, Terms};
-use crate::semantics::BinaryOp::{Add, ULt};
+use crate::semantics::BinaryOp::{Add, Or, ULt};
 use crate::semantics::{Domain, signed};
 
 /// The most terms of one sum that are told apart.
 const ADDENDS: usize = 6;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Addend {
+    term: Term,
+    /// Otherwise the term is an OR, and this is what its smaller operand adds to the other.
+    is_whole: bool,
+    most: u64,
+}
 
 impl Terms {
     /// The same value as a base plus a constant, with as much as possible in the constant.
@@ -44,34 +52,52 @@ impl Terms {
 
     /// Bounds on `to - from`, which are well within the range of their width.
     pub(crate) fn distance(&self, from: Term, to: Term) -> Option<RangeInclusive<i128>> {
-        let [(mut ours, first), (mut theirs, second)] = [from, to].map(|sum| self.addends(sum));
+        let bounds = [false, true].map(|splits_or| self.bounds([from, to], splits_or));
+        let bounds = bounds.into_iter().flatten();
+        bounds.min_by_key(|range| range.end() - range.start())
+    }
+
+    fn bounds(&self, [from, to]: [Term; 2], splits_or: bool) -> Option<RangeInclusive<i128>> {
+        let [(mut ours, first), (mut theirs, second)] =
+            [from, to].map(|sum| self.addends(sum, splits_or));
         ours.retain(|term| {
             let same = theirs.iter().position(|other| other == term);
             same.map(|at| theirs.swap_remove(at)).is_none()
         });
-        let most = |terms: &[Term]| -> i128 {
-            terms
-                .iter()
-                .map(|&term| i128::from(!self.known_zeros(term)))
-                .sum()
-        };
+        let most =
+            |terms: &[Addend]| -> i128 { terms.iter().map(|each| i128::from(each.most)).sum() };
         let width = self.width(from);
         let middle = i128::from(signed(second.wrapping_sub(first), width));
         let (least, most) = (middle - most(&ours), middle + most(&theirs));
         (width == self.width(to) && most.max(-least) < 1 << (width - 2)).then_some(least..=most)
     }
 
-    fn addends(&self, sum: Term) -> (SmallVec<[Term; ADDENDS]>, u64) {
-        let (mut terms, mut constant, mut next) = (SmallVec::from_slice(&[sum]), 0u64, 0);
-        while let Some(&term) = terms.get(next) {
+    fn addends(&self, sum: Term, splits_or: bool) -> (SmallVec<[Addend; ADDENDS]>, u64) {
+        let whole = |term| Addend {
+            term,
+            is_whole: true,
+            most: !self.known_zeros(term),
+        };
+        let (mut terms, mut constant, mut next) = (SmallVec::from_slice(&[whole(sum)]), 0u64, 0);
+        while let Some(&Addend { term, is_whole, .. }) = terms.get(next) {
             match self.node(term) {
                 Node::Const(bits) => {
                     constant = constant.wrapping_add(bits);
                     terms.remove(next);
                 }
                 Node::Binary(Add, a, b) if terms.len() < ADDENDS => {
-                    terms[next] = a;
-                    terms.push(b);
+                    terms[next] = whole(a);
+                    terms.push(whole(b));
+                }
+                Node::Binary(Or, a, b) if splits_or && is_whole && terms.len() < ADDENDS => {
+                    let mut both = [a, b].map(whole);
+                    both.sort_by_key(|each| each.most);
+                    terms[next] = both[1];
+                    terms.push(Addend {
+                        term,
+                        is_whole: false,
+                        most: both[0].most,
+                    });
                 }
                 _ => next += 1,
             }

@@ -41,7 +41,7 @@ pub(crate) use self::index_mode::misindexed;
 use self::memory::Slot;
 pub(crate) use self::program_counter::is_long_branch;
 pub(crate) use self::selected::Selected;
-pub(crate) use self::whole_quad::{has_one_meaning, needs_helper_lanes};
+pub(crate) use self::whole_quad::{has_one_meaning, needs_helper_lanes, sets_first_exec};
 use super::lane::LaneOp;
 use crate::program::{
     Block, Compute, Dest, Exit, Label, Lanes, Locations, Meaning, Origin, Place, Program, Source,
@@ -221,7 +221,8 @@ impl<'a> Decoder<'a> {
         let mut results = Vec::new();
         for half in halves {
             self.part = Some(half);
-            let (to, new) = (self.def(0)?, Source::Reg(self.temporary(2, true)));
+            let to = self.def(0)?;
+            let new = Source::Reg(self.temporary(to.units(), true));
             self.replaced = vec![(0, new)];
             self.operation_alone()?;
             self.replaced.clear();

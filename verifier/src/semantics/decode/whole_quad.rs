@@ -37,7 +37,7 @@ pub(crate) fn has_one_meaning(function: &Function) -> bool {
     !needs_helper_lanes(function) || !instrs.any(|(_, instr)| is_open(instr))
 }
 
-fn sets_first_exec(instr: &Instr) -> bool {
+pub(crate) fn sets_first_exec(instr: &Instr) -> bool {
     matches!(instr.opcode, op::SI_INIT_EXEC | op::SI_INIT_EXEC_FROM_INPUT)
 }
 

@@ -284,7 +284,10 @@ mod tests {
             let mode = (case as u32 & 15) << 4;
             for kind in [Add, Mul, Fma, Less, LessEqual, Equal, Unordered] {
                 let op = FloatOp { kind, format };
-                let [ours, theirs] = [op.on_host(mode, &args).unwrap(), op.in_software(mode, &args)];
+                let [ours, theirs] = [
+                    op.on_host(mode, &args).unwrap(),
+                    op.in_software(mode, &args),
+                ];
                 let are_nans = format.is_nan(ours) && format.is_nan(theirs);
                 assert!(ours == theirs || are_nans, "{op:?} of {args:x?}");
             }
