@@ -2,6 +2,7 @@
 ; laneproof-corpus: 1
 ; cause: instruction selection: value: GlobalISel on dynamic alloca, or
 ; cause: instruction selection: value: SelectionDAG on dynamic alloca, or
+; cause: instruction selection: value: SelectionDAG on add, dynamic alloca, phi
 ; verdicts: llvm-16=unknown llvm-17=unknown llvm-18=unknown llvm-19=unknown llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: The address of a dynamic allocation is the stack pointer as it stands, which counts the bytes of the whole wave. A computed access goes elsewhere than a constant one.
 ; origin: IR campaign

@@ -34,7 +34,10 @@ impl Checker {
                 if job.config.passes.is_empty() {
                     job.config.passes = evident_passes(&candidates);
                 }
-                let aliasing = laneproof_mir::Aliasing::of_functions(before.text());
+                let aliasing = match is_same_text {
+                    true => HashMap::new(),
+                    false => laneproof_mir::Aliasing::of_functions(before.text()),
+                };
                 let judged = candidates.into_par_iter().flat_map_iter(|candidate| {
                     let mut checker = self.clone();
                     checker.options.aliasing =

@@ -99,6 +99,10 @@ fn operations(module: &Module) -> String {
             (_, "call") if instr.text().contains(" inreg ") => "call, inreg".to_owned(),
             (_, opcode) => opcode.to_owned(),
         };
+        // A float may be converted although it is only moved.
+        let loaded = instr.ty().filter(|_| instr.opcode() == "load");
+        let loaded = loaded.and_then(|ty| Type::parse(&ty));
+        types.extend(loaded.filter(|ty| ty.is_float()).map(Type::suffix));
         if !PLUMBING.iter().any(|start| name.starts_with(start)) {
             let operands = instr.operands().filter(|_| {
                 instr.intrinsic().is_some() || !matches!(instr.opcode(), "call" | "phi")

@@ -159,7 +159,9 @@ pub struct Aliasing {
 impl Aliasing {
     /// The facts of each function that `text` defines, by name. It may be a MIR file.
     pub fn of_functions(text: &str) -> HashMap<String, Arc<Self>> {
-        let mut module = ModuleFacts::default();
+        // In a MIR file, the IR ends where the first function begins.
+        let end = memchr::memmem::find(text.as_bytes(), b"\n---\nname:");
+        let (text, mut module) = (&text[..end.unwrap_or(text.len())], ModuleFacts::default());
         text.lines().for_each(|line| module.read(line));
         let (mut lines, mut found) = (text.lines(), HashMap::new());
         while let Some(head) =

@@ -283,6 +283,13 @@ impl BodyReader<'_, '_> {
         {
             operands.sort_by_key(Operand::is_implicit);
         }
+        // It may keep a negative FLAT offset as an unsigned number of 32 bits, and encodes the low bits of that.
+        if opcode.is(OpFlags::FLAT)
+            && let Some(index) = opcode.operand_index(OpName::Offset)
+            && let Some(Operand::Imm(offset @ 0x8000_0000..=0xffff_ffff)) = operands.get_mut(index)
+        {
+            *offset -= 1 << 32;
+        }
         // LLVM keeps an LDS offset of 32768 or more as a negative number of 16 bits.
         if opcode.is(OpFlags::DS)
             && opcode != op::DS_SWIZZLE_B32

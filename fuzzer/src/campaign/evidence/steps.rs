@@ -317,8 +317,25 @@ impl<'a> Alignment<'a> {
         rewired
     }
 
+    /// The last instruction that has gained an `undef`, where the two have the same instructions.
+    fn undefining(&self) -> Option<Step> {
+        let undefined = |instr: &Instr| instr.uses().filter(|used| used.is_undef()).count();
+        let mut pairs = self.instrs[0].iter().zip(&self.instrs[1]);
+        let (&(_, old), &(at, _)) =
+            pairs.rfind(|(old, new)| undefined(new.1) > undefined(old.1))?;
+        Some(Step {
+            deed: Deed::Rewritten,
+            words: "a read becomes undef".to_owned(),
+            old: Some(brief(old, self.functions[0])),
+            at,
+        })
+    }
+
     /// All that the pass has done, if that is little. The first step stands for it.
     pub(super) fn whole(&self) -> Option<Step> {
+        if self.changes.is_empty() {
+            return self.undefining();
+        }
         let mut steps: Vec<_> = self
             .changes
             .iter()

@@ -136,8 +136,10 @@ impl Decoder<'_> {
             .into_iter()
             .map(|place| (place, self.lanes))
             .collect();
-        let is_access =
-            kind != EventKind::End && self.lanes == Lanes::Active && self.is_vector_access();
+        // A wave barrier is no instruction. It only orders the accesses of the lanes that reach it.
+        let is_access = kind != EventKind::End
+            && self.lanes == Lanes::Active
+            && (self.is_vector_access() || self.instr().opcode == op::WAVE_BARRIER);
         self.emit(Step::Event(Box::new(Event {
             kind,
             symbol,
