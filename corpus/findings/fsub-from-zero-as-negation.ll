@@ -3,6 +3,7 @@
 ; cause: instruction selection: value: SelectionDAG on fmul, fsub of f16
 ; cause: instruction selection: value: SelectionDAG on fadd, fmul, fsub of f32
 ; cause: instruction selection: value: SelectionDAG on fmul, fsub of v2f32
+; cause: instruction selection: value: SelectionDAG on fmul, fsub of v2f16
 ; verdicts: llvm-17=refuted llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: `0.0 - x` becomes the source modifier `-x`, which is -0 for x = +0.
 ; origin: IR campaign

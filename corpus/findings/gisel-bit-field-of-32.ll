@@ -2,6 +2,8 @@
 ; laneproof-corpus: 1
 ; cause: instruction selection: value: GlobalISel on and, call, lshr of i64
 ; cause: instruction selection: value: GlobalISel on lshr, mul, zext of i64
+; cause: instruction selection: value: GlobalISel on and, lshr of i64
+; cause: instruction selection: value: GlobalISel on ashr, shl of i64
 ; verdicts: llvm-16=refuted llvm-17=refuted llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: GlobalISel extracts 32 bits of an `i64` with `V_BFE_U32`, which reads five bits of its width and gives 0.
 ; origin: IR campaign

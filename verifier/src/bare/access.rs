@@ -4,7 +4,7 @@ use laneproof_mir::{
     Features, Generation, Instr, MemoryAccess, MemoryEffect, OpName, Operand, PhysReg, Segment,
 };
 
-use super::memory::{LDS_APERTURE, SCRATCH_APERTURE, Space};
+use super::memory::{FLAT_SCRATCH_BASE, LDS_APERTURE, SCRATCH_APERTURE, Space};
 use super::registers::lanes_of;
 use super::setup::is_wave_flat_scratch;
 use super::wave::Wave;
@@ -157,18 +157,13 @@ impl Wave<'_> {
         let sum = base
             .wrapping_add(index.wrapping_mul(scale))
             .wrapping_add(offset);
-        // gfx1250 has the lane's number in the top bits of a flat address of scratch memory.
-        let aperture = (sum >> 32) as u32 & if is_gfx1250 { 0xf_ffff } else { u32::MAX };
+        let aperture = (sum >> 32) as u32;
         match segment {
             Segment::Flat if aperture == LDS_APERTURE => Ok((Space::Lds, sum & ones(32))),
-            Segment::Flat if aperture == SCRATCH_APERTURE => self.scratch(
-                if is_gfx1250 {
-                    (sum >> 52) as usize
-                } else {
-                    lane
-                },
-                sum,
-            ),
+            Segment::Flat if is_gfx1250 && sum & !ones(58) == FLAT_SCRATCH_BASE => {
+                self.scratch((sum >> 52 & 63) as usize, sum)
+            }
+            Segment::Flat if aperture == SCRATCH_APERTURE => self.scratch(lane, sum),
             Segment::Global | Segment::Flat => Ok((Space::Global, sum)),
             Segment::Scratch => self.scratch(lane, sum),
             Segment::Buffer => self.buffer(instr, lane, sum),

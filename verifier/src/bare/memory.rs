@@ -8,6 +8,8 @@ use crate::semantics::Symbol;
 /// The high halves of the flat addresses of LDS and of scratch memory.
 pub(super) const LDS_APERTURE: u32 = 0x1_0000;
 pub(super) const SCRATCH_APERTURE: u32 = 0x2_0000;
+/// gfx1250 tells a flat address of scratch memory by its top six bits, and has the lane's number in the six below.
+pub(super) const FLAT_SCRATCH_BASE: u64 = 1 << 58;
 const LDS_BYTES: u64 = 1 << 16;
 const SCRATCH_BYTES: u64 = 1 << 18;
 

@@ -3,7 +3,7 @@
 use laneproof_mir::{FrameIndex, Function, Generation, OpFlags, Operand, PhysReg, RegFlags, op};
 use rustc_hash::FxHashMap;
 
-use super::memory::{LDS_APERTURE, Memory, SCRATCH_APERTURE};
+use super::memory::{FLAT_SCRATCH_BASE, LDS_APERTURE, Memory, SCRATCH_APERTURE};
 use super::registers::{File, Registers};
 use super::wave::Wave;
 use super::{Done, Halt, Launch};
@@ -194,7 +194,7 @@ pub(super) fn launch<'a>(routines: &'a [Routine], launch: &Launch) -> Done<Wave<
         (PhysReg::from_name("src_flat_scratch_base_lo"), 0),
         (
             PhysReg::from_name("src_flat_scratch_base_hi"),
-            scratch >> 32,
+            FLAT_SCRATCH_BASE >> 32,
         ),
         (Some(PhysReg::MODE), mode_register(&kernel.function).into()),
         (Some(PhysReg::EXEC), u64::MAX >> (64 - launch.work_items)),

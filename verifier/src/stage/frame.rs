@@ -179,7 +179,9 @@ impl<'a> Layout<'a> {
 
     pub(super) fn stack_pointer(&self) -> Option<(Loc, u32)> {
         let reg = self.after.info.stack_ptr_offset_reg;
-        (!is_bottom_of_stack(self.after) && reg.size() == 2)
+        // A kernel that calls is given its SP with its frame, and `check_stack_pointer` then holds that to the same bounds.
+        let is_to_be_set = self.transition.output.contains(Pending::FRAME) && self.makes_calls();
+        ((is_to_be_set || !is_bottom_of_stack(self.after)) && reg.size() == 2)
             .then(|| (Place::from(reg).loc(), self.scale()))
     }
 

@@ -88,7 +88,7 @@ pub(super) fn program(setup: &Setup, dice: &mut Dice) -> String {
         ]),
     };
     let has_calls = program.mix.has(Statement::Call);
-    program.limits = Limits::draw(&mut program, has_calls || role == function);
+    program.limits = Limits::draw(&mut program, has_calls || role != Role::Kernel);
     let mut shared: Vec<_> = program.limits.attributes().collect();
     // Before gfx9, a cast to a flat address reads the apertures from the last two.
     let unread = if setup.is_from(Generation::Gfx9) {

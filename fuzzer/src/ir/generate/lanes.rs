@@ -354,7 +354,8 @@ impl Builder<'_, '_, '_> {
 
     /// A kill, a demotion to helper lane, or an export.
     pub(super) fn graphics_statement(&mut self) {
-        if self.role != Role::Shader("ps") {
+        // A kill ends in an export.
+        if self.role != Role::Shader("ps") || !self.setup().has("EXP") {
             return;
         }
         if self.chance(70) {
@@ -369,14 +370,12 @@ impl Builder<'_, '_, '_> {
             };
             return self.effect(name, &[&survives]);
         }
-        if self.setup().has("EXP") {
-            let [a, b] = [(); 2].map(|()| self.small(Type::F32, Spread::Divergent));
-            let (target, all, no) = (
-                Value::i32(self.dice().between(0, 3)),
-                Value::i32(15),
-                Value::bool(false),
-            );
-            self.effect("amdgcn.exp.f32", &[&target, &all, &a, &b, &a, &b, &no, &no]);
-        }
+        let [a, b] = [(); 2].map(|()| self.small(Type::F32, Spread::Divergent));
+        let (target, all, no) = (
+            Value::i32(self.dice().between(0, 3)),
+            Value::i32(15),
+            Value::bool(false),
+        );
+        self.effect("amdgcn.exp.f32", &[&target, &all, &a, &b, &a, &b, &no, &no]);
     }
 }

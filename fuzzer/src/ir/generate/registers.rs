@@ -21,7 +21,7 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    /// The calling convention needs 32 VGPRs and 34 SGPRs.
+    /// The calling convention needs 32 VGPRs and 34 SGPRs, and a shader's arguments may need as many.
     pub(super) fn draw(program: &mut Program, has_convention: bool) -> Self {
         let percent = if program.mix.has(Statement::Clobber) {
             75

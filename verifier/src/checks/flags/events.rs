@@ -183,7 +183,17 @@ impl Collector<'_> {
             .as_reg()
             .filter(|operand| operand.is_use() && !operand.is_undef() && is_real(instr, index))
         {
-            self.record((at, index), Action::Read, operand.reg, piece(operand));
+            // A copy of a whole VGPR into a half reads the low half.
+            let size = |reg: &Operand| Some(reg.as_phys()?.size());
+            let is_narrowed = instr.opcode == op::COPY
+                && instr
+                    .operands
+                    .iter()
+                    .map(size)
+                    .take(2)
+                    .eq([Some(1), Some(2)]);
+            let units = if is_narrowed { 1 } else { piece(operand) };
+            self.record((at, index), Action::Read, operand.reg, units);
         }
     }
 

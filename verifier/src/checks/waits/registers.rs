@@ -164,12 +164,17 @@ fn check_entry(
     found: &mut Found,
 ) {
     let (executed, generation) = (&code[at], code.function.subtarget.generation());
-    let Raise { counter, queue, .. } = entry.raise;
+    let counter = entry.raise.counter;
     let lands_later = || {
-        raises[0] == Some(entry.raise)
+        // What a FLAT load takes from vector memory lands in order, whenever its counter falls.
+        let is_ordered = |own: Raise| match own.queue {
+            Queue::Unordered => false,
+            Queue::Main if counter == Counter::Load => own.counter == counter,
+            _ => own == entry.raise,
+        };
+        raises[0].is_some_and(is_ordered)
             && raises[1].is_none_or(|second| second.queue == Queue::StoreData)
-            && queue != Queue::Unordered
-            && executed.opcode.facts().counters == entry.kind
+            && executed.opcode.facts().counters - Counters::DS == entry.kind - Counters::DS
             && (generation < Generation::Gfx12 || counter == Counter::Ds)
     };
     let (rule, verb, state) = if entry.raise.holds_sources {
