@@ -1,6 +1,6 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdpal -mcpu=gfx1100 -mattr=+wavefrontsize64 -o - %s
 ; laneproof-corpus: 1
-; cause: post-RA-hazard-rec: hazard mask-write: before vector float
+; cause: post-RA-hazard-rec: hazard mask-write: left open
 ; verdicts: llvm-16=unknown llvm-17=proved llvm-18=proved llvm-19=proved llvm-20=proved llvm-21=proved llvm-22=refuted
 ; what: On gfx11 in wave64, a scalar load between the read of a mask and its overwriting hides the hazard. The wait for the load may well cover it on hardware.
 ; origin: IR campaign

@@ -1,6 +1,6 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1010 -o - %s
 ; laneproof-corpus: 1
-; cause: post-RA-hazard-rec: hazard vmem-then-scalar-write: before scalar integer
+; cause: post-RA-hazard-rec: hazard vmem-then-scalar-write: left open
 ; verdicts: llvm-16=proved llvm-17=proved llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: On gfx10.1 a scalar write of EXEC needs a wait after a memory instruction. `S_MOV_B32` gets it, and `S_XOR_SAVEEXEC_B32` does not.
 ; origin: IR campaign

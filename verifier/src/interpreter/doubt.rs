@@ -84,6 +84,9 @@ pub(super) fn doubt_about_pass(
 ) -> Option<&'static str> {
     let has_cross_lane_events =
         events(&pair.input).any(|(_, event)| event.kind == EventKind::CrossLane);
+    let has_exports = functions[0]
+        .instrs()
+        .any(|(_, instr)| instr.is(OpFlags::EXP));
     let is_opaque = |instr: &Instr| {
         let moves_lane = matches!(
             instr.opcode,
@@ -96,6 +99,9 @@ pub(super) fn doubt_about_pass(
             && !moves_lane
             || instr.is(OpFlags::MIMG | OpFlags::MTBUF | OpFlags::EXP)
             || instr.is(OpFlags::DPP) && has_cross_lane_events
+            || has_scalar_flat_base(instr)
+            // To LLVM, a fence does not order exports.
+            || instr.opcode == op::ATOMIC_FENCE && has_exports
             || matches!(instr.opcode, op::INLINEASM | op::SI_EARLY_TERMINATE_SCC0)
     };
     let [ours, theirs] = functions.map(accesses_before_barriers);
@@ -128,6 +134,11 @@ pub(super) fn doubt_about_pass(
         .then_some("the pass expanded a pseudo that has no model")
 }
 
+/// These accesses of gfx1250 are events, whose addresses have no model.
+fn has_scalar_flat_base(instr: &Instr) -> bool {
+    instr.opcode.stem().starts_with("FLAT_") && instr.operand(OpName::Saddr).is_some()
+}
+
 fn events(program: &Program) -> impl Iterator<Item = (InstrRef, &Event)> {
     let steps = program.blocks.iter().flat_map(|block| &block.steps);
     steps.filter_map(|(origin, step)| match step {
@@ -155,10 +166,7 @@ fn accesses_before_barriers(function: &Function) -> Vec<[usize; 2]> {
         op::INLINEASM => (instr.operands.get(1).and_then(Operand::as_imm))
             .is_some_and(|bits| bits & ASSEMBLY_MAY_STORE == 0),
         _ if instr.is(OpFlags::EXP) => true,
-        opcode => {
-            !opcode.is_known() && !opcode.is_dual_issue()
-                || opcode.stem().starts_with("FLAT_") && instr.operand(OpName::Saddr).is_some()
-        }
+        opcode => !opcode.is_known() && !opcode.is_dual_issue() || has_scalar_flat_base(instr),
     };
     let (mut counts, mut found) = ([0; 2], Vec::new());
     for (_, instr) in function.instrs() {

@@ -170,7 +170,8 @@ pub fn cause(outcome: &Outcome) -> String {
         Refutation::Illegal(_) if at.is_none() => Some("the frame".to_owned()),
         // What is wrong in these two is that the pass has done nothing.
         Refutation::Wait(_) => at.map(|at| gap(&pair.after, at)),
-        Refutation::Hazard(_) => at.map(|at| format!("before {}", kind(&pair.after[at]))),
+        // A hazard's rule names both of its instructions.
+        Refutation::Hazard(_) => Some("left open".to_owned()),
         // A rule says most of it, so what the step was for, or which instruction has a new operand, does not count.
         Refutation::Annotation(_) | Refutation::Illegal(_) => match smallest_step(outcome) {
             Some(step) if step.deed == Deed::Rewired => Some("another operand".to_owned()),
