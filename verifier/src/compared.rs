@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use laneproof_mir::{Function, InstrRef};
 
 use crate::checks::{preload, timing};
+use crate::program::Side;
 use crate::stage::{self, shader};
 use crate::{Contract, Counterexample, Refutation, Verdict};
 
@@ -50,8 +51,8 @@ impl<'a> Compared<'a> {
         self.functions.each_ref().map(|function| &**function)
     }
 
-    /// Where an instruction stands in the function that was given, if it does. `side` is 0 for the input.
-    pub(crate) fn origin(&self, side: usize, at: InstrRef) -> Option<InstrRef> {
+    /// Where an instruction stands in the function that was given, if it does.
+    pub(crate) fn origin(&self, side: Side, at: InstrRef) -> Option<InstrRef> {
         let (given, compared) = (self.given[side], &self.functions[side]);
         let size = |function: &Function| Some(function.blocks.get(at.block.index())?.instrs.len());
         if given.blocks.len() == compared.blocks.len() && size(given) == size(compared) {
@@ -69,20 +70,24 @@ impl<'a> Compared<'a> {
 
     /// Makes a counterexample point into the functions that were given.
     pub(crate) fn relocate(&self, found: &mut Counterexample) {
-        found.observed_before = found.observed_before.and_then(|at| self.origin(0, at));
+        found.observed_before = found
+            .observed_before
+            .and_then(|at| self.origin(Side::Input, at));
         for at in [
             &mut found.observed_after,
             &mut found.last_writer,
             &mut found.culprit,
         ] {
-            *at = at.and_then(|at| self.origin(1, at));
+            *at = at.and_then(|at| self.origin(Side::Output, at));
         }
     }
 
     pub(crate) fn relocated(&self, mut verdict: Verdict) -> Verdict {
         match &mut verdict {
             Verdict::Refuted(Refutation::Value(found)) => self.relocate(found),
-            Verdict::Unknown(unknown) => unknown.at = unknown.at.and_then(|at| self.origin(1, at)),
+            Verdict::Unknown(unknown) => {
+                unknown.at = unknown.at.and_then(|at| self.origin(Side::Output, at))
+            }
             _ => {}
         }
         verdict

@@ -44,7 +44,7 @@ pub fn run_both(
     Ok(
         [(Side::Input, before), (Side::Output, after)].map(|(side, function)| {
             let mut run = interpreter::run(&pair, side, function, state, how);
-            run.relocate(|at| compared.origin(side as usize, at));
+            run.relocate(|at| compared.origin(side, at));
             run
         }),
     )

@@ -52,9 +52,15 @@ impl Terms {
 
     /// Bounds on `to - from`, which are well within the range of their width.
     pub(crate) fn distance(&self, from: Term, to: Term) -> Option<RangeInclusive<i128>> {
-        let bounds = [false, true].map(|splits_or| self.bounds([from, to], splits_or));
-        let bounds = bounds.into_iter().flatten();
-        bounds.min_by_key(|range| range.end() - range.start())
+        let plain = self.bounds([from, to], false);
+        if plain
+            .as_ref()
+            .is_some_and(|range| range.start() == range.end())
+        {
+            return plain;
+        }
+        let both = plain.into_iter().chain(self.bounds([from, to], true));
+        both.min_by_key(|range| range.end() - range.start())
     }
 
     fn bounds(&self, [from, to]: [Term; 2], splits_or: bool) -> Option<RangeInclusive<i128>> {
