@@ -1,8 +1,6 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdpal -mcpu=gfx900 -enable-ipra=0 -o - %s
 ; laneproof-corpus: 1
-; cause: prologepilog: value: new copy for vector integer, stack pointer
-; cause: prologepilog: value: new copy for vector spill, stack pointer
-; cause: prologepilog: value: vector move to vector integer loses frame index, stack pointer
+; cause: prologepilog: value: a call clobbers the base pointer
 ; verdicts: llvm-16=proved llvm-17=proved llvm-18=proved llvm-19=proved llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: An `amdgpu_gfx` function keeps its base pointer in s34 and its old frame pointer in s35 over a call that need not preserve them.
 ; origin: IR campaign

@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdpal -mcpu=tahiti -o - %s
 ; laneproof-corpus: 1
-; cause: prologepilog: value: scalar integer removed
-; verdicts: llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
+; cause: prologepilog: value: a call clobbers the scratch descriptor
+; verdicts: llvm-16=refuted llvm-17=refuted llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: A shader with few SGPRs keeps its scratch descriptor in registers that an `amdgpu_gfx` callee need not preserve.
 ; origin: IR campaign
 define amdgpu_gfx void @g0() {

@@ -1,6 +1,6 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1030 -amdgpu-s-branch-bits=5 -o - %s
 ; laneproof-corpus: 1
-; cause: branch-relaxation: value: new scalar integer for branch, callee-saved register
+; cause: branch-relaxation: value: new scalar integer, callee-saved register
 ; verdicts: llvm-16=proved llvm-17=proved llvm-18=proved llvm-19=proved llvm-20=proved llvm-21=proved llvm-22=refuted
 ; what: A long branch takes a callee-saved SGPR pair that the prologue has not saved.
 ; origin: IR campaign

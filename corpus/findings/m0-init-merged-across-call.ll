@@ -1,6 +1,6 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=fiji -o - %s
 ; laneproof-corpus: 1
-; cause: si-fix-sgpr-copies: value: scalar integer removed
+; cause: si-fix-sgpr-copies: value: a call clobbers a live register
 ; verdicts: llvm-16=refuted llvm-17=refuted llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: Two equal initializations of M0 are merged although a call, which clobbers M0, lies between them.
 ; origin: IR campaign

@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -o - %s
 ; laneproof-corpus: 1
 ; cause: virtregrewriter: value: the spill of runs under a narrower EXEC in
-; verdicts: llvm-21=refuted llvm-22=proved
+; verdicts: llvm-16=proved llvm-17=proved llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=proved
 ; bug: ra-spill-above-sgpr-copy
 define amdgpu_kernel void @f() #0 {
 entry:

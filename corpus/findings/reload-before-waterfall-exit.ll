@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1010 -global-isel -o - %s
 ; laneproof-corpus: 1
 ; cause: virtregrewriter: value: no one step
-; verdicts: llvm-16=unknown llvm-17=unknown llvm-18=unknown llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
+; verdicts: llvm-16=proved llvm-17=proved llvm-18=proved llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: A VGPR is reloaded after the loop around a divergent indirect call, and before EXEC is restored, so no lane gets it.
 ; origin: IR campaign
 define hidden float @g0(ptr addrspace(1) %out, i32 %a0) {

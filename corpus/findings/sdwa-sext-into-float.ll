@@ -1,6 +1,6 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -o - %s
 ; laneproof-corpus: 1
-; cause: si-peephole-sdwa: value: vector compare to sdwa gains sext
+; cause: si-peephole-sdwa: value: vector float to sdwa gains sext
 ; verdicts: llvm-16=refuted llvm-17=refuted llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: An arithmetic shift becomes the `sext` modifier of a float operand, which the encoding lacks.
 ; origin: IR campaign

@@ -1,6 +1,6 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -O0 -o - %s
 ; laneproof-corpus: 1
-; cause: prologepilog: value: new vector integer for vector integer, inactive lanes
+; cause: prologepilog: value: new vector integer, inactive lanes
 ; verdicts: llvm-16=proved llvm-17=proved llvm-18=proved llvm-19=proved llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; bug: sgpr-spill-offset-vgpr-inactive-lane
 ; origin: IR campaign

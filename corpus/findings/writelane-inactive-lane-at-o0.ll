@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -O0 -o - %s
 ; laneproof-corpus: 1
-; cause: regallocfast: value: the choice of a register, inactive lanes
-; verdicts: llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
+; cause: regallocfast: value: the register of a write to one lane
+; verdicts: llvm-16=proved llvm-17=proved llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; bug: writelane-inactive-lane
 ; origin: IR campaign
 define double @f(ptr addrspace(1) %out, double %a0, double inreg %a1) {

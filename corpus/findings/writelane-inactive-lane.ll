@@ -1,6 +1,6 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -o - %s
 ; laneproof-corpus: 1
-; cause: virtregrewriter: value: the choice of a register, inactive lanes
+; cause: virtregrewriter: value: the register of a write to one lane
 ; verdicts: llvm-16=proved llvm-17=proved llvm-18=proved llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: A VGPR that `llvm.amdgcn.writelane` writes in an inactive lane is allocated like any other, so the caller loses that lane.
 ; origin: IR campaign

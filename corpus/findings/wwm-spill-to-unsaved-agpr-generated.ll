@@ -1,6 +1,6 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 -O0 -o - %s
 ; laneproof-corpus: 1
-; cause: prologepilog: value: new vector move for vector integer, inactive lanes
+; cause: prologepilog: value: new vector move, inactive lanes of an AGPR
 ; verdicts: llvm-17=proved llvm-18=refuted llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; bug: wwm-spill-to-unsaved-agpr
 ; origin: IR campaign

@@ -1,7 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -o - %s
 ; laneproof-corpus: 1
-; cause: prologepilog: value: new load for sgpr spill, inactive lanes
-; verdicts: llvm-19=proved llvm-20=proved llvm-21=refuted llvm-22=refuted
+; cause: prologepilog: value: new load, inactive lanes of an AGPR
+; verdicts: llvm-16=proved llvm-17=proved llvm-18=proved llvm-19=proved llvm-20=proved llvm-21=refuted llvm-22=refuted
 ; bug: wwm-spill-to-unsaved-agpr
 ; origin: IR campaign
 define <2 x i64> @g0(ptr addrspace(5) byval([4 x i32]) align 16 %private, <2 x i64> %a0) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use laneproof_mir::{Function, ParseError, ParseOptions, Release, parse};
+use laneproof_mir::{Function, ParseError, ParseOptions, Release, parse_parts};
 
 use crate::llc::{Config, Documents, Failure};
 
@@ -26,10 +26,9 @@ pub(crate) fn parse_options(config: &Config, release: Option<Release>) -> ParseO
 }
 
 pub(crate) fn read(text: &str, options: &ParseOptions) -> Result<Parsed, ParseError> {
-    let error = match parse(text, options) {
-        Ok(module) => {
-            return Ok(module
-                .functions
+    let error = match parse_parts(text, options) {
+        Ok((_, functions)) => {
+            return Ok(functions
                 .into_iter()
                 .map(|f| (f.name.clone(), Ok(f)))
                 .collect());
@@ -44,8 +43,8 @@ pub(crate) fn read(text: &str, options: &ParseOptions) -> Result<Parsed, ParseEr
     }
     let (mut parsed, mut registers) = (Parsed::new(), 0);
     for (index, document) in documents.functions.iter().enumerate() {
-        let function = parse(&documents.alone(index), options)
-            .and_then(|mut module| module.functions.pop().ok_or_else(|| error.clone()));
+        let function = parse_parts(&documents.alone(index), options)
+            .and_then(|(_, mut functions)| functions.pop().ok_or_else(|| error.clone()));
         registers += function.as_ref().map_or(0, |function| function.vregs.len());
         if registers > text.len() + MOST_REGISTERS {
             return Err(error);

@@ -125,6 +125,7 @@ impl Function {
             .is_some();
         !self.info.is_entry_function
             && !self.info.is_chain_function
+            && self.attribute("no-realign-stack").is_none()
             && (is_forced || self.frame.alignment() > STACK_ALIGNMENT)
     }
 

@@ -70,6 +70,7 @@ pub use {
     parse::listing::{
         LISTED_MASK_REGISTERS, add_kept_halves, as_listed, parse_listing, without_slot_index,
     },
+    parse::parse_parts,
     target::{
         Constants, Counters, Encoding, Facts, Features, Indexing, LaneUse, MatrixInput,
         MatrixShape, MemoryAccess, MemoryEffect, OperandInfo, OperandType, Segment, SpillKind,

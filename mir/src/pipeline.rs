@@ -68,6 +68,8 @@ pub enum Job {
     SharedObjects,
     /// It lays the stack objects out in one block, so that one register can be the base of several.
     LocalBlock,
+    /// It gives each piece of a register one of its own, with an `IMPLICIT_DEF` where LLVM knows that a path has no value.
+    SeparatePieces,
     /// It replaces a call's register mask by its callee's own.
     CallMasks,
     /// It may move, merge or remove accesses where their addresses or memory operands allow.
@@ -168,7 +170,7 @@ static ROWS: &[Row] = &[
     pass("twoaddressinstruction", &[(Ssa, OutOfSsa)]).or(&["two-address-instruction"]),
     pass("liveintervals", within![OutOfSsa]).or(&["live-intervals"]),
     pass("register-coalescer", within![OutOfSsa]).or(&["simple-register-coalescing"]),
-    pass("rename-independent-subregs", within![OutOfSsa]),
+    pass("rename-independent-subregs", within![OutOfSsa]).does(Job::SeparatePieces),
     pass("rewrite-partial-reg-uses", within![OutOfSsa]).or(&["amdgpu-rewrite-partial-reg-uses"]),
     pass("machine-scheduler", within![OutOfSsa]).does(Job::Reordering),
     pass("amdgpu-pre-ra-optimizations", within![OutOfSsa]),

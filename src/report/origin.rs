@@ -55,7 +55,11 @@ impl Origin {
             .pair
             .as_ref()
             .map(|pair| pair.options.release.major());
-        Known::built_in().bug_of(outcome, self.major.or(release).filter(|_| is_of_llvm)?)
+        let major = self
+            .major
+            .or(release)
+            .filter(|_| is_of_llvm && outcome.is_failure())?;
+        Known::built_in().bug_of(outcome, major)
     }
 
     /// What the user may want to run next, each with a word for its purpose.

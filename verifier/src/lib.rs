@@ -23,7 +23,7 @@ mod semantics;
 mod stage;
 mod verdict;
 
-use laneproof_mir::{Function, Job, OpFlags};
+use laneproof_mir::{Function, InstrRef, Job, OpFlags, op};
 
 use checks::flags;
 use compared::Compared;
@@ -100,8 +100,8 @@ fn compare(before: &Function, after: &Function, options: &Options) -> Verdict {
         true => Verdict::Proved,
         false => search::compare_values(before, after, options),
     };
-    if let (Verdict::Refuted(Refutation::Value(_)), Some(why)) =
-        (&verdict, open_meaning(before, after, options))
+    if let Verdict::Refuted(Refutation::Value(found)) = &verdict
+        && let Some(why) = open_meaning(before, after, found, options)
     {
         return Verdict::Unknown(Unknown::new(Doubt::Unsupported, why));
     }
@@ -112,8 +112,21 @@ fn compare(before: &Function, after: &Function, options: &Options) -> Verdict {
 }
 
 /// Why a difference need not be a fault: the input leaves the pass a choice that the model has made another way.
-fn open_meaning(before: &Function, after: &Function, options: &Options) -> Option<&'static str> {
+fn open_meaning(
+    before: &Function,
+    after: &Function,
+    found: &Counterexample,
+    options: &Options,
+) -> Option<&'static str> {
     let does = |job| options.contract.does(job);
+    let is_hint = |function: &Function, at: Option<InstrRef>| {
+        at.is_some_and(|at| {
+            matches!(
+                function[at].opcode,
+                op::S_SLEEP | op::S_SLEEP_VAR | op::S_SETPRIO
+            )
+        })
+    };
     if (does(Job::ScalarCopies) || does(Job::Finalization))
         && after.blocks.len() > before.blocks.len()
     {
@@ -128,6 +141,19 @@ fn open_meaning(before: &Function, after: &Function, options: &Options) -> Optio
         Some("there is no model of the rounding that interpolation needs")
     } else if does(Job::SharedObjects) && stage::names_lost_object(before, after) {
         Some("two stack objects share a place, and their lifetime markers overlap")
+    } else if found.discrepancy == Discrepancy::Order
+        && (is_hint(before, found.observed_before) || is_hint(after, found.observed_after))
+    {
+        Some("a hint to the hardware's scheduler, which changes no value, runs at another time")
+    } else if before.is_ssa()
+        && found
+            .wrong_lanes
+            .is_some_and(|lanes| lanes & found.exec == 0)
+        && found
+            .observed_before
+            .is_some_and(|at| before[at].is(OpFlags::WQM))
+    {
+        Some("a sample reads lanes of its quad that a divergent branch has turned off")
     } else {
         None
     }

@@ -109,9 +109,15 @@ impl Harvest {
         };
         self.add(oracle, trial(worst), std::iter::empty(), keep_undecided);
         let mut seen = BTreeSet::from([pass_at_fault(worst)]);
-        let others = outcomes
+        // A later pass may well crash on an illegal instruction.
+        let has_illegal = outcomes
             .iter()
-            .filter(|outcome| outcome.is_failure() && seen.insert(pass_at_fault(outcome)));
+            .any(|outcome| outcome.kind() == Some("illegal"));
+        let others = outcomes.iter().filter(|outcome| {
+            outcome.is_failure()
+                && !(has_illegal && outcome.result.is_err())
+                && seen.insert(pass_at_fault(outcome))
+        });
         self.notable
             .extend(others.map(|outcome| (oracle, trial(outcome))));
         let seed = (worst.severity() == Severity::Clean)

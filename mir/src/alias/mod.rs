@@ -12,6 +12,7 @@ mod objects;
 #[cfg(test)]
 mod tests;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use objects::Object;
 use rustc_hash::FxHashSet;
 
 use crate::MemoryOperand;
+use crate::parse::first_line;
 use crate::parse::ir::split_name;
 
 /// The classes that an access is in, and those that it never overlaps.
@@ -68,10 +70,19 @@ pub struct ModuleFacts {
 impl ModuleFacts {
     /// Takes a line of the IR, as LLVM prints it.
     pub fn read(&mut self, line: &str) {
-        let Some((name, definition)) = line.trim().split_once(" = ") else {
+        let line = line.trim_ascii();
+        let Some((name, definition)) = line
+            .starts_with(['@', '!'])
+            .then(|| definition(line))
+            .flatten()
+        else {
             return;
         };
-        let head = definition.split(['"', '{']).next().unwrap_or_default();
+        // An initializer can be long, and only its type counts.
+        let head = definition
+            .split_inclusive(['"', '{', ']'])
+            .next()
+            .unwrap_or_default();
         // All variables of dynamic LDS, which have no size, share one address.
         let is_variable = head
             .split(' ')
@@ -86,7 +97,7 @@ impl ModuleFacts {
 
     /// The facts of the function that `definition` spells, from `define` on.
     pub fn of(&self, definition: &str) -> Aliasing {
-        let objects = objects::trace(definition, &self.variables);
+        let objects = LazyCell::new(|| objects::trace(definition, &self.variables));
         let mut facts = BTreeMap::<(&str, Option<Tag>), Class>::new();
         for (pointer, tags) in definition.lines().filter_map(access) {
             facts.extend(tags.map(|tag| ((pointer, Some(tag)), Class::Tag(tag))));
@@ -138,8 +149,8 @@ impl ModuleFacts {
             }
         }
         Aliasing {
+            shares_slots: !pointers.is_empty() && objects.has_unused_alloca,
             pointers,
-            shares_slots: objects.has_unused_alloca,
         }
     }
 }
@@ -162,17 +173,26 @@ impl Aliasing {
         // In a MIR file, the IR ends where the first function begins.
         let end = memchr::memmem::find(text.as_bytes(), b"\n---\nname:");
         let (text, mut module) = (&text[..end.unwrap_or(text.len())], ModuleFacts::default());
-        text.lines().for_each(|line| module.read(line));
-        let (mut lines, mut found) = (text.lines(), HashMap::new());
-        while let Some(head) =
-            lines.find(|line| line.trim_start().starts_with("define ") && line.ends_with('{'))
-        {
-            let body = lines.by_ref().take_while(|line| line.trim() != "}");
-            let definition = Vec::from_iter([head].into_iter().chain(body)).join("\n");
-            let name = value(head).map(|global| global[1..].trim_matches('"').to_owned());
-            found.extend(name.map(|name| (name, Arc::new(module.of(&definition)))));
+        let (mut definitions, mut open, mut offset) = (Vec::new(), None, 0);
+        while let Some(line) = first_line(&text[offset..]) {
+            let statement = line.trim_ascii();
+            match open {
+                Some(_) if statement == "}" => {
+                    definitions.extend(open.take().map(|start| &text[start..offset]))
+                }
+                Some(_) => {}
+                None if statement.starts_with("define ") && statement.ends_with('{') => {
+                    open = Some(offset)
+                }
+                None => module.read(statement),
+            }
+            offset += line.len();
         }
-        found
+        let facts = definitions.into_iter().filter_map(|definition| {
+            let name = value(definition.lines().next()?)?[1..].trim_matches('"');
+            Some((name.to_owned(), Arc::new(module.of(definition))))
+        });
+        facts.collect()
     }
 
     /// Whether nothing is known.
@@ -205,11 +225,17 @@ impl Aliasing {
     }
 }
 
+/// The name that a line defines, with its sigil, and what follows the `=`.
+fn definition(line: &str) -> Option<(&str, &str)> {
+    let (name, rest) = split_name(line.strip_prefix(['%', '@', '!'])?);
+    Some((&line[..=name.len()], rest.strip_prefix(" = ")?))
+}
+
 /// The pointer and the tags of a load or store.
 fn access(line: &str) -> Option<(&str, impl Iterator<Item = Tag>)> {
     let line = line.trim_start();
     let operands =
-        (line.strip_prefix("store ")).or_else(|| Some(line.split_once(" = load ")?.1))?;
+        (line.strip_prefix("store ")).or_else(|| definition(line)?.1.strip_prefix("load "))?;
     let mut operands = pieces(operands).skip(1);
     let pointer = value(operands.next()?)?;
     let tags = operands.filter_map(|field| {

@@ -73,8 +73,9 @@ pub(super) fn trace<'a>(definition: &'a str, variables: &'a FxHashSet<String>) -
         FxHashMap::<&str, Vec<&str>>::default(),
         FxHashSet::default(),
     );
+    let mut unknown = Vec::new();
     for line in body.lines().map(str::trim_start) {
-        let (name, instruction) = line.split_once(" = ").unwrap_or(("", line));
+        let (name, instruction) = super::definition(line).unwrap_or(("", line));
         if !allocas.is_empty() {
             for (at, _) in instruction.match_indices('%') {
                 allocas.remove(&instruction[at..=at + split_name(&instruction[at + 1..]).0.len()]);
@@ -91,7 +92,7 @@ pub(super) fn trace<'a>(definition: &'a str, variables: &'a FxHashSet<String>) -
             ("load", _) if pieces(operands).nth(1).is_some_and(is_constant) => {
                 pending.push((name, Some(Object::Passed)))
             }
-            (_, None) => pending.push((name, None)),
+            (_, None) => unknown.push(name),
             (_, Some(sources)) => {
                 for source in sources {
                     match source {
@@ -109,6 +110,8 @@ pub(super) fn trace<'a>(definition: &'a str, variables: &'a FxHashSet<String>) -
             }
         }
     }
+    unknown.retain(|name| users.contains_key(name));
+    pending.extend(unknown.into_iter().map(|name| (name, None)));
     // Each value changes at most twice: to one object, and to none.
     let mut locals = FxHashMap::default();
     while let Some((name, object)) = pending.pop() {

@@ -208,8 +208,8 @@ impl<'a> Check<'a> {
                 scalars.push(Scalar::Reg(reg.into(), None));
             }
         }
-        // A lane number in M0 does not go over the bus.
-        if opcode == op::V_WRITELANE_B32 {
+        // A lane number in M0 does not go over the bus, and neither does the index of GPR index mode.
+        if matches!(opcode, op::V_WRITELANE_B32 | op::V_MOV_B32_indirect_write) {
             scalars.retain(|scalar| *scalar != Scalar::Reg(PhysReg::M0.into(), None));
         }
         let limit = match opcode {

@@ -31,7 +31,7 @@ impl Document<'_> {
 }
 
 /// The text up to and including its first line break.
-pub(super) fn first_line(text: &str) -> Option<&str> {
+pub(crate) fn first_line(text: &str) -> Option<&str> {
     let end = memchr::memchr(b'\n', text.as_bytes()).map_or(text.len(), |end| end + 1);
     (end > 0).then(|| &text[..end])
 }

@@ -16,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{CallingConv, Function, Module, Release, Subtarget, dialect};
 use cursor::Cursor;
+pub(crate) use documents::first_line;
 use documents::{Document, Excerpt};
 use ir::IrSummary;
 
@@ -105,6 +106,19 @@ fn quoted(text: &str) -> String {
 /// assert_eq!(module.functions[0].blocks[0].instrs[0].opcode, op::S_ENDPGM);
 /// ```
 pub fn parse(text: &str, options: &ParseOptions) -> Result<Module> {
+    let (ir, functions) = parse_parts(text, options)?;
+    let ir = ir.map(|ir| match &options.cpu {
+        Some(cpu) => ir::with_cpu(ir, cpu).into(),
+        None => ir.into(),
+    });
+    Ok(Module { ir, functions })
+}
+
+/// As [`parse`], without a copy of the embedded IR, which is most of many files.
+pub fn parse_parts<'a>(
+    text: &'a str,
+    options: &ParseOptions,
+) -> Result<(Option<&'a str>, Vec<Function>)> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     if text.len() > MAX_TEXT {
         return Err(
@@ -138,11 +152,7 @@ pub fn parse(text: &str, options: &ParseOptions) -> Result<Module> {
         }
         functions.push(function);
     }
-    let ir = ir.map(|ir| match &options.cpu {
-        Some(cpu) => ir::with_cpu(ir.text, cpu).into(),
-        None => ir.text.into(),
-    });
-    Ok(Module { ir, functions })
+    Ok((ir.map(|ir| ir.text), functions))
 }
 
 struct Reader<'a> {

@@ -226,12 +226,15 @@ impl Opcode {
     /// The typed facts. An opcode that the table lacks has none.
     pub fn facts(self) -> &'static Facts {
         static UNKNOWN: LazyLock<Facts> = LazyLock::new(Facts::default);
-        static ALL: LazyLock<Vec<OnceLock<Box<Facts>>>> =
-            LazyLock::new(|| Opcode::all().map(|_| OnceLock::new()).collect());
-        match ALL.get(self.index()) {
-            Some(facts) => facts.get_or_init(|| Box::new(Name::of(self).facts())),
-            None => &UNKNOWN,
+        // A function has few opcodes, and most of a table of all would never be read.
+        type Page = [OnceLock<Box<Facts>>; 64];
+        static PAGES: [OnceLock<Box<Page>>; 1024] = [const { OnceLock::new() }; 1024];
+        if !self.is_known() {
+            return &UNKNOWN;
         }
+        let page =
+            PAGES[self.index() / 64].get_or_init(|| Box::new([const { OnceLock::new() }; 64]));
+        page[self.index() % 64].get_or_init(|| Box::new(Name::of(self).facts()))
     }
 
     /// The name without the words that only tell encodings of one operation apart.

@@ -17,6 +17,8 @@ pub(super) struct Blame {
     pub(super) culprit: Origin,
     /// The instruction that last wrote the wrong value.
     pub(super) last_writer: Origin,
+    /// The register whose value was given up or never set, if the walk ends at one.
+    pub(super) lost: Option<Cell>,
     pub(super) through_opaque: bool,
     pub(super) format: Option<Format>,
     /// The reads that the walk passed.
@@ -49,6 +51,7 @@ pub(super) fn blame<'a>(
     let mut blame = Blame {
         culprit: last_writer,
         last_writer,
+        lost: None,
         through_opaque: false,
         format,
         needs: Vec::new(),
@@ -93,9 +96,14 @@ pub(super) fn blame<'a>(
                 let reads = record.reads.iter();
                 (blame.needs)
                     .extend(reads.filter_map(|read| site.need(Some(read), right, expected)));
+                let mut sources = record.reads.iter().filter_map(|read| site.source(read));
                 theirs
+                    .or_else(|| sources.find(|source| site.is_undefined() && source.is_undefined()))
             }
-            Nature::Fresh => None,
+            Nature::Fresh => {
+                blame.lost = site.is_undefined().then(|| site.cell());
+                None
+            }
         };
     }
     blame
@@ -127,6 +135,10 @@ impl<'a> Site<'a> {
         &self.record().writes[self.write]
     }
 
+    fn is_undefined(self) -> bool {
+        self.write().new.lane(self.lane).undefined != 0
+    }
+
     /// A scalar's lane may be any, but a lane mask is computed from active ones.
     fn argument_lane(self) -> usize {
         let record = self.record();
@@ -152,6 +164,15 @@ impl<'a> Site<'a> {
         self.write().cell
     }
 
+    /// The instruction whose result this write is, or is a plain copy of.
+    pub(super) fn maker(self) -> Origin {
+        let copies = |site: &Self| (site.record().nature == Nature::Copy).then(|| site.copied())?;
+        std::iter::successors(Some(self), copies)
+            .last()?
+            .record()
+            .origin
+    }
+
     fn need(
         self,
         read: Option<&Read>,
@@ -166,6 +187,7 @@ impl<'a> Site<'a> {
             before: self.record,
             expected: expected?,
             original: right?.cell(),
+            maker: right?.maker(),
         })
     }
 

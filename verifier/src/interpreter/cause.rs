@@ -8,7 +8,7 @@ use laneproof_mir::{Function, InstrRef, op};
 
 use super::log::{Cell, Log, Nature, Record, Write};
 use super::value::{Word, each_lane};
-use crate::program::{Locations, Meaning};
+use crate::program::{Locations, Meaning, Origin};
 
 /// A read of the output that should have given `expected`.
 #[derive(Clone, Copy)]
@@ -21,6 +21,8 @@ pub(super) struct Need {
     pub(super) expected: Word,
     /// Where the input has the value.
     pub(super) original: Cell,
+    /// The input's instruction that made it.
+    pub(super) maker: Origin,
 }
 
 pub(super) struct Runs<'a> {
@@ -30,11 +32,22 @@ pub(super) struct Runs<'a> {
 }
 
 impl Runs<'_> {
-    /// `needs` lead back from the observation, so the last is nearest to the fault.
-    pub(super) fn cause(&self, needs: &[Need]) -> Option<(InstrRef, String)> {
-        let needs = || needs.iter().rev().filter(|need| is_telling(need.expected));
-        (needs().find_map(|need| self.skipped(need)))
-            .or_else(|| needs().find_map(|need| self.overwritten(need)))
+    /// `needs` lead back from the observation, so the last is nearest to the fault. Gives the instruction at fault, what it
+    /// does, and the maker of the lost value.
+    pub(super) fn cause(
+        &self,
+        needs: &[Need],
+        is_undefined: bool,
+    ) -> Option<((InstrRef, String), Origin)> {
+        // Where the output has no value at all, even a zero that it could have had says something.
+        let needs = || {
+            needs
+                .iter()
+                .rev()
+                .filter(|need| is_undefined || is_telling(need.expected))
+        };
+        (needs().find_map(|need| Some((self.skipped(need)?, need.maker))))
+            .or_else(|| needs().find_map(|need| Some((self.overwritten(need)?, need.maker))))
     }
 
     fn skipped(&self, need: &Need) -> Option<(InstrRef, String)> {

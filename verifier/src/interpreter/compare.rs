@@ -184,7 +184,8 @@ impl<'a> Lockstep<'a> {
                             lanes: Some(lanes), ..
                         })) if lanes & exec == 0
                             && (ours.kind == EventKind::CrossLane
-                                || exec == 0 && ours.kind == EventKind::Effect) =>
+                                || lanes & whole_quads(exec) == 0
+                                    && ours.kind == EventKind::Effect) =>
                         {
                             return Outcome::Inconclusive(
                                 "an operation across lanes may not read the inactive ones",
@@ -330,6 +331,11 @@ impl<'a> Lockstep<'a> {
             })
         }))
     }
+}
+
+/// The lanes of the quads that have one in `exec`.
+fn whole_quads(exec: u64) -> u64 {
+    ((exec | exec >> 1 | exec >> 2 | exec >> 3) & 0x1111_1111_1111_1111) * 0xf
 }
 
 /// Why two observations that do not pair off need not show a fault.

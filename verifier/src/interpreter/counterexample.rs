@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use laneproof_mir::{Function, InstrRef};
+use laneproof_mir::{Function, InstrRef, PhysReg};
 
 use super::blame::{self, Blame, Site};
 use super::cause::{self, Need, Runs};
@@ -53,6 +53,12 @@ pub struct Counterexample {
     pub culprit: Option<InstrRef>,
     /// How the value was lost, if that can be told: "the spill of %7 runs before EXEC is restored in bb.2".
     pub cause: Option<String>,
+    /// The input's instruction that made the value which the output lacks.
+    #[doc(hidden)]
+    pub maker: Option<InstrRef>,
+    /// The register that the culprit left undefined, if that is how the value was lost.
+    #[doc(hidden)]
+    pub lost: Option<PhysReg>,
     /// The registers whose entry values matter. The others that the functions read are 0.
     pub initial: Vec<InitialValue>,
     /// The whole state, for a replay.
@@ -172,8 +178,9 @@ impl Counterexample {
                 locations: [registers.locations, runs.output.registers.locations],
                 output: functions[1],
             };
-            runs.cause(&blame.needs)
+            runs.cause(&blame.needs, blame.lost.is_some())
         });
+        let (cause, maker) = cause.unzip();
         let (culprit, cause) = cause.unzip();
         let [observed_before, observed_after] = difference.origins;
         let exec = InitialValue {
@@ -207,6 +214,11 @@ impl Counterexample {
             last_writer: blame.last_writer,
             culprit: culprit.or(blame.culprit).or(observed_after),
             cause,
+            maker: maker.unwrap_or_else(|| blame.needs.last()?.maker),
+            lost: match blame.lost {
+                Some(Cell::Register(loc)) => loc.physical(),
+                _ => None,
+            },
             initial: std::iter::once(exec).chain(initial).collect(),
             state: state.clone(),
         }
@@ -288,6 +300,7 @@ fn blame_for(runs: &Lockstep<'_>, wrong: &WrongValue, lane: usize) -> Option<Bla
             before,
             expected,
             original: right.cell(),
+            maker: right.maker(),
         };
         blame.needs.insert(0, observed);
     }

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::log::{Application, Log};
 use super::shared::Byte;
 use crate::Contract;
-use crate::program::{Claims, Event, EventKind, Pair, Program, Step};
+use crate::program::{Claims, Event, EventKind, Pair, Place, Program, Step};
 use crate::semantics::Symbol;
 
 /// Whether two accesses of the run overlap although a pass may have known from LLVM IR that they do not.
@@ -34,6 +34,20 @@ pub(super) fn breaks_claims(input: &Log) -> bool {
                 .insert((lane, ours, is_store))
         });
         is_broken
+    })
+}
+
+/// Whether the run has read an ordinary virtual register in a lane that was off. LLVM IR has no value there.
+pub(super) fn reads_inactive_lane(input: &Function, log: &Log) -> bool {
+    let reads_one_lane = |instr: &Instr| {
+        let source = instr.reg(OpName::Src0).and_then(|source| source.reg.virt());
+        matches!(instr.opcode, op::V_READLANE_B32 | op::V_READFIRSTLANE_B32)
+            && source.is_some_and(|reg| !input[reg].wwm)
+    };
+    log.records.iter().any(|record| {
+        let mut lanes = record.reads.iter().filter_map(|read| read.lane);
+        lanes.any(|lane| record.exec >> lane & 1 == 0)
+            && record.origin.is_some_and(|at| reads_one_lane(&input[at]))
     })
 }
 
@@ -124,8 +138,22 @@ pub(super) fn doubt_about_pass(
     };
     let has =
         |opcodes: &[_]| (functions[0].instrs()).any(|(_, instr)| opcodes.contains(&instr.opcode));
+    let [ours, theirs] = functions.map(|function| {
+        let asks =
+            |(_, instr): &(_, &Instr)| matches!(instr.opcode, op::SI_PS_LIVE | op::SI_LIVE_MASK);
+        function.instrs().filter(asks).count()
+    });
+    if theirs < ours && theirs > 0 {
+        return Some("the pass merged two tests for helper lanes, which have no model");
+    }
+    // A strict mode takes in whatever feeds it.
+    let may_feed = |(_, event): (_, &Event)| {
+        let is_vector = |(place, _): &(Place, _)| pair.input.locations.is_vector(place.loc());
+        event.kind == EventKind::CrossLane || event.results.iter().any(is_vector)
+    };
     if contract.does(Job::ExecModes)
-        && (has(&[op::SI_LIVE_MASK]) || has_cross_lane_events && has(&[op::STRICT_WWM]))
+        && (has(&[op::SI_LIVE_MASK])
+            || has(&[op::STRICT_WWM, op::STRICT_WQM]) && events(&pair.input).any(may_feed))
     {
         return Some("the difference may come from lanes that the pass was free to turn on or off");
     }
@@ -166,6 +194,7 @@ fn accesses_before_barriers(function: &Function) -> Vec<[usize; 2]> {
         op::INLINEASM => (instr.operands.get(1).and_then(Operand::as_imm))
             .is_some_and(|bits| bits & ASSEMBLY_MAY_STORE == 0),
         _ if instr.is(OpFlags::EXP) => true,
+        _ if instr.is(OpFlags::MIMG | OpFlags::MTBUF) => !instr.is(OpFlags::MAY_STORE),
         opcode => !opcode.is_known() && !opcode.is_dual_issue() || has_scalar_flat_base(instr),
     };
     let (mut counts, mut found) = ([0; 2], Vec::new());

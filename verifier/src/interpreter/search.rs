@@ -8,7 +8,7 @@ use laneproof_mir::{Function, Instr, Job, OpFlags};
 
 use super::compare::{Difference, Lockstep, Outcome, Subject};
 use super::counterexample::Counterexample;
-use super::doubt::{breaks_claims, doubt, doubt_about_pass, keep_order};
+use super::doubt::{breaks_claims, doubt, doubt_about_pass, keep_order, reads_inactive_lane};
 use super::leniency;
 use super::log::Log;
 use super::machine::{Machine, Stop};
@@ -73,6 +73,13 @@ impl<'a> Search<'a> {
             return Finding::Inconclusive(why);
         }
         let state = difference.state.clone();
+        if self.options.contract.allocates
+            && reads_inactive_lane(self.functions[0], &log_of_input(self.pair, &state))
+        {
+            return Finding::Inconclusive(
+                "the input reads a lane that is off, which a spill or a copy need not keep",
+            );
+        }
         let found = || {
             let mut steps = self
                 .pair
@@ -143,15 +150,7 @@ impl<'a> Search<'a> {
         if !may_reorder || keep_order(self.functions, is_access) {
             return false;
         }
-        let mut input = Machine::new(
-            pair,
-            Side::Input,
-            state,
-            fuel(&pair.input),
-            Some(Log::default()),
-        );
-        while matches!(input.advance(), Stop::Event(_) | Stop::Branch { .. }) {}
-        input.registers.log.as_ref().is_some_and(breaks_claims)
+        breaks_claims(&log_of_input(pair, state))
     }
 
     /// The pair with an output that keeps what its flags deny, if that still differs from the input on this state.
@@ -265,6 +264,18 @@ pub(super) fn fuel(program: &Program) -> u64 {
         .map(|block| block.steps.len() + 1)
         .sum();
     2_000 + 16 * steps as u64
+}
+
+fn log_of_input(pair: &Pair, state: &WaveState) -> Log {
+    let mut input = Machine::new(
+        pair,
+        Side::Input,
+        state,
+        fuel(&pair.input),
+        Some(Log::default()),
+    );
+    while matches!(input.advance(), Stop::Event(_) | Stop::Branch { .. }) {}
+    input.registers.log.unwrap_or_default()
 }
 
 /// Runs with logs, and keeps a difference only if it does not rest on made-up values.

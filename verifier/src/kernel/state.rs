@@ -27,7 +27,7 @@ type Branch = [Option<Rc<Leaf>>; FANOUT];
 
 #[derive(Clone, Default)]
 pub(crate) struct State {
-    branches: Vec<Option<Rc<Branch>>>,
+    branches: Rc<Vec<Option<Rc<Branch>>>>,
     /// The program that it belongs to and the cut point that this ran from, which name what an omitted location holds.
     pub(super) owner: Option<(Side, CutId)>,
 }
@@ -73,30 +73,45 @@ impl State {
 
     pub(crate) fn set(&mut self, loc: Loc, value: Value) {
         let (branch, leaf, cell) = path(loc);
-        if self.branches.len() <= branch {
-            self.branches.resize(branch + 1, None);
+        let branches = Rc::make_mut(&mut self.branches);
+        if branches.len() <= branch {
+            branches.resize(branch + 1, None);
         }
-        let branch = Rc::make_mut(self.branches[branch].get_or_insert_default());
+        let branch = Rc::make_mut(branches[branch].get_or_insert_default());
         Rc::make_mut(branch[leaf].get_or_insert_with(|| Rc::new([UNWRITTEN; FANOUT])))[cell] =
             value;
+    }
+
+    /// The leaves of one branch that the two states do not share, each with its first location.
+    fn unshared_leaves<'a>(
+        &'a self,
+        other: &'a Self,
+        index: usize,
+    ) -> impl Iterator<Item = (usize, [&'a Leaf; 2])> {
+        let branches = [self.branch(index), other.branch(index)];
+        let count = if shared(branches[0], branches[1]) {
+            0
+        } else {
+            FANOUT
+        };
+        let [ours, theirs] = branches
+            .map(|branch| branch.map_or(&const { [const { None }; FANOUT] }, |branch| &**branch));
+        let leaves = ours.iter().zip(theirs).take(count).enumerate();
+        let cells = |leaf: &'a Option<Rc<Leaf>>| leaf.as_deref().unwrap_or(&[UNWRITTEN; FANOUT]);
+        leaves
+            .filter(|(_, (ours, theirs))| !shared(ours.as_ref(), theirs.as_ref()))
+            .map(move |(leaf, (ours, theirs))| {
+                (
+                    (index * FANOUT + leaf) * FANOUT,
+                    [cells(ours), cells(theirs)],
+                )
+            })
     }
 
     /// Visits the locations for which the two states have different entries, in order.
     pub(crate) fn differences(&self, other: &Self, mut visit: impl FnMut(Loc)) {
         for branch in 0..self.branches.len().max(other.branches.len()) {
-            let (ours, theirs) = (self.branch(branch), other.branch(branch));
-            if shared(ours, theirs) {
-                continue;
-            }
-            for leaf in 0..FANOUT {
-                let [ours, theirs] =
-                    [ours, theirs].map(|branch| branch.and_then(|branch| branch[leaf].as_ref()));
-                if shared(ours, theirs) {
-                    continue;
-                }
-                let [ours, theirs] =
-                    [ours, theirs].map(|leaf| leaf.map_or(&[UNWRITTEN; FANOUT], |leaf| &**leaf));
-                let first = (branch * FANOUT + leaf) * FANOUT;
+            for (first, [ours, theirs]) in self.unshared_leaves(other, branch) {
                 (0..FANOUT)
                     .filter(|&cell| ours[cell] != theirs[cell])
                     .for_each(|cell| visit(Loc((first + cell) as u32)));
@@ -107,8 +122,11 @@ impl State {
 
 impl PartialEq for State {
     fn eq(&self, other: &Self) -> bool {
-        let mut same = true;
-        self.differences(other, |_| same = false);
-        same
+        let count = self.branches.len().max(other.branches.len());
+        Rc::ptr_eq(&self.branches, &other.branches)
+            || (0..count).all(|branch| {
+                self.unshared_leaves(other, branch)
+                    .all(|(_, [ours, theirs])| ours == theirs)
+            })
     }
 }

@@ -265,6 +265,14 @@ impl Terms {
 
     /// The value as the lanes in which `lanes` is set see it. Its bits do not depend on what undefined lanes once held.
     pub(crate) fn view(&mut self, lanes: Term, value: Value) -> Value {
+        self.views.get((lanes, value)).unwrap_or_else(|| {
+            let seen = self.view_anew(lanes, value);
+            self.views.insert((lanes, value), seen);
+            seen
+        })
+    }
+
+    fn view_anew(&mut self, lanes: Term, value: Value) -> Value {
         let defined = self.view_defined(lanes, value.defined);
         let lanes = match self.width(defined) {
             _ if defined == Term::FALSE => return self.undefined(self.width(value.bits)),

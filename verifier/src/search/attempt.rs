@@ -74,9 +74,8 @@ impl<'a> Setting<'a> {
     fn new(pair: &'a Pair, product: &'a Product, effort: Effort) -> Self {
         let mut lifetimes = Default::default();
         if product.has_joins() {
-            lifetimes = Side::BOTH.map(|side| {
-                Lifetimes::new(pair.program(side), product, side, !effort.is_thorough())
-            });
+            lifetimes =
+                Side::BOTH.map(|side| Lifetimes::new(pair.program(side), product, side, effort));
         }
         let exec = pair.input.locations.exec();
         let mut scanned = Vec::new();

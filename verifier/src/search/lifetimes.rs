@@ -2,6 +2,7 @@
 
 use laneproof_mir::BlockId;
 
+use super::attempt::Effort;
 use super::product::Product;
 use crate::flow::Flow;
 use crate::kernel::CutId;
@@ -15,18 +16,14 @@ use crate::program::{Loc, Meaning, Program, Side, Touch};
 pub(super) struct Lifetimes {
     /// The first cut point and the one after the last.
     spans: Vec<(u32, u32)>,
-    /// For each cut point, the locations that LLVM calls live, other than physical vectors.
+    /// For each cut point, the locations that LLVM calls live, other than physical vectors. A quick attempt on a
+    /// function without loops lists no vector.
     pub(super) live_ins: Vec<Vec<Loc>>,
 }
 
 impl Lifetimes {
-    /// Without `ends_loop_locals`, a loop's own registers live through it too.
-    pub(super) fn new(
-        program: &Program,
-        product: &Product,
-        side: Side,
-        ends_loop_locals: bool,
-    ) -> Self {
+    /// In a thorough attempt, a loop's own registers live through it too.
+    pub(super) fn new(program: &Program, product: &Product, side: Side, effort: Effort) -> Self {
         let nodes = product
             .nodes
             .iter()
@@ -37,7 +34,11 @@ impl Lifetimes {
             cfg: &product.cfg,
             nodes,
         };
-        let live_ins = flow.live_ins(|loc| loc.physical().is_none_or(|reg| !reg.is_vector()));
+        let needs_vectors =
+            effort.follows_copies() || product.ids().any(|node| product.latch(node).is_some());
+        let live_ins = flow.live_ins(|loc| {
+            !program.locations.is_vector(loc) || needs_vectors && loc.physical().is_none()
+        });
         let mut spans = vec![(0, 0); program.locations.count()];
         for node in flow.ids() {
             flow.touches(node, |touch, place| {
@@ -55,7 +56,7 @@ impl Lifetimes {
             Some(*last)
         };
         let last_latches: Vec<_> = latches.iter().scan(None, so_far).collect();
-        if ends_loop_locals && latches.iter().any(Option::is_some) {
+        if !effort.is_thorough() && latches.iter().any(Option::is_some) {
             for (header, locals) in (0..).map(BlockId).zip(flow.loop_locals(&live_ins)) {
                 locals
                     .iter()

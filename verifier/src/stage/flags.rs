@@ -1,6 +1,6 @@
 //! Makes undefined what a function's own flags say holds nothing: a register that is no live-in, a `dead` def, a
-//! `killed` vector register, and a def that the opcode does not perform of a register that is not live. That is in the
-//! active lanes only.
+//! `killed` vector register, and a def that the opcode does not perform, of half a VGPR or of a register that is not live.
+//! That is in the active lanes only.
 //!
 //! Later passes take the flags at their word, so this is done to the output as to the input. A register that
 //! is merely not read again keeps its value in every lane.
@@ -12,41 +12,56 @@ use laneproof_mir::{
     op,
 };
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Decoded, Pending};
-use crate::program::{Exit, Origin, Program, Step};
+use crate::program::{Exit, Origin, Place, Program, Step};
 
-/// Steps by instruction, and by whether they go after it.
-type Insertions = FxHashMap<(Origin, bool), Vec<Step>>;
+/// For each instruction, the places that hold nothing before it, and after it.
+#[derive(Default)]
+struct Insertions(FxHashMap<Origin, [SmallVec<[Place; 2]>; 2]>);
 
-fn insert(program: &mut Program, mut extra: Insertions) {
-    if extra.is_empty() {
-        return;
+impl Insertions {
+    fn deny(&mut self, at: InstrRef, is_after: bool, places: impl IntoIterator<Item = Place>) {
+        for place in places {
+            self.0.entry(Some(at)).or_default()[usize::from(is_after)].push(place);
+        }
     }
-    for block in &mut program.blocks {
-        let mut steps = std::mem::take(&mut block.steps).into_iter().peekable();
-        while let Some((origin, step)) = steps.next() {
-            let mut around = |after| {
-                extra
-                    .remove(&(origin, after))
-                    .into_iter()
-                    .flatten()
-                    .map(move |step| (origin, step))
-            };
-            block.steps.extend(around(false));
-            block.steps.push((origin, step));
-            // A terminator's defs may still feed its own branch.
-            let is_last = match steps.peek() {
-                Some((next, _)) => *next != origin,
-                None => match block.exit {
-                    Exit::Branch { origin: next, .. } => next != origin,
-                    Exit::Jump(_) => true,
-                    Exit::End => false,
-                },
-            };
-            block
-                .steps
-                .extend(is_last.then(|| around(true)).into_iter().flatten());
+
+    fn insert(mut self, program: &mut Program) {
+        for block in &mut program.blocks {
+            let (mut added, mut end) = (Vec::new(), 0);
+            for steps in block.steps.chunk_by(|a, b| a.0 == b.0) {
+                let (origin, start) = (steps[0].0, end);
+                end += steps.len();
+                let Some([before, after]) = self.0.get_mut(&origin) else {
+                    continue;
+                };
+                added.extend(before.drain(..).map(|place| (start, origin, place)));
+                // A terminator's defs may still feed its own branch.
+                let is_over = end < block.steps.len()
+                    || match block.exit {
+                        Exit::Branch { origin: next, .. } => next != origin,
+                        Exit::Jump(_) => true,
+                        Exit::End => false,
+                    };
+                if is_over {
+                    added.extend(after.drain(..).map(|place| (end, origin, place)));
+                }
+            }
+            // The new steps go to the end, and are swapped down to their positions, the last first.
+            let mut old = block.steps.len();
+            block.steps.reserve_exact(added.len());
+            let denials = added
+                .iter()
+                .map(|&(_, origin, place)| (origin, Step::Deny(place)));
+            block.steps.extend(denials);
+            for (earlier, &(position, origin, place)) in added.iter().enumerate().rev() {
+                (position..old)
+                    .rev()
+                    .for_each(|index| block.steps.swap(index, index + earlier + 1));
+                (block.steps[position + earlier], old) = ((origin, Step::Deny(place)), position);
+            }
         }
     }
 }
@@ -103,6 +118,10 @@ fn apply_kills(
     extra: &mut Insertions,
 ) -> bool {
     let mut is_contradicted = false;
+    let mut operands = function[block].instrs.iter().flat_map(Instr::regs);
+    if !operands.any(|operand| operand.is_kill() && operand.reg.phys().is_some()) {
+        return false;
+    }
     let liveins = function[block]
         .successors
         .iter()
@@ -137,10 +156,16 @@ fn apply_kills(
             .uses()
             .filter(|operand| operand.is_kill() && function.tracks_reg_liveness);
         for reg in killed.filter_map(|operand| operand.reg.phys()) {
-            let pieces = if reg.size() == 1 {
-                vec![reg]
-            } else {
-                reg.dwords().collect()
+            let writes_half = instr
+                .defs()
+                .any(|def| def.reg.phys().is_some_and(|def| def.size() == 1));
+            let pieces: SmallVec<[_; 4]> = match reg.size() {
+                1 => smallvec![reg],
+                _ if writes_half && reg.is_vector() => reg
+                    .dwords()
+                    .flat_map(|dword| [dword.lo16(), dword.hi16()])
+                    .collect(),
+                _ => reg.dwords().collect(),
             };
             let ended = pieces
                 .into_iter()
@@ -166,10 +191,7 @@ fn apply_kills(
                             && !callee_saved.overlaps(piece)
                     }
                 });
-            extra
-                .entry((Some(InstrRef { block, index }), true))
-                .or_default()
-                .extend(ended.map(|piece| Step::Deny(piece.into())));
+            extra.deny(InstrRef { block, index }, true, ended.map(Place::from));
         }
         if !is_under_one_exec {
             overwritten = UnitSet::new();
@@ -231,10 +253,9 @@ pub(super) fn apply(
                 let unset = reg
                     .dwords()
                     .filter(|&dword| is_free(dword) && !live.overlaps(dword) && !is_read(dword));
-                extra
-                    .entry((Some(at), false))
-                    .or_default()
-                    .extend(unset.map(|dword| Step::Deny(dword.into())));
+                extra.deny(at, false, unset.map(Place::from));
+                let is_undefined_half = reg.size() == 1 && reg.is_vector() && !is_read(reg);
+                extra.deny(at, false, is_undefined_half.then(|| reg.into()));
             }
         }
         for def in dead_defs(instr) {
@@ -243,8 +264,7 @@ pub(super) fn apply(
                 .phys()
                 .is_none_or(|reg| is_free(reg) && !callee_saved.overlaps(reg))
             {
-                let steps = extra.entry((Some(at), true)).or_default();
-                steps.extend(side.program.locations.operand(def).map(Step::Deny));
+                extra.deny(at, true, side.program.locations.operand(def));
             }
         }
         instr
@@ -275,7 +295,7 @@ pub(super) fn apply(
             &mut extra,
         )
     });
-    insert(&mut side.program, extra);
+    extra.insert(&mut side.program);
     if function.tracks_reg_liveness {
         let mut unset = mentioned.clone();
         function

@@ -150,6 +150,9 @@ fn check_objects(
     after: &Function,
     transition: Transition,
 ) -> Result<(), Obstacle> {
+    if before.frame.objects.is_empty() {
+        return Ok(());
+    }
     let addressed = |function: &Function| -> FxHashSet<FrameIndex> {
         let instrs = function
             .instrs()
@@ -217,10 +220,12 @@ fn check_frame_registers(
     let needs_descriptor = !after.subtarget.uses_flat_scratch()
         && (!info.is_entry_function || after.instrs().any(is_used));
     let descriptor = Some(info.scratch_rsrc_reg).filter(|_| needs_descriptor);
+    let defs = after.instrs().flat_map(|(_, instr)| instr.defs());
+    let written: UnitSet = defs.filter_map(|def| def.reg.phys()).collect();
     let writer = |function: &Function, reg: PhysReg| {
-        // A call's mask can make the base pointer one of the callee-saved registers that are saved and restored.
-        let may_be_restored =
-            transition.does(Pending::SGPR_SAVES) && after.base_pointer() == Some(reg);
+        // A call's mask can make either pointer one of the callee-saved registers that are saved and restored.
+        let may_be_restored = transition.does(Pending::SGPR_SAVES)
+            && (after.base_pointer() == Some(reg) || info.frame_offset_reg == reg);
         let writes = |instr: &Instr, index: usize| {
             let def = instr.operands[index]
                 .as_reg()
@@ -243,7 +248,7 @@ fn check_frame_registers(
     for reg in regs
         .into_iter()
         .flatten()
-        .filter(|_| !std::ptr::eq(before, after))
+        .filter(|&reg| written.overlaps(reg) && !std::ptr::eq(before, after))
     {
         if let Some(at) = writer(after, reg).filter(|_| writer(before, reg).is_none()) {
             let message = format!(

@@ -62,6 +62,14 @@ pub(super) fn kind(instr: &Instr) -> String {
     )
 }
 
+/// What a vector operation takes its sources for, which is all that decides the meaning of their modifiers.
+pub(super) fn source_kind(instr: &Instr) -> &'static str {
+    match instr.opcode.stem().rsplit('_').next() {
+        Some("F16" | "F32") => "vector float",
+        _ => "vector integer",
+    }
+}
+
 /// What an instruction has besides its opcode and its registers' numbers.
 pub(super) fn traits(function: &Function, instr: &Instr) -> BTreeSet<&'static str> {
     let is_set = |name| instr.imm(name).is_some_and(|bits| bits != 0);

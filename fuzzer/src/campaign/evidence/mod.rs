@@ -7,12 +7,13 @@
 
 mod kinds;
 mod steps;
+mod values;
 
 use laneproof_driver::check::{Outcome, brief};
-use laneproof_mir::{Cfg, Function, Instr, InstrRef, OpFlags, PhysReg, Traits};
-use laneproof_verifier::{Counterexample, Refutation};
+use laneproof_mir::{Cfg, Function, Instr, InstrRef, OpFlags, Traits};
+use laneproof_verifier::Refutation;
 
-use super::symptom::{Fingerprint, generalized, pass_at_fault};
+use super::symptom::{Fingerprint, pass_at_fault};
 use kinds::kind;
 use steps::{Alignment, Deed, Step};
 
@@ -41,24 +42,6 @@ fn is_allocation(outcome: &Outcome) -> bool {
         .passes
         .iter()
         .any(|pass| pass.name().contains("regalloc") || pass.name() == "virtregrewriter")
-}
-
-/// An allocator adds spills and copies everywhere, so only where one stands tells its bugs apart.
-fn placement(output: &Function, step: &Step, difference: &Counterexample) -> Option<String> {
-    let (earlier, later) = output[step.at.block].instrs.split_at(step.at.index);
-    let is_on_edge =
-        later.iter().any(Instr::writes_exec) && !earlier.iter().any(Instr::writes_exec);
-    let verb = if output[step.at]
-        .opcode
-        .spill()
-        .is_some_and(|spill| !spill.is_save)
-    {
-        "reload"
-    } else {
-        "save or copy"
-    };
-    let explained = difference.cause.as_deref().map(generalized);
-    explained.or_else(|| is_on_edge.then(|| format!("{verb} before a write of exec")))
 }
 
 /// The smallest step behind a refutation.
@@ -102,47 +85,21 @@ pub fn what_changed(outcome: &Outcome) -> Option<String> {
 
 /// Where a wait is missing. The instruction that needs it could be any, so its surroundings say more.
 fn gap(output: &Function, at: InstrRef) -> String {
-    let previous = output[at.block].instrs[..at.index]
-        .iter()
-        .rfind(|instr| !instr.opcode.has(Traits::WAIT));
+    let earlier = output[at.block].instrs[..at.index].iter().rev();
     let has_no_operands = |instr: &&Instr| {
         instr
             .explicit_operands()
             .iter()
             .all(|operand| operand.as_reg().is_none())
     };
-    match previous
-        .filter(|instr| instr.is(OpFlags::MUBUF | OpFlags::FLAT))
-        .filter(has_no_operands)
-    {
+    let cache_operations = earlier
+        .filter(|instr| !instr.opcode.has(Traits::WAIT))
+        .take_while(|instr| instr.is(OpFlags::MUBUF | OpFlags::FLAT) && has_no_operands(instr));
+    match cache_operations.last() {
         Some(cache_operation) => format!("after {}", cache_operation.opcode.stem().to_lowercase()),
         None if Cfg::new(output).loops(at.block).next().is_some() => "in a loop".to_owned(),
         None => format!("before {}", kind(&output[at])),
     }
-}
-
-/// What is lost, if that is more than an operand.
-fn victim(input: &Function, difference: &Counterexample) -> Option<&'static str> {
-    let reg = PhysReg::from_name(difference.register.trim_start_matches('$'));
-    let observer = difference.observed_before.map(|at| &input[at]);
-    let is_promised = |reg: PhysReg| {
-        observer.is_some_and(|instr| {
-            let mut named = instr.regs().filter_map(|operand| operand.reg.phys());
-            instr.is(OpFlags::RETURN) && !named.any(|named| named.overlaps(reg))
-        })
-    };
-    Some(match reg {
-        _ if difference
-            .wrong_lanes
-            .is_some_and(|lanes| lanes & difference.exec == 0) =>
-        {
-            "inactive lanes"
-        }
-        Some(reg) if reg == input.info.stack_ptr_offset_reg => "stack pointer",
-        Some(reg) if reg == input.info.frame_offset_reg => "frame pointer",
-        Some(reg) if !reg.overlaps(PhysReg::EXEC) && is_promised(reg) => "callee-saved register",
-        _ => return None,
-    })
 }
 
 /// The name of the bug behind a failure. A crash is named by its message alone.
@@ -153,26 +110,23 @@ pub fn cause(outcome: &Outcome) -> String {
     };
     let at = blamed(refutation);
     let step = match refutation {
-        Refutation::Value(difference) => {
-            let victim = victim(&pair.before, difference);
-            let step = smallest_step(outcome).and_then(|step| match is_allocation(outcome) {
-                true => placement(&pair.after, &step, difference)
-                    .or(victim.map(|_| "the choice of a register".to_owned())),
-                false => Some(step.words),
-            });
-            Some(
-                step.unwrap_or(VAGUE.to_owned())
-                    + &victim
-                        .map(|victim| format!(", {victim}"))
-                        .unwrap_or_default(),
-            )
-        }
+        Refutation::Value(difference) => values::describe(outcome, pair, difference),
         Refutation::Illegal(_) if at.is_none() => Some("the frame".to_owned()),
         // What is wrong in these two is that the pass has done nothing.
         Refutation::Wait(_) => at.map(|at| gap(&pair.after, at)),
         // A hazard's rule names both of its instructions.
         Refutation::Hazard(_) => Some("left open".to_owned()),
         // A rule says most of it, so what the step was for, or which instruction has a new operand, does not count.
+        // An allocator changes every instruction.
+        Refutation::Annotation(_) | Refutation::Illegal(_) if is_allocation(outcome) => {
+            at.map(|at| {
+                let earlier = &pair.after[at.block].instrs[..at.index];
+                match earlier.iter().any(|instr| instr.is(OpFlags::CALL)) {
+                    true => "after a call".to_owned(),
+                    false => format!("at {}", kind(&pair.after[at])),
+                }
+            })
+        }
         Refutation::Annotation(_) | Refutation::Illegal(_) => match smallest_step(outcome) {
             Some(step) if step.deed == Deed::Rewired => Some("another operand".to_owned()),
             Some(step) => step.words.split(" for ").next().map(str::to_owned),

@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use laneproof_driver::check::{Pair, brief};
-use laneproof_mir::{Function, Instr, InstrRef, Operand, PhysReg, Reg, VirtReg, op};
+use laneproof_mir::{Function, Instr, InstrRef, OpFlags, Operand, PhysReg, Reg, VirtReg, op};
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
-use super::kinds::{kind, traits};
+use super::kinds::{kind, source_kind, traits};
 use crate::generate::result_type;
 
 /// The most kinds of step that a pass may have taken, for all of them to count as one.
@@ -154,6 +154,8 @@ impl<'a> Alignment<'a> {
         });
         let mut words = vec![if is_alike {
             kind(new)
+        } else if new.is(OpFlags::SDWA) && old.is(OpFlags::VALU) {
+            format!("{} to sdwa", source_kind(old))
         } else {
             format!("{} to {}", kind(old), kind(new))
         }];
@@ -237,6 +239,20 @@ impl<'a> Alignment<'a> {
             .or_else(|| nearby().find(|old| old.opcode.stem() == new.opcode.stem()))
         {
             return step(self.rewriting(old, new), Some(old));
+        }
+        // A new constant only serves the instruction that reads it.
+        let reads = |&(_, user): &(_, &Instr)| {
+            user.uses()
+                .any(|used| Some(used.reg) == def && used.reg.virt().is_some())
+        };
+        if new.is(OpFlags::MOVE_IMM)
+            && new.uses().all(|used| used.is_implicit())
+            && let Some(distance) = self.instrs[1][position + 1..].iter().position(reads)
+            && let Some(served) = self
+                .step(position + 1 + distance)
+                .filter(|step| step.deed == Deed::Rewritten)
+        {
+            return Some(served);
         }
         let replaced = nearby().next().map(|old| {
             match traits(self.functions[0], old).contains("frame index")

@@ -103,7 +103,13 @@ pub(super) fn collect(subject: &Subject<'_>, overwrites: &Overwrites) -> Events 
         overwrites,
         physical,
         lane_tracks,
-        events: Vec::new(),
+        events: Vec::with_capacity(
+            4 * function
+                .blocks
+                .iter()
+                .map(|block| block.instrs.len())
+                .sum::<usize>(),
+        ),
         block: BlockId::ENTRY,
     };
     for block in function
@@ -115,18 +121,34 @@ pub(super) fn collect(subject: &Subject<'_>, overwrites: &Overwrites) -> Events 
             collector.read(at, index);
         }
     }
-    let mut events = collector.events;
-    let mut has_claim = vec![false; regs.len()];
-    events.iter().for_each(|event| {
-        has_claim[event.track as usize] |= matches!(event.action, Action::Claim(_))
-    });
-    events.retain(|event| has_claim[event.track as usize]);
-    events.sort_by_key(|event| event.track);
     Events {
-        events,
+        events: by_track(&collector.events, regs.len()),
         regs,
         first_lane_track,
     }
+}
+
+/// A counting sort, which leaves out the tracks without a claim.
+fn by_track(events: &[Event], tracks: usize) -> Vec<Event> {
+    let (mut next, mut has_claim) = (vec![0u32; tracks], vec![false; tracks]);
+    for event in events {
+        next[event.track as usize] += 1;
+        has_claim[event.track as usize] |= matches!(event.action, Action::Claim(_));
+    }
+    let mut total = 0;
+    for (count, &has_claim) in next.iter_mut().zip(&has_claim) {
+        total += std::mem::replace(count, total) * u32::from(has_claim);
+    }
+    let mut sorted = events[..total as usize].to_vec();
+    for event in events
+        .iter()
+        .filter(|event| has_claim[event.track as usize])
+    {
+        let next = &mut next[event.track as usize];
+        sorted[*next as usize] = *event;
+        *next += 1;
+    }
+    sorted
 }
 
 fn registers(instr: &Instr) -> impl Iterator<Item = (usize, &RegOperand)> + Clone {
@@ -199,7 +221,7 @@ impl Collector<'_> {
 
     fn block(&mut self, block: BlockId) {
         self.block = block;
-        let instrs = &self.subject.function[block].instrs;
+        let (instrs, pinned) = (&self.subject.function[block].instrs, self.subject.pinned);
         let mut bundle_start = (0, 0);
         for (index, instr) in instrs.iter().enumerate() {
             let (at, continues) = (
@@ -211,7 +233,10 @@ impl Collector<'_> {
             }
             if counts(instr) {
                 if instr.opcode != op::PHI {
-                    (0..instr.operands.len()).for_each(|operand| self.read(at, operand));
+                    let is_tracked = |reg: Reg| reg.phys().is_none_or(|reg| !pinned.covers(reg));
+                    let uses = registers(instr)
+                        .filter(|(_, operand)| operand.is_use() && is_tracked(operand.reg));
+                    uses.for_each(|(operand, _)| self.read(at, operand));
                     if !instr.bundled && !continues {
                         self.kills(at, instr);
                     }

@@ -5,10 +5,11 @@
 
 use std::collections::VecDeque;
 
-use laneproof_mir::{Function, Instr, InstrRef, OpFlags, Unit, op};
+use laneproof_mir::{Function, Instr, InstrRef, Job, OpFlags, PhysReg, Unit, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::finding::{Finding, Rule};
+use crate::Contract;
 
 /// A block's position and a physical unit, or nothing for a virtual register.
 type Place = Option<(usize, Unit)>;
@@ -28,10 +29,11 @@ struct Undefined {
 pub(super) fn first_unexcused<'a>(
     before: (&Function, &[Finding]),
     after: (&Function, &'a [Finding]),
-    allocates: bool,
+    contract: &Contract,
     is_late: bool,
 ) -> Option<&'a Finding> {
     (after.1.iter()).find(|finding| finding.rule != Rule::PartlyUndefinedRead)?;
+    let allocates = contract.allocates;
     let [ours, theirs] =
         [before.0, after.0].map(|function| function.blocks.iter().map(|block| block.number));
     let same_blocks = ours.eq(theirs);
@@ -58,7 +60,7 @@ pub(super) fn first_unexcused<'a>(
         .collect();
     let mut credit = FxHashMap::<(Place, bool), usize>::default();
     let mut tainted = FxHashSet::default();
-    let [is_spent, is_kept] = kept_flags([before, after], |finding| places(finding, finding.at));
+    let [is_spent, is_kept] = kept_flags([before, after]);
     for (finding, is_spent) in before.1.iter().zip(is_spent) {
         let is_undef = before.0[finding.at].operands[finding.operand]
             .as_reg()
@@ -107,16 +109,33 @@ pub(super) fn first_unexcused<'a>(
         let reg = after.0[finding.at].operands[finding.operand].as_phys();
         reg.is_some_and(|reg| reg.is_vector() && reg.size() == 1)
     };
+    let twins = |finding: &Finding| {
+        let flagged = &after.0[finding.at];
+        let is_same = move |instr: &Instr| {
+            (instr.opcode, &instr.operands) == (flagged.opcode, &flagged.operands)
+        };
+        (before.0.instrs()).filter_map(move |(at, instr)| is_same(instr).then_some(at))
+    };
     // A VGPR with one live half is saved whole, although the input has ended the other half's life.
     let is_half_saved = |finding: &Finding| {
-        let flagged = &after.0[finding.at];
         let is_save = |at| partial_reads.contains(&at) && after.0[at].is(OpFlags::MAY_STORE);
         is_half(finding)
             && finding.reader.is_some_and(is_save)
-            && before.0.instrs().any(|(at, instr)| {
-                block(at) == block(finding.at)
-                    && (instr.opcode, &instr.operands) == (flagged.opcode, &flagged.operands)
-            })
+            && twins(finding).any(|at| block(at) == block(finding.at))
+    };
+    // A block lists a whole register as live-in although the input leaves a part of it undefined on one path.
+    let may_be_undefined_part = |finding: &Finding| {
+        let is_wider = |read: PhysReg| {
+            read.is_vector()
+                && finding
+                    .units()
+                    .all(|unit| read.units().any(|own| own == unit))
+                && read.size() as usize > finding.units().count()
+        };
+        let reads = finding.reader.into_iter().flat_map(|at| after.0[at].uses());
+        after.0.tracks_reg_liveness
+            && !undefined.blocks.is_empty()
+            && reads.filter_map(|read| read.reg.phys()).any(is_wider)
     };
     let unexcused = new.filter(|finding| {
         let places = places(finding, finding.at);
@@ -125,15 +144,24 @@ pub(super) fn first_unexcused<'a>(
             (Rule::ReadAfterKill | Rule::ReadOfDeadDef, None)
                 if allocates
                     && (is_half(finding)
-                        || finding.reader.is_none_or(|at| partial_reads.contains(&at))) =>
+                        || finding.reader.is_none_or(|at| partial_reads.contains(&at))
+                        || may_be_undefined_part(finding)
+                        || after.0.tracks_reg_liveness
+                            && after.0[finding.at].opcode == op::KILL) =>
             {
+                true
+            }
+            (Rule::MarkerHidesValue, None) if is_half(finding) && after.0.tracks_reg_liveness => {
                 true
             }
             (Rule::ReadAfterKill | Rule::ReadOfDeadDef, None)
                 if is_late
                     && finding.reg.phys().is_some_and(|reg| reg.is_vector())
                     && (finding.reader).is_some_and(|at| {
-                        partial_reads.contains(&at) && may_read_dead_part(&after.0[at], finding)
+                        finding.units().count() == 1
+                            || finding.units().all(|unit| unit.is_high())
+                            || partial_reads.contains(&at)
+                                && may_read_dead_part(&after.0[at], finding)
                     }) =>
             {
                 true
@@ -162,6 +190,15 @@ pub(super) fn first_unexcused<'a>(
             {
                 true
             }
+            (Rule::ImplicitDefHidesValue, None) if twins(finding).next().is_some() => true,
+            // An AGPR that holds a spill is reserved, so live-ins that are worked out anew for merged blocks lack it.
+            (Rule::UndefinedRead, None)
+                if after.0[finding.at].opcode == op::V_ACCVGPR_READ_B32_e64
+                    && after.0.blocks.len() != before.0.blocks.len()
+                    && twins(finding).next().is_some() =>
+            {
+                true
+            }
             // LLVM marks the pieces that nothing reads so, where they are only passed on.
             (Rule::UndefHidesValue, Some(_)) => {
                 !undefined.blocks.is_empty()
@@ -172,7 +209,9 @@ pub(super) fn first_unexcused<'a>(
                     || after.0[finding.at].opcode == op::COPY
                         && after.0[finding.at].operands[0].as_virt().is_some()
             }
-            (Rule::ImplicitDefHidesValue, Some(_)) => undefined.is_copied,
+            (Rule::ImplicitDefHidesValue, Some(_)) => {
+                undefined.is_copied || contract.does(Job::SeparatePieces)
+            }
             (Rule::UndefinedRead, Some(_)) => had_undefined_read,
             _ => places.iter().any(|place| tainted.contains(place)),
         };
@@ -182,12 +221,9 @@ pub(super) fn first_unexcused<'a>(
     unexcused.min_by_key(|finding| finding.rule == Rule::UndefinedRead)
 }
 
-/// For each finding of each side, whether it is a false flag that the other side has too, on the same instruction.
-/// Such a flag is not new, and excuses no other.
-fn kept_flags(
-    sides: [(&Function, &[Finding]); 2],
-    places: impl Fn(&Finding) -> Vec<Place>,
-) -> [Vec<bool>; 2] {
+/// For each finding of each side, whether it is a false flag that the other side has too, on the same instruction,
+/// wherever that has moved. Such a flag is not new, and excuses no other.
+fn kept_flags(sides: [(&Function, &[Finding]); 2]) -> [Vec<bool>; 2] {
     let mut kept = sides.map(|(_, findings)| vec![false; findings.len()]);
     let mut unpaired = FxHashMap::<_, VecDeque<usize>>::default();
     for (side, (function, findings)) in sides.into_iter().enumerate() {
@@ -197,7 +233,7 @@ fn kept_flags(
                 continue;
             }
             let instr = &function[finding.at];
-            let flag = (is_dead, finding.reg, finding.operand, places(finding));
+            let flag = (is_dead, finding.reg, finding.operand, finding.cells);
             let alike = (unpaired.entry((flag, instr.opcode, &instr.operands))).or_default();
             if side == 0 {
                 alike.push_back(index);
@@ -209,7 +245,7 @@ fn kept_flags(
     kept
 }
 
-/// Whether the instruction only moves or marks the register, or reads just a 16-bit half that is dead.
+/// Whether the instruction only moves or marks the register.
 fn may_read_dead_part(reader: &Instr, finding: &Finding) -> bool {
     let is_read = |index: usize| {
         let read = reader.operands[index]
@@ -222,8 +258,7 @@ fn may_read_dead_part(reader: &Instr, finding: &Finding) -> bool {
     };
     let is_spill = reader.is(OpFlags::MAY_STORE)
         && (reader.memory_operands()).any(|access| access.address_space == Some(5));
-    finding.units().count() == 1
-        || is_spill
+    is_spill
         || reader.opcode.stem().contains("_MOV_")
         || reader.opcode == op::COPY
         || !(0..reader.operands.len()).any(is_read)

@@ -97,13 +97,8 @@ pub(crate) fn compare(before: &Function, after: &Function, options: &Options) ->
             .output
             .contains(Pending::COPIES);
     Findings {
-        added: excuses::first_unexcused(
-            (before, &old),
-            (after, new),
-            options.contract.allocates,
-            is_late,
-        )
-        .map(|finding| finding.describe(after)),
+        added: excuses::first_unexcused((before, &old), (after, new), &options.contract, is_late)
+            .map(|finding| finding.describe(after)),
         inherited: Findings::notes(
             old.iter()
                 .filter(is_worth_a_note)

@@ -156,6 +156,10 @@ impl Walk<'_> {
 
     fn writes(&mut self, at: InstrRef, instr: &Instr) {
         let operands = physical(instr);
+        let changes = |(_, operand, _): (_, &RegOperand, _)| operand.is_def() || operand.is_kill();
+        if !operands.clone().any(changes) && !instr.is(OpFlags::CALL) {
+            return;
+        }
         let gives_value = |index| instr.opcode != op::IMPLICIT_DEF && is_real(instr, index);
         let defs = operands.clone().filter(|(_, operand, _)| operand.is_def());
         let real = || {

@@ -42,7 +42,7 @@ struct Rule {
 enum Ends {
     /// After at most so many wait states. The function gives those that a pair of instructions needs.
     After(u8, fn(&Pair) -> u8),
-    /// The same, or sooner once the register has a newer hazard under this rule.
+    /// The same, or sooner for the part of the register that has a newer hazard under this rule.
     AfterLatest(u8, fn(&Pair) -> u8),
     /// When the function says so.
     When(fn(&Pair) -> Next),
@@ -58,6 +58,19 @@ struct Pair<'a> {
     other: PhysReg,
     second: &'a Executed<'a>,
     subtarget: &'a Subtarget,
+}
+
+impl Pair<'_> {
+    /// Whether the second instruction touches only the part of the register that has a newer hazard.
+    fn is_superseded(&self) -> bool {
+        let regs = self
+            .second
+            .instr
+            .regs()
+            .filter_map(|operand| operand.reg.phys());
+        let mut touched = regs.filter(|reg| reg.overlaps(self.reg));
+        self.other != PhysReg::NONE && touched.all(|reg| self.other.contains(reg))
+    }
 }
 
 enum Next {
@@ -138,7 +151,7 @@ pub(super) fn check(code: &Code) -> Found {
             let age = match hazard.rule.ends {
                 Ends::After(most, needed) | Ends::AfterLatest(most, needed) => {
                     let needed = needed(&pair);
-                    if needed > pair.age {
+                    if needed > pair.age && !pair.is_superseded() {
                         let lack = format_args!("with {} of {needed} wait states", pair.age);
                         report(hazard, &pair, at, lack, &mut found);
                     }
@@ -176,8 +189,13 @@ pub(super) fn check(code: &Code) -> Found {
         }
         for hazard in forks {
             if matches!(hazard.rule.ends, Ends::AfterLatest(..)) {
-                (state.0).retain(|old| {
-                    !(std::ptr::eq(old.rule, hazard.rule) && hazard.reg.contains(old.reg))
+                state.0.retain_mut(|old| {
+                    let is_met =
+                        std::ptr::eq(old.rule, hazard.rule) && hazard.reg.overlaps(old.reg);
+                    if is_met {
+                        old.other = hazard.reg;
+                    }
+                    !(is_met && hazard.reg.contains(old.reg))
                 });
             }
             state.add(hazard);

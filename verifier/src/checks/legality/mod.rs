@@ -242,6 +242,12 @@ fn moved_fixed_register(before: &Function, after: &Function) -> Option<Fault> {
             let constraints = instr.assembly_constraints().into_iter();
             let fixed =
                 constraints.filter_map(|(_, operand, own)| own.is_fixed.then_some(operand.reg));
+            // `si-pre-allocate-wwm-regs` does not mark its choice `renamable`.
+            let whole_wave = &function.info.wwm_reserved_regs;
+            let fixed = fixed.filter(|reg| {
+                reg.phys()
+                    .is_none_or(|reg| !whole_wave.iter().any(|own| own.overlaps(reg)))
+            });
             Some((at, instr.operands.first()?, fixed.collect()))
         })
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::Goals;
 use crate::kernel::smtlib;
 use crate::kernel::solver::{self, Answer};
-use crate::kernel::term::{Node, Term};
+use crate::kernel::term::{Node, Samples, Term};
 use crate::semantics::Domain;
 
 /// The cuts to try: how many levels below the shared subterms are kept, and the work Z3 may do.
@@ -73,6 +73,10 @@ impl Goals<'_> {
     }
 
     fn solve_with_cuts(&mut self, given: Term, goal: Term, sides: [Term; 2]) -> bool {
+        if let Some(model) = Samples::falsify(&self.terms, given, goal) {
+            self.models.push(model);
+            return false;
+        }
         for (depth, work) in CUTS {
             let cut = self.cut(given, sides, depth);
             if cut.is_empty() && depth != u32::MAX {

@@ -8,9 +8,10 @@
 //! The six bits of the lane's number come first in the order, which makes fixed masks exact. Newer
 //! atoms come before older ones, so that narrowing EXEC adds one node.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
-use super::{Node, Rule, Term, Terms};
+use super::tables::{Index, Recent};
+use super::{Entry, Node, Rule, Term, Terms};
 use crate::semantics::{BinaryOp, Domain, UnaryOp};
 
 /// The most steps that one operation may take.
@@ -18,7 +19,12 @@ const STEPS: u32 = 4000;
 const FIRST_LANE_LEVEL: u32 = u32::MAX - 6;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Bdd(u32);
+pub(super) struct Bdd(u32);
+
+impl Bdd {
+    /// Stands for a diagram that has not been built.
+    pub(super) const UNKNOWN: Self = Self(u32::MAX);
+}
 
 const NO: Bdd = Bdd(0);
 const YES: Bdd = Bdd(1);
@@ -31,20 +37,32 @@ struct Decision {
     clear: Bdd,
 }
 
-#[derive(Default)]
 pub(super) struct Diagrams {
     /// The nodes after the two leaves.
     decisions: Vec<Decision>,
-    unique: FxHashMap<Decision, Bdd>,
-    choices: FxHashMap<(Bdd, Bdd, Bdd), Bdd>,
-    of_term: FxHashMap<Term, Bdd>,
-    oldest_term: FxHashMap<Bdd, Term>,
-    decided: FxHashMap<(Term, Term), Option<bool>>,
+    unique: Index,
+    choices: Recent<(Bdd, Bdd, Bdd), Bdd>,
+    /// For each diagram, or [`Term::NONE`].
+    oldest_term: Vec<Term>,
+    /// The conjunctions that have taken too many steps.
+    too_costly: FxHashSet<(Bdd, Bdd)>,
     atoms: u32,
     steps_left: u32,
 }
 
 impl Diagrams {
+    pub(super) fn new(cache_size: usize) -> Self {
+        Self {
+            decisions: Vec::new(),
+            unique: Index::default(),
+            choices: Recent::new(2 * cache_size),
+            oldest_term: vec![Term::NONE; 2],
+            too_costly: FxHashSet::default(),
+            atoms: 0,
+            steps_left: 0,
+        }
+    }
+
     fn decision(&self, bdd: Bdd) -> Decision {
         match bdd.0.checked_sub(2) {
             Some(index) => self.decisions[index as usize],
@@ -61,10 +79,14 @@ impl Diagrams {
             return set;
         }
         let decision = Decision { level, set, clear };
-        *self.unique.entry(decision).or_insert_with(|| {
+        let next = self.decisions.len() as u32;
+        let is_it = |index: u32| self.decisions[index as usize] == decision;
+        let index = self.unique.number(decision, next, is_it);
+        if index == next {
             self.decisions.push(decision);
-            Bdd(self.decisions.len() as u32 + 1)
-        })
+            self.oldest_term.push(Term::NONE);
+        }
+        Bdd(index + 2)
     }
 
     fn atom(&mut self) -> Bdd {
@@ -103,7 +125,7 @@ impl Diagrams {
             _ if then == otherwise => return Some(then),
             _ => {}
         }
-        if let Some(&known) = self.choices.get(&(condition, then, otherwise)) {
+        if let Some(known) = self.choices.get((condition, then, otherwise)) {
             return Some(known);
         }
         self.steps_left = self.steps_left.checked_sub(1)?;
@@ -136,13 +158,13 @@ impl Terms {
         if let Some(set) = self.as_const(bit) {
             return Bdd(set as u32);
         }
-        if let Some(&known) = self.diagrams.of_term.get(&bit) {
-            return known;
+        if self.entry(bit).diagram != Bdd::UNKNOWN {
+            return self.entry(bit).diagram;
         }
         let bdd = self
             .diagram_by_structure(bit)
             .unwrap_or_else(|| self.diagrams.atom());
-        self.diagrams.of_term.insert(bit, bdd);
+        self.entries[bit.index()].diagram = bdd;
         bdd
     }
 
@@ -185,17 +207,18 @@ impl Terms {
         if let (Some(given), Some(bit)) = (self.fixed_lanes(given), self.fixed_lanes(bit)) {
             return (given & bit == 0 || given & bit == given).then_some(given & bit != 0);
         }
-        if let Some(&known) = self.diagrams.decided.get(&(given, bit)) {
-            return known;
-        }
         let (lanes, wanted) = (self.diagram(given), self.diagram(bit));
-        let decided = match self.diagrams.choose(lanes, wanted, NO) {
+        if self.diagrams.too_costly.contains(&(lanes, wanted)) {
+            return None;
+        }
+        match self.diagrams.choose(lanes, wanted, NO) {
             Some(both) if both == lanes => Some(true),
-            Some(NO) => Some(false),
-            _ => None,
-        };
-        self.diagrams.decided.insert((given, bit), decided);
-        decided
+            Some(both) => (both == NO).then_some(false),
+            None => {
+                self.diagrams.too_costly.insert((lanes, wanted));
+                None
+            }
+        }
     }
 
     pub(crate) fn implies(&mut self, given: Term, bit: Term) -> bool {
@@ -211,13 +234,14 @@ impl Terms {
             NO => Term::FALSE,
             YES => Term::TRUE,
             bdd => {
-                let known = *self.diagrams.oldest_term.entry(bdd).or_insert(bit);
-                let (old, new) = (self.entry(known), self.entry(bit));
-                if old.scope > new.scope || (old.varying && !new.varying) {
-                    self.diagrams.oldest_term.insert(bdd, bit);
-                    return bit;
+                let known = &mut self.diagrams.oldest_term[bdd.0 as usize];
+                let new = &self.entries[bit.index()];
+                let is_better =
+                    |old: &Entry| old.scope > new.scope || (old.varying && !new.varying);
+                if self.entries.get(known.index()).is_none_or(is_better) {
+                    *known = bit;
                 }
-                known
+                *known
             }
         };
         if known == bit {

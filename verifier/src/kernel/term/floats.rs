@@ -93,6 +93,6 @@ impl Terms {
 
     fn existing(&mut self, op: FloatOp, args: &[Term]) -> Option<Term> {
         let node = self.apply_node(Func::Float(op), args);
-        self.interned.get(&(node, op.result_width())).copied()
+        self.find(node, op.result_width())
     }
 }

@@ -17,6 +17,7 @@ mod lanes;
 mod rule;
 mod sample;
 mod substitute;
+mod tables;
 #[cfg(test)]
 mod tests;
 
@@ -24,12 +25,14 @@ use laneproof_mir::FrameIndex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use bdd::Diagrams;
+use bdd::{Bdd, Diagrams};
 pub(crate) use lanes::Half;
 use rule::Rule;
 pub(crate) use sample::Samples;
+use tables::Index;
+use tables::Recent;
 
-use super::CutId;
+use super::{CutId, Value};
 use crate::program::Loc;
 use crate::semantics::{BinaryOp, Domain, FloatOp, Symbol, UnaryOp, Width, ones, signed};
 
@@ -114,6 +117,8 @@ pub(crate) struct FuncId(u32);
 pub(crate) struct VarId(u32);
 
 const MAX_ARGS: usize = 4;
+/// The most results that a cache of recent ones holds.
+const MOST_RECENT: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Node {
@@ -171,6 +176,8 @@ struct Entry {
     zeros: u64,
     /// The latest scope among its variables.
     scope: u32,
+    /// Its logic, once that has been asked for.
+    diagram: Bdd,
     width: Width,
     varying: bool,
     distance_to_concat: u8,
@@ -180,17 +187,24 @@ struct Entry {
     lane_written: bool,
 }
 
+impl Entry {
+    fn is(&self, node: Node, width: Width) -> bool {
+        self.width == width && self.node == node
+    }
+}
+
 pub(crate) struct Terms {
     entries: Vec<Entry>,
-    interned: FxHashMap<(Node, Width), Term>,
+    interned: Index,
     vars: Vec<Var>,
-    var_terms: FxHashMap<(Var, Width, bool), Term>,
     funcs: Vec<Func>,
     func_ids: FxHashMap<Func, FuncId>,
     /// The number of lanes.
     wave: Width,
     simplifies: bool,
     diagrams: Diagrams,
+    /// By the lanes and the value.
+    pub(super) views: Recent<(Term, Value), Value>,
     lane_bits: FxHashMap<(Term, Half), Term>,
     lane_values: FxHashMap<(Term, Term), Term>,
     /// By a term and the bits that are demanded of it.
@@ -205,16 +219,17 @@ pub(crate) struct Terms {
 impl Terms {
     /// Without `simplifies`, only constants are folded. `expected` is a guess at the number of terms.
     pub(crate) fn new(wave: Width, simplifies: bool, expected: usize) -> Self {
+        let cache_size = expected.next_power_of_two().min(MOST_RECENT);
         let mut terms = Self {
-            entries: Vec::with_capacity(expected),
-            interned: FxHashMap::with_capacity_and_hasher(expected, Default::default()),
+            entries: Vec::with_capacity(4 * expected),
+            interned: Index::with_capacity(2 * expected),
             vars: Vec::new(),
-            var_terms: FxHashMap::default(),
             funcs: Vec::new(),
             func_ids: FxHashMap::default(),
             wave,
             simplifies,
-            diagrams: Diagrams::default(),
+            diagrams: Diagrams::new(cache_size),
+            views: Recent::new(cache_size),
             lane_bits: FxHashMap::default(),
             lane_values: FxHashMap::default(),
             fewer: FxHashMap::default(),
@@ -287,7 +302,12 @@ impl Terms {
 
     pub(crate) fn var(&mut self, var: Var, width: Width, varying: bool) -> Term {
         let next = Term(self.entries.len() as u32);
-        let term = *self.var_terms.entry((var, width, varying)).or_insert(next);
+        let is_it = |number: u32| {
+            let entry = &self.entries[number as usize];
+            matches!(entry.node, Node::Var(id) if self.vars[id.0 as usize] == var)
+                && (entry.width, entry.varying) == (width, varying)
+        };
+        let term = Term(self.interned.number((var, width, varying), next.0, is_it));
         if term == next {
             let node = Node::Var(VarId(self.vars.len() as u32));
             let scope = var.scope();
@@ -296,6 +316,7 @@ impl Terms {
                 node,
                 zeros: !ones(width),
                 scope,
+                diagram: Bdd::UNKNOWN,
                 width,
                 varying,
                 distance_to_concat: u8::MAX,
@@ -439,9 +460,16 @@ impl Terms {
         Some(bits & ones(width))
     }
 
+    /// The term, if it has been built.
+    fn find(&self, node: Node, width: Width) -> Option<Term> {
+        let is_it = |number: u32| self.entries[number as usize].is(node, width);
+        self.interned.find((node, width), is_it).map(Term)
+    }
+
     fn intern(&mut self, node: Node, width: Width) -> Term {
         let next = Term(self.entries.len() as u32);
-        let term = *self.interned.entry((node, width)).or_insert(next);
+        let is_it = |number: u32| self.entries[number as usize].is(node, width);
+        let term = Term(self.interned.number((node, width), next.0, is_it));
         if term == next {
             let entry = self.describe(node, width);
             self.entries.push(entry);
@@ -476,6 +504,7 @@ impl Terms {
             node,
             zeros,
             scope,
+            diagram: Bdd::UNKNOWN,
             width,
             varying,
             distance_to_concat: self.distance_to_concat(node),
@@ -495,6 +524,7 @@ impl Domain for Terms {
     fn constant(&mut self, width: Width, bits: u64) -> Term {
         match width {
             1 => Term(bits as u32 & 1),
+            32 if bits == 0 => Term::ZERO,
             _ => self.intern(Node::Const(bits & ones(width)), width),
         }
     }

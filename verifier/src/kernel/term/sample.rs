@@ -5,10 +5,16 @@ use std::hash::{BuildHasher, Hash};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Node, Term, Terms, Var};
+use crate::kernel::Model;
 use crate::kernel::value::Value;
 use crate::semantics::{Domain, Symbol, ones};
 
+/// The first assignments are random. The others favour the values that premises ask for: zero, all ones, small and equal ones.
 const ASSIGNMENTS: u8 = 4;
+const ALL_ASSIGNMENTS: u8 = 100;
+
+/// A goal that takes this many values to evaluate gets only one of the others.
+const MOST_VALUES: usize = 20_000;
 
 #[derive(Default)]
 pub(crate) struct Samples {
@@ -18,6 +24,19 @@ pub(crate) struct Samples {
 
 fn scatter(key: impl Hash) -> u64 {
     Symbol(FxBuildHasher.hash_one(key)).with(0).0
+}
+
+/// A variable's value in a lane under one of the later assignments. `choice` is the same in all lanes, and `random` is not.
+fn corner(choice: u64, random: u64, assignment: u8) -> u64 {
+    match choice % (3 + u64::from(assignment % 8)) {
+        0 | 7 => u64::MAX,
+        1 | 8 => 0,
+        2 | 9 => random,
+        3 => random & 1,
+        4 => choice >> 8 & 3,
+        5 => 1 << (choice >> 8 & 63),
+        _ => random & 63,
+    }
 }
 
 impl Samples {
@@ -33,6 +52,30 @@ impl Samples {
             self.value(terms, given, assignment, lane) == 1
                 && self.value(terms, goal, assignment, lane) == 0
         })
+    }
+
+    /// Looks longer for such a sample. Z3 takes a hundred times as long to find one, most of all for goals about masks.
+    pub(crate) fn falsify(terms: &Terms, given: Term, goal: Term) -> Option<Model> {
+        let mut samples = Self::default();
+        for assignment in ASSIGNMENTS..ALL_ASSIGNMENTS {
+            samples.values.clear();
+            let mut value = |term, lane| samples.value(terms, term, assignment, lane);
+            let fails = |&lane: &u8| value(given, lane) == 1 && value(goal, lane) == 0;
+            if let Some(lane) = [0, 1, 2, terms.wave - 1].into_iter().find(fails) {
+                let values = samples.values.iter().filter(|&(&(term, _, own), _)| {
+                    terms.as_var(term).is_some() && (own == lane || !terms.is_varying(term))
+                });
+                return Some(
+                    values
+                        .map(|(key, &value)| (terms.as_var(key.0), value))
+                        .collect(),
+                );
+            }
+            if samples.values.len() > MOST_VALUES {
+                break;
+            }
+        }
+        None
     }
 
     /// Whether the samples speak for a goal: it is set in one where `given` is, or in all.
@@ -88,7 +131,10 @@ impl Samples {
         let mut at = |term, lane| self.value(terms, term, assignment, lane);
         let bits = match node {
             Node::Var(_) => {
-                let random = scatter((term, assignment, lane));
+                let (random, choice) = (
+                    scatter((term, assignment, lane)),
+                    scatter((term, assignment)),
+                );
                 match terms.as_var(term) {
                     // Goals hold trivially where nothing is defined or active.
                     Some(Var::Fresh {
@@ -96,7 +142,15 @@ impl Samples {
                         ..
                     }) if assignment < ASSIGNMENTS - 1 => u64::MAX,
                     Some(Var::EntryExec) if assignment == 0 => u64::MAX,
+                    Some(Var::EntryExec) if assignment >= ASSIGNMENTS => {
+                        corner(choice, random, assignment) | 1
+                    }
                     Some(Var::EntryExec) => random | 2,
+                    Some(Var::Fresh {
+                        is_definedness: true,
+                        ..
+                    }) if assignment >= ASSIGNMENTS && choice >> 32 & 3 != 0 => u64::MAX,
+                    _ if assignment >= ASSIGNMENTS => corner(choice, random, assignment),
                     _ => random,
                 }
             }

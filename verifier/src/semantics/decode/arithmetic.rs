@@ -131,7 +131,7 @@ impl Decoder<'_> {
         args.extend(needs_mode.then_some(Source::Reg(self.locations.mode())));
         let free_zero = op
             .result_format()
-            .filter(|_| instr.flags.contains(InstrFlags::NSZ));
+            .filter(|_| self.ignores_zero_signs || instr.flags.contains(InstrFlags::NSZ));
         let results = SmallVec::from_slice(results);
         self.emit(Step::Compute(Compute {
             op,

@@ -108,6 +108,8 @@ impl Decoder<'_> {
 
     pub(super) fn block(&mut self, block: BlockId) -> Decoded {
         (self.label, self.scc_mask) = (Some(Label(block.0)), None);
+        let steps = &mut self.blocks[block.index()].steps;
+        steps.reserve_exact(self.function[block].instrs.len() * 5 / 4 + 2);
         self.open(block)?;
         let (count, first_terminator) = (
             self.function[block].instrs.len(),

@@ -108,7 +108,7 @@ impl Decoder<'_> {
         .any(|&name| instr.opcode.operand_index(name).is_some());
         facts.access.is_some()
             && facts.lanes == LaneUse::LaneWise
-            && has_address
+            && (has_address || instr.is(OpFlags::FLAT_SCRATCH))
             && !instr.is(OpFlags::GWS)
             && instr.imm(OpName::Gds).unwrap_or(0) == 0
             && instr.opcode.implicit_defs().is_empty()

@@ -104,6 +104,7 @@ pub(crate) fn decode(
         new_scc_mask: None,
         live_mask: None,
         repeating: None,
+        ignores_zero_signs: function.attribute("no-signed-zeros-fp-math") == Some("true"),
         locations: Locations::new(function, is_per_lane),
         blocks: vec![empty; function.blocks.len().max(1)],
         label: None,
@@ -149,6 +150,8 @@ struct Decoder<'a> {
     new_scc_mask: Option<(Place, bool)>,
     live_mask: Option<Place>,
     repeating: Option<waterfall::Repeating>,
+    /// The function's attribute says of every instruction what `nsz` says of one.
+    ignores_zero_signs: bool,
     locations: Locations,
     blocks: Vec<Block>,
     /// The block being filled, until control has left it.
