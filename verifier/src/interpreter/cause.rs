@@ -46,11 +46,11 @@ impl Runs<'_> {
                 .rev()
                 .filter(|need| is_undefined || is_telling(need.expected))
         };
-        (needs().find_map(|need| Some((self.skipped(need)?, need.maker))))
+        (needs().find_map(|need| Some((self.skipped(need, is_undefined)?, need.maker))))
             .or_else(|| needs().find_map(|need| Some((self.overwritten(need)?, need.maker))))
     }
 
-    fn skipped(&self, need: &Need) -> Option<(InstrRef, String)> {
+    fn skipped(&self, need: &Need, is_undefined: bool) -> Option<(InstrRef, String)> {
         let log = self.logs[1];
         let has_lane = |lanes: u64| lanes >> need.lane & 1 == 1;
         let (position, _) = log
@@ -60,8 +60,9 @@ impl Runs<'_> {
                 let record = &log.records[record];
                 matches!(record.nature, Nature::Copy | Nature::Stash)
                     && !has_lane(record.exec)
-                    && (record.reads.get(write))
-                        .is_some_and(|read| read.value.lane(need.lane) == need.expected)
+                    && (record.exec == 0 && is_undefined
+                        || (record.reads.get(write))
+                            .is_some_and(|read| read.value.lane(need.lane) == need.expected))
             })?;
         let at = log.records[position].origin?;
         let in_block = |record: &&Record| record.origin.is_none_or(|other| other.block == at.block);
@@ -71,6 +72,8 @@ impl Runs<'_> {
             "before EXEC is restored"
         } else if earlier.iter().rev().take_while(in_block).any(is_on) {
             "after EXEC is narrowed"
+        } else if log.records[position].exec == 0 {
+            "with no lane active"
         } else {
             "under a narrower EXEC"
         };

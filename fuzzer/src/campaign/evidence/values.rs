@@ -91,7 +91,16 @@ pub(super) fn describe(
     let victim = victim(&pair.before, difference, observed);
     let step = smallest_step(outcome);
     let words = match step {
-        _ if is_allocation(outcome) => (difference.cause.as_deref().map(generalized))
+        _ if is_allocation(outcome) => (difference.cause.as_deref())
+            // Whether a value comes back from memory or from another register is chance.
+            .map(|cause| generalized(cause).replace("reload", "copy"))
+            .or_else(|| {
+                Some(format!(
+                    "{} of a live register",
+                    kind(difference.lost.and(culprit)?)
+                ))
+                .filter(|_| victim.is_none())
+            })
             .or_else(|| placement(&pair.after, step?.at))
             .or_else(|| Some(format!("the register of a {}", kind(victim.and(culprit)?)))),
         // What a caller loses depends on the register that new code takes, and not on what the code is for.

@@ -190,7 +190,11 @@ pub(super) fn first_unexcused<'a>(
             {
                 true
             }
-            (Rule::ImplicitDefHidesValue, None) if twins(finding).next().is_some() => true,
+            (Rule::ImplicitDefHidesValue | Rule::UndefHidesValue, None)
+                if twins(finding).next().is_some() =>
+            {
+                true
+            }
             // An AGPR that holds a spill is reserved, so live-ins that are worked out anew for merged blocks lack it.
             (Rule::UndefinedRead, None)
                 if after.0[finding.at].opcode == op::V_ACCVGPR_READ_B32_e64
