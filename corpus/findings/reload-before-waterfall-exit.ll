@@ -1,6 +1,6 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1010 -global-isel -o - %s
 ; laneproof-corpus: 1
-; cause: virtregrewriter: value: no one step
+; cause: virtregrewriter: value: the copy of runs with no lane active in
 ; verdicts: llvm-16=proved llvm-17=proved llvm-18=proved llvm-19=refuted llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; what: A VGPR is reloaded after the loop around a divergent indirect call, and before EXEC is restored, so no lane gets it.
 ; origin: IR campaign

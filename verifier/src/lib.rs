@@ -23,7 +23,7 @@ mod semantics;
 mod stage;
 mod verdict;
 
-use laneproof_mir::{Function, InstrRef, Job, OpFlags, op};
+use laneproof_mir::{Function, Job};
 
 use checks::flags;
 use compared::Compared;
@@ -36,7 +36,7 @@ pub use verdict::{Doubt, Fault, Refutation, Report, Unknown, Verdict};
 // For laneproof's other crates only.
 #[doc(hidden)]
 pub use {
-    checks::{faults, screen, screen_with_doubt},
+    checks::{faults, screen},
     interpret::{find_difference, run, run_both},
     interpreter::{Ending, Observation, RegisterValue, Run, RunOptions, TraceStep},
     search::{kernel_accepts_tampered, prover_accepts},
@@ -45,7 +45,7 @@ pub use {
 /// Decides whether `after` refines `before`.
 pub fn verify(before: &Function, after: &Function, options: &Options) -> Report {
     let restated = stage::restate(before, after, &options.contract);
-    match checks::screen_with_doubt(restated.as_ref().unwrap_or(before), after, options) {
+    match checks::screen(restated.as_ref().unwrap_or(before), after, options) {
         Ok((notes, doubt)) => {
             let compared = Compared::of_restated(restated, before, after, &options.contract);
             let [input, output] = compared.functions();
@@ -53,10 +53,6 @@ pub fn verify(before: &Function, after: &Function, options: &Options) -> Report 
             let verdict = match (verdict, doubt) {
                 (Verdict::Proved | Verdict::Unchanged | Verdict::Vacuous, Some(doubt)) => {
                     Verdict::Unknown(doubt)
-                }
-                (Verdict::Refuted(_), _) if stage::shader::falls_into_epilog(before) => {
-                    let why = "the shader no longer names the registers that it returns";
-                    Verdict::Unknown(Unknown::new(Doubt::Unsupported, why))
                 }
                 (verdict, _) => verdict,
             };
@@ -101,60 +97,12 @@ fn compare(before: &Function, after: &Function, options: &Options) -> Verdict {
         false => search::compare_values(before, after, options),
     };
     if let Verdict::Refuted(Refutation::Value(found)) = &verdict
-        && let Some(why) = open_meaning(before, after, found, options)
+        && let Some(why) = interpreter::doubt_about_difference(before, after, found, options)
     {
         return Verdict::Unknown(Unknown::new(Doubt::Unsupported, why));
     }
     match verdict {
         Verdict::Proved | Verdict::Vacuous if is_same => Verdict::Unchanged,
         verdict => verdict,
-    }
-}
-
-/// Why a difference need not be a fault: the input leaves the pass a choice that the model has made another way.
-fn open_meaning(
-    before: &Function,
-    after: &Function,
-    found: &Counterexample,
-    options: &Options,
-) -> Option<&'static str> {
-    let does = |job| options.contract.does(job);
-    let is_hint = |function: &Function, at: Option<InstrRef>| {
-        at.is_some_and(|at| {
-            matches!(
-                function[at].opcode,
-                op::S_SLEEP | op::S_SLEEP_VAR | op::S_SETPRIO
-            )
-        })
-    };
-    if (does(Job::ScalarCopies) || does(Job::Finalization))
-        && after.blocks.len() > before.blocks.len()
-    {
-        Some("there is no model of the loop or the branch that the pass added")
-    } else if does(Job::ExecModes) && !semantics::has_one_meaning(before) {
-        Some("the difference may come from helper lanes that the pass was free to turn on or off")
-    } else if does(Job::Rounding)
-        && before
-            .instrs()
-            .any(|(_, instr)| instr.is(OpFlags::VINTRP | OpFlags::VINTERP))
-    {
-        Some("there is no model of the rounding that interpolation needs")
-    } else if does(Job::SharedObjects) && stage::names_lost_object(before, after) {
-        Some("two stack objects share a place, and their lifetime markers overlap")
-    } else if found.discrepancy == Discrepancy::Order
-        && (is_hint(before, found.observed_before) || is_hint(after, found.observed_after))
-    {
-        Some("a hint to the hardware's scheduler, which changes no value, runs at another time")
-    } else if before.is_ssa()
-        && found
-            .wrong_lanes
-            .is_some_and(|lanes| lanes & found.exec == 0)
-        && found
-            .observed_before
-            .is_some_and(|at| before[at].is(OpFlags::WQM))
-    {
-        Some("a sample reads lanes of its quad that a divergent branch has turned off")
-    } else {
-        None
     }
 }

@@ -47,19 +47,10 @@ fn names_generic_register(function: &Function) -> bool {
 
 /// Runs the part of [`verify`](crate::verify) that needs no solver: form, legality, flags, waits and hazards.
 ///
-/// Returns the report if these settle the verdict, and otherwise the notes on faults that the input already had.
+/// Returns the report if these settle the verdict. Otherwise it gives the notes on faults that the input already had, and
+/// what keeps the pair from being proved even if its values agree.
 #[allow(clippy::result_large_err, reason = "one result for each pair")]
 pub fn screen(
-    before: &Function,
-    after: &Function,
-    options: &Options,
-) -> Result<Vec<String>, Report> {
-    screen_with_doubt(before, after, options).map(|(notes, _)| notes)
-}
-
-/// As [`screen`], with what keeps the pair from being proved even if its values agree.
-#[allow(clippy::result_large_err, reason = "one result for each pair")]
-pub fn screen_with_doubt(
     before: &Function,
     after: &Function,
     options: &Options,

@@ -59,6 +59,7 @@ pub(super) fn blame<'a>(
     let (mut next, mut expected) = (Some(wrong), Some(expected));
     while let Some(site) = next {
         let record = site.record();
+        blame.lost = site.is_undefined().then(|| site.cell());
         // Zeros are everywhere, so having overwritten one says nothing.
         let destroys = expected.is_some_and(|expected| {
             expected.bits != 0 && site.write().old.lane(site.lane) == expected
@@ -100,10 +101,7 @@ pub(super) fn blame<'a>(
                 theirs
                     .or_else(|| sources.find(|source| site.is_undefined() && source.is_undefined()))
             }
-            Nature::Fresh => {
-                blame.lost = site.is_undefined().then(|| site.cell());
-                None
-            }
+            Nature::Fresh => None,
         };
     }
     blame

@@ -3,11 +3,12 @@
 use laneproof_mir::{Function, Instr, InstrRef, Job, LaneUse, OpFlags, OpName, Operand, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::counterexample::{Counterexample, Discrepancy};
 use super::log::{Application, Log};
 use super::shared::Byte;
-use crate::Contract;
 use crate::program::{Claims, Event, EventKind, Pair, Place, Program, Step};
-use crate::semantics::Symbol;
+use crate::semantics::{self, Symbol};
+use crate::{Contract, Options, stage};
 
 /// Whether two accesses of the run overlap although a pass may have known from LLVM IR that they do not.
 pub(super) fn breaks_claims(input: &Log) -> bool {
@@ -160,6 +161,56 @@ pub(super) fn doubt_about_pass(
     let expands = contract.does(Job::Finalization) || contract.does(Job::ExecModes);
     (expands && events(&pair.input).any(is_expanded))
         .then_some("the pass expanded a pseudo that has no model")
+}
+
+/// Why a difference need not be a fault: the input leaves the pass a choice that the model has made another way.
+pub(crate) fn doubt_about_difference(
+    before: &Function,
+    after: &Function,
+    found: &Counterexample,
+    options: &Options,
+) -> Option<&'static str> {
+    let does = |job| options.contract.does(job);
+    let is_hint = |function: &Function, at: Option<InstrRef>| {
+        at.is_some_and(|at| {
+            matches!(
+                function[at].opcode,
+                op::S_SLEEP | op::S_SLEEP_VAR | op::S_SETPRIO
+            )
+        })
+    };
+    if stage::shader::falls_into_epilog(before) {
+        Some("the shader no longer names the registers that it returns")
+    } else if (does(Job::ScalarCopies) || does(Job::Finalization))
+        && after.blocks.len() > before.blocks.len()
+    {
+        Some("there is no model of the loop or the branch that the pass added")
+    } else if does(Job::ExecModes) && !semantics::has_one_meaning(before) {
+        Some("the difference may come from helper lanes that the pass was free to turn on or off")
+    } else if does(Job::Rounding)
+        && before
+            .instrs()
+            .any(|(_, instr)| instr.is(OpFlags::VINTRP | OpFlags::VINTERP))
+    {
+        Some("there is no model of the rounding that interpolation needs")
+    } else if does(Job::SharedObjects) && stage::names_lost_object(before, after) {
+        Some("two stack objects share a place, and their lifetime markers overlap")
+    } else if found.discrepancy == Discrepancy::Order
+        && (is_hint(before, found.observed_before) || is_hint(after, found.observed_after))
+    {
+        Some("a hint to the hardware's scheduler, which changes no value, runs at another time")
+    } else if before.is_ssa()
+        && found
+            .wrong_lanes
+            .is_some_and(|lanes| lanes & found.exec == 0)
+        && found
+            .observed_before
+            .is_some_and(|at| before[at].is(OpFlags::WQM))
+    {
+        Some("a sample reads lanes of its quad that a divergent branch has turned off")
+    } else {
+        None
+    }
 }
 
 /// These accesses of gfx1250 are events, whose addresses have no model.

@@ -26,6 +26,7 @@ mod trace;
 mod value;
 
 pub use counterexample::{Counterexample, Discrepancy, FloatFormat, InitialValue};
+pub(crate) use doubt::doubt_about_difference;
 pub(crate) use search::{Finding, Search};
 pub use state::WaveState;
 pub(crate) use trace::run;

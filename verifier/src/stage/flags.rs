@@ -254,7 +254,8 @@ pub(super) fn apply(
                     .dwords()
                     .filter(|&dword| is_free(dword) && !live.overlaps(dword) && !is_read(dword));
                 extra.deny(at, false, unset.map(Place::from));
-                let is_undefined_half = reg.size() == 1 && reg.is_vector() && !is_read(reg);
+                let is_undefined_half =
+                    reg.size() == 1 && reg.is_vector() && is_free(reg) && !is_read(reg);
                 extra.deny(at, false, is_undefined_half.then(|| reg.into()));
             }
         }

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::Path;
 
 use laneproof_mir::{Function, ParseOptions, parse};
-use laneproof_verifier::{Contract, Options, Refutation, Verdict, faults, screen_with_doubt};
+use laneproof_verifier::{Contract, Options, Refutation, Verdict, faults, screen};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 const HEADER: &str = "\
@@ -41,7 +41,7 @@ fn check(settings: &str, body: &str) -> Result<(), Failed> {
     }
     let mut options = Options::default();
     options.contract = Contract::of_passes(setting("pass=").or(Some("si-fold-operands")))?;
-    let result = screen_with_doubt(&before, &after, &options);
+    let result = screen(&before, &after, &options);
     let outcome = match result.as_ref().map_err(|report| &report.verdict) {
         Ok((_, Some(_))) => "unknown",
         Ok((notes, _)) if notes.is_empty() => "accepted",
