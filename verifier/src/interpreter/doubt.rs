@@ -1,6 +1,8 @@
 //! Whether a difference can be trusted, given that the interpreter makes up addresses and the values of opaque functions.
 
-use laneproof_mir::{Function, Instr, InstrRef, Job, LaneUse, OpFlags, OpName, Operand, op};
+use laneproof_mir::{
+    Function, Instr, InstrRef, Job, LaneUse, OpFlags, OpName, Operand, PhysReg, op,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::counterexample::{Counterexample, Discrepancy};
@@ -179,6 +181,12 @@ pub(crate) fn doubt_about_difference(
             )
         })
     };
+    // `prologepilog` moves the whole-wave VGPRs, and then saves the old ones no more.
+    let is_given_back = |reg: PhysReg| {
+        before.info.wwm_reserved_regs.contains(&reg)
+            && !after.info.wwm_reserved_regs.contains(&reg)
+            && before.callee_saved(options.release).overlaps(reg)
+    };
     if stage::shader::falls_into_epilog(before) {
         Some("the shader no longer names the registers that it returns")
     } else if (does(Job::ScalarCopies) || does(Job::Finalization))
@@ -195,6 +203,10 @@ pub(crate) fn doubt_about_difference(
         Some("there is no model of the rounding that interpolation needs")
     } else if does(Job::SharedObjects) && stage::names_lost_object(before, after) {
         Some("two stack objects share a place, and their lifetime markers overlap")
+    } else if found.culprit.is_some_and(|at| after[at].is(OpFlags::CALL))
+        && found.lost.is_some_and(is_given_back)
+    {
+        Some("a call's mask names a whole-wave VGPR that the callee may well restore")
     } else if found.discrepancy == Discrepancy::Order
         && (is_hint(before, found.observed_before) || is_hint(after, found.observed_after))
     {

@@ -95,7 +95,8 @@ fn gap(output: &Function, at: InstrRef) -> String {
     let cache_operations = earlier
         .filter(|instr| !instr.opcode.has(Traits::WAIT))
         .take_while(|instr| instr.is(OpFlags::MUBUF | OpFlags::FLAT) && has_no_operands(instr));
-    match cache_operations.last() {
+    // A write-back is what leaves something to wait for.
+    match cache_operations.max_by_key(|instr| instr.opcode.stem().contains("_WB")) {
         Some(cache_operation) => format!("after {}", cache_operation.opcode.stem().to_lowercase()),
         None if Cfg::new(output).loops(at.block).next().is_some() => "in a loop".to_owned(),
         None => format!("before {}", kind(&output[at])),
