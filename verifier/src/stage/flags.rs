@@ -108,19 +108,19 @@ fn widens_exec(instr: &Instr) -> bool {
 }
 
 /// A kill shows only in lanes that the next def leaves out. One that a read contradicts is the flag check's to report,
-/// and the value stays, unless `is_literal`. Tells whether there is such a kill.
+/// and the value stays if it is among `excused`. The registers of such kills are added to `contradicted`.
 fn apply_kills(
     function: &Function,
     block: BlockId,
     [reserved, callee_saved]: [&UnitSet; 2],
-    is_literal: bool,
+    excused: Option<&UnitSet>,
     may_be_taken: impl Fn(usize) -> bool,
     extra: &mut Insertions,
-) -> bool {
-    let mut is_contradicted = false;
+    contradicted: &mut UnitSet,
+) {
     let mut operands = function[block].instrs.iter().flat_map(Instr::regs);
     if !operands.any(|operand| operand.is_kill() && operand.reg.phys().is_some()) {
-        return false;
+        return;
     }
     let liveins = function[block]
         .successors
@@ -177,8 +177,9 @@ fn apply_kills(
                         false
                     }
                     true => {
-                        is_contradicted |= !reserved.overlaps(piece);
-                        is_literal && !reserved.overlaps(piece)
+                        contradicted.insert(piece);
+                        excused.is_some_and(|excused| !excused.overlaps(piece))
+                            && !reserved.overlaps(piece)
                     }
                     // Once no pass can take a killed vector register, it keeps its other lanes.
                     false => {
@@ -203,20 +204,18 @@ fn apply_kills(
                 .filter_map(|operand| operand.reg.phys()),
         );
     }
-    is_contradicted
 }
 
-/// The flags of `reserved` registers mean nothing. With `is_literal` every kill counts: an allocator puts the undefined
-/// part of a tuple in any register, even one that it has just killed, and only the values can tell that from a fault.
-/// Tells whether a read contradicts some kill.
+/// The flags of `reserved` registers mean nothing. A kill that a read contradicts counts unless its register is among
+/// `excused`, where `None` stands for all. Gives the registers of such kills.
 pub(super) fn apply(
     side: &mut Decoded,
     mentioned: &UnitSet,
     reserved: &UnitSet,
     release: Release,
-    is_literal: bool,
-) -> bool {
-    let mut is_contradicted = false;
+    excused: Option<&UnitSet>,
+) -> UnitSet {
+    let mut contradicted = UnitSet::new();
     let function = side.function;
     let mut extra = Insertions::default();
     // Such a register lives on for the caller, whatever its flags say.
@@ -287,13 +286,14 @@ pub(super) fn apply(
         let may_be_taken = |index| {
             side.pending.contains(Pending::COPIES) && choice.is_none_or(|choice| choice < index)
         };
-        is_contradicted |= apply_kills(
+        apply_kills(
             function,
             block,
             [reserved, &callee_saved],
-            is_literal,
+            excused,
             may_be_taken,
             &mut extra,
+            &mut contradicted,
         )
     });
     extra.insert(&mut side.program);
@@ -317,5 +317,5 @@ pub(super) fn apply(
             .filter(|unit| !unit.is_high() && unset.covers(unit.dword()));
         side.on_entry(dwords.map(|unit| Step::Deny(unit.dword().into())));
     }
-    is_contradicted
+    contradicted
 }

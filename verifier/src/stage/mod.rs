@@ -191,11 +191,22 @@ pub(crate) fn build(
         .collect();
     let mut reserved = before.reserved();
     reserved.union_with(&after.reserved());
-    let mut is_literal = false;
+    let mut excused = None;
     for side in &mut sides {
-        let has_false_kill = flags::apply(side, &mentioned, &reserved, options.release, is_literal);
-        // A marker can hide a false kill from the flag check, so the output's count unless it may have inherited one.
-        is_literal = options.contract.allocates || !has_false_kill;
+        let false_kills = flags::apply(
+            side,
+            &mentioned,
+            &reserved,
+            options.release,
+            excused.as_ref(),
+        );
+        // A marker can hide a false kill from the flag check, so the output's count unless it may have inherited them.
+        // An allocator puts the undefined part of a tuple in any register, and only the values can tell that from a fault.
+        excused = Some(if options.contract.allocates {
+            UnitSet::new()
+        } else {
+            false_kills
+        });
         calls::apply(side, &mentioned, options)?;
     }
     let descriptor = setup::bind(&mut sides, &layout);
