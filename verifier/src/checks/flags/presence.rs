@@ -40,14 +40,21 @@ pub(super) fn check(subject: &Subject<'_>) -> (Vec<Finding>, Overwrites) {
         } else {
             &untouched
         });
-        for (index, instr) in function[block]
-            .instrs
-            .iter()
-            .enumerate()
-            .filter(|(_, instr)| counts(instr))
-        {
+        let (instrs, mut killed) = (&function[block].instrs, UnitSet::new());
+        for (index, instr) in instrs.iter().enumerate().filter(|(_, instr)| counts(instr)) {
             walk.reads(InstrRef { block, index }, instr);
             walk.writes(InstrRef { block, index }, instr);
+            // The kills in a bundle take effect at its end.
+            if instr.bundled {
+                killed.extend(
+                    physical(instr)
+                        .filter_map(|(_, operand, reg)| operand.is_kill().then_some(reg)),
+                );
+                (instr.defs().filter_map(|def| def.reg.phys())).for_each(|reg| killed.remove(reg));
+                if instrs.get(index + 1).is_none_or(|next| !next.bundled) {
+                    walk.valued.subtract(&std::mem::take(&mut killed));
+                }
+            }
         }
     }
     check_virtual(subject, &mut walk.findings);
