@@ -54,6 +54,10 @@ pub fn verify(before: &Function, after: &Function, options: &Options) -> Report 
                 (Verdict::Proved | Verdict::Unchanged | Verdict::Vacuous, Some(doubt)) => {
                     Verdict::Unknown(doubt)
                 }
+                (Verdict::Refuted(_), _) if stage::shader::falls_into_epilog(before) => {
+                    let why = "the shader no longer names the registers that it returns";
+                    Verdict::Unknown(Unknown::new(Doubt::Unsupported, why))
+                }
                 (verdict, _) => verdict,
             };
             Report { verdict, notes }

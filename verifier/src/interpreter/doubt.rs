@@ -1,13 +1,14 @@
 //! Whether a difference can be trusted, given that the interpreter makes up addresses and the values of opaque functions.
 
 use laneproof_mir::{
-    Function, Instr, InstrRef, Job, LaneUse, OpFlags, OpName, Operand, PhysReg, op,
+    Features, Function, Instr, InstrRef, Job, LaneUse, OpFlags, OpName, Operand, PhysReg, op,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::counterexample::{Counterexample, Discrepancy};
 use super::log::{Application, Log};
 use super::shared::Byte;
+use super::value::Word;
 use crate::program::{Claims, Event, EventKind, Pair, Place, Program, Step};
 use crate::semantics::{self, Symbol};
 use crate::{Contract, Options, stage};
@@ -187,9 +188,18 @@ pub(crate) fn doubt_about_difference(
             && !after.info.wwm_reserved_regs.contains(&reg)
             && before.callee_saved(options.release).overlaps(reg)
     };
-    if stage::shader::falls_into_epilog(before) {
-        Some("the shader no longer names the registers that it returns")
-    } else if (does(Job::ScalarCopies) || does(Job::Finalization))
+    // MIR does not say whether a result or an argument has 16 bits.
+    let is_passed = before.subtarget.has(Features::TRUE16)
+        && found
+            .wrong_lanes
+            .is_some_and(|lanes| lanes & found.exec != 0)
+        && found
+            .observed_before
+            .is_some_and(|at| before[at].is(OpFlags::RETURN | OpFlags::CALL));
+    let lacks_high_half = |(expected, actual): (Word, Word)| {
+        actual.undefined == 0xffff_0000 && expected.missed_by(actual) & 0xffff == 0
+    };
+    if (does(Job::ScalarCopies) || does(Job::Finalization))
         && after.blocks.len() > before.blocks.len()
     {
         Some("there is no model of the loop or the branch that the pass added")
@@ -207,6 +217,10 @@ pub(crate) fn doubt_about_difference(
         && found.lost.is_some_and(is_given_back)
     {
         Some("a call's mask names a whole-wave VGPR that the callee may well restore")
+    } else if is_passed && found.values().is_some_and(lacks_high_half) {
+        Some(
+            "the high half of a VGPR that is passed on is undefined, and may not be part of the value",
+        )
     } else if found.discrepancy == Discrepancy::Order
         && (is_hint(before, found.observed_before) || is_hint(after, found.observed_after))
     {

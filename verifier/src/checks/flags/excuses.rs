@@ -123,7 +123,7 @@ pub(super) fn first_unexcused<'a>(
             && finding.reader.is_some_and(is_save)
             && twins(finding).any(|at| block(at) == block(finding.at))
     };
-    // A block lists a whole register as live-in although the input leaves a part of it undefined on one path.
+    // A block lists a VGPR as live-in although the input leaves it, a piece of some register, undefined on one path.
     let may_be_undefined_part = |finding: &Finding| {
         let is_wider = |read: PhysReg| {
             read.is_vector()
@@ -133,9 +133,13 @@ pub(super) fn first_unexcused<'a>(
                 && read.size() as usize > finding.units().count()
         };
         let reads = finding.reader.into_iter().flat_map(|at| after.0[at].uses());
+        let is_live_in = finding.reg.phys().is_some_and(PhysReg::is_vector)
+            && finding
+                .reader
+                .is_some_and(|at| at.block != finding.at.block);
         after.0.tracks_reg_liveness
             && !undefined.blocks.is_empty()
-            && reads.filter_map(|read| read.reg.phys()).any(is_wider)
+            && (is_live_in || reads.filter_map(|read| read.reg.phys()).any(is_wider))
     };
     let unexcused = new.filter(|finding| {
         let places = places(finding, finding.at);
