@@ -7,8 +7,8 @@
 use std::fmt::Debug;
 
 use laneproof_mir::{
-    Bank, Function, Instr, ObjectKind, OpFlags, Operand, PhysReg, Reg, Release, StackId, Stage,
-    UnitSet, op,
+    Bank, Function, Instr, ObjectKind, OpFlags, OpName, Operand, PhysReg, Reg, Release, StackId,
+    Stage, UnitSet, op,
 };
 
 use super::Step;
@@ -194,10 +194,23 @@ impl<'a> History<'a> {
             || info.argument_reg("privateSegmentBuffer") == Some(last);
         let top = (function.register_budget().sgprs / 4).saturating_sub(1) * 4;
         if stays {
-            last
-        } else {
-            PhysReg::tuple(Bank::Sgpr, top, 4)
+            return last;
         }
+        // llc ignores `amdgpu-num-sgpr` where LDS limits the waves anyway. The descriptor then lies beyond the budget.
+        let resources = function
+            .instrs()
+            .filter_map(|(_, instr)| instr.reg(OpName::Srsrc)?.reg.phys());
+        let mut beyond = resources
+            .filter(|reg| reg.bank() == Bank::Sgpr && reg.size() == 8 && reg.index() > top);
+        let is_written = |reg: PhysReg| {
+            let mut defs = function.instrs().flat_map(|(_, instr)| instr.defs());
+            defs.any(|def| def.reg.phys().is_some_and(|def| def.overlaps(reg)))
+        };
+        (beyond.next().filter(|&reg| !is_written(reg))).unwrap_or(PhysReg::tuple(
+            Bank::Sgpr,
+            top,
+            4,
+        ))
     }
 }
 
