@@ -82,7 +82,11 @@ fn prefer_value(
             search::compare_values(input, output, options)
     {
         report.notes.push(format!("in the output, {fault}"));
+        let overwrite = flags::dead_def(fault);
         report.verdict = compared.relocated(value);
+        if let Verdict::Refuted(Refutation::Value(found)) = &mut report.verdict {
+            found.culprit = overwrite.or(found.culprit);
+        }
     }
     report
 }

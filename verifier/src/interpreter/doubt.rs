@@ -188,6 +188,21 @@ pub(crate) fn doubt_about_difference(
             && !after.info.wwm_reserved_regs.contains(&reg)
             && before.callee_saved(options.release).overlaps(reg)
     };
+    // The model undefines all lanes of a whole-wave VGPR. The input did so under EXEC, or branched over it.
+    let skips = |function: &Function| {
+        let is_skip = |(_, instr): &(_, &Instr)| instr.opcode == op::S_CBRANCH_EXECZ;
+        function.instrs().filter(is_skip).count()
+    };
+    let undefines_more_lanes = |at: InstrRef| {
+        let def = after[at].regs().next().and_then(|def| def.reg.phys());
+        after[at].opcode == op::IMPLICIT_DEF
+            && def.is_some_and(|def| {
+                let is_whole_wave = |function: &Function| {
+                    (function.info.wwm_reserved_regs.iter()).any(|reg| reg.overlaps(def))
+                };
+                is_whole_wave(after) && (!is_whole_wave(before) || skips(after) < skips(before))
+            })
+    };
     // MIR does not say whether a result or an argument has 16 bits.
     let is_passed = before.subtarget.has(Features::TRUE16)
         && found
@@ -217,6 +232,12 @@ pub(crate) fn doubt_about_difference(
         && found.lost.is_some_and(is_given_back)
     {
         Some("a call's mask names a whole-wave VGPR that the callee may well restore")
+    } else if found.culprit.is_some_and(undefines_more_lanes)
+        && found
+            .values()
+            .is_some_and(|(_, actual)| actual.undefined != 0)
+    {
+        Some("an IMPLICIT_DEF of a whole-wave VGPR need not reach inactive lanes")
     } else if is_passed && found.values().is_some_and(lacks_high_half) {
         Some(
             "the high half of a VGPR that is passed on is undefined, and may not be part of the value",

@@ -18,7 +18,7 @@ mod presence;
 pub(crate) mod roles;
 mod tracks;
 
-use laneproof_mir::{Cfg, Function, Instr, RegFlags, Release, UnitSet};
+use laneproof_mir::{Cfg, Function, Instr, InstrRef, RegFlags, Release, UnitSet};
 
 use rustc_hash::FxHashSet;
 
@@ -121,4 +121,11 @@ pub(crate) fn without_effect(fault: &Fault, function: &Function) -> Option<Funct
         .flat_map(Instr::regs_mut)
         .for_each(|operand| operand.flags.remove(RegFlags::DEAD | RegFlags::KILL));
     Some(plain)
+}
+
+/// The def that is read although it is marked `dead`, if that is the fault. The pass did not know of the value that it overwrites.
+pub(crate) fn dead_def(fault: &Fault) -> Option<InstrRef> {
+    fault
+        .at
+        .filter(|_| fault.rule == Rule::ReadOfDeadDef.name())
 }
