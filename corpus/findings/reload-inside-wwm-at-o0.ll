@@ -1,6 +1,6 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdpal -mcpu=gfx900 -O0 -o - %s
 ; laneproof-corpus: 1
-; cause: regallocfast: value: the register of a vector spill, inactive lanes
+; cause: regallocfast: value: the register of a copy, inactive lanes
 ; verdicts: llvm-16=proved llvm-17=proved llvm-18=proved llvm-19=proved llvm-20=refuted llvm-21=refuted llvm-22=refuted
 ; bug: reload-inside-wwm
 ; origin: IR campaign

@@ -1,8 +1,8 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1010 -o - %s
 ; laneproof-corpus: 1
-; cause: virtregrewriter: value: the register of a vector spill, inactive lanes
+; cause: virtregrewriter: value: the register of a copy, inactive lanes
 ; verdicts: llvm-16=proved llvm-17=proved llvm-18=proved llvm-19=proved llvm-20=refuted llvm-21=refuted llvm-22=refuted
-; what: An ordinary VGPR is reloaded in whole-wave mode, so the caller loses its inactive lanes.
+; what: An ordinary VGPR is reloaded or copied in whole-wave mode, so the caller loses its inactive lanes.
 ; origin: IR campaign
 define fastcc void @f(ptr addrspace(1) %out, ptr addrspace(1) %in, i32 %a0) "amdgpu-num-vgpr"="40" {
 entry:

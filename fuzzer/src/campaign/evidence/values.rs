@@ -83,7 +83,9 @@ pub(super) fn describe(
         return Some(format!("{DESCRIPTOR} is overwritten"));
     }
     // Those that share registers between values take every write for one under EXEC.
-    let shares_registers = is_allocation(outcome) || pass_at_fault(outcome) == "register-coalescer";
+    let shares_registers = is_allocation(outcome)
+        || ["register-coalescer", "twoaddressinstruction", "opt-phis"]
+            .contains(&pass_at_fault(outcome));
     let others = [
         difference.last_writer.map(|at| &pair.after[at]),
         difference.maker.map(|at| &pair.before[at]),
@@ -110,7 +112,10 @@ pub(super) fn describe(
                 .filter(|_| victim.is_none())
             })
             .or_else(|| placement(&pair.after, step?.at))
-            .or_else(|| Some(format!("the register of a {}", kind(victim.and(culprit)?)))),
+            .or_else(|| {
+                let kind = kind(victim.and(culprit)?).replace("vector spill", "copy");
+                Some(format!("the register of a {kind}"))
+            }),
         // What a caller loses depends on the register that new code takes, and not on what the code is for.
         Some(step) if victim.is_some() && step.deed == Deed::Added => {
             step.words.split(" for ").next().map(str::to_owned)
