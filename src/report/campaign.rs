@@ -256,7 +256,8 @@ impl CampaignReporter {
         if !known.is_empty() {
             _ = writeln!(text, "Known bugs seen again: {}", inert(&known.join(", ")));
         }
-        let new = summary.new_findings().count();
+        let is_unnamed = |discovery: &&Discovery| discovery.known.is_none();
+        let new = summary.new_findings().filter(is_unnamed).count();
         text += &counts(summary);
         if summary.launches.compared() == 0 {
             _ = write!(

@@ -352,7 +352,7 @@ impl<'a> Ledger<'a> {
         Ok(())
     }
 
-    /// The first program to reach a bug that was known only in MIR is news.
+    /// The first program to reach a bug that was known only in MIR is worth a file.
     fn is_known(&self, finding: &Finding) -> bool {
         let (known, is_mir) = (&self.campaign.known, finding.trial.input.module().is_none());
         known

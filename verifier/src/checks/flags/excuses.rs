@@ -202,8 +202,10 @@ pub(super) fn first_unexcused<'a>(
             // An AGPR that holds a spill is reserved, so live-ins that are worked out anew for merged blocks lack it.
             (Rule::UndefinedRead, None)
                 if after.0[finding.at].opcode == op::V_ACCVGPR_READ_B32_e64
-                    && after.0.blocks.len() != before.0.blocks.len()
-                    && twins(finding).next().is_some() =>
+                    && twins(finding).any(|at| {
+                        after.0.blocks.len() != before.0.blocks.len()
+                            || at.block != finding.at.block
+                    }) =>
             {
                 true
             }

@@ -3,7 +3,7 @@
 //! Until `si-wqm` runs, `STRICT_WWM` only marks a value. All that feeds it will run in every lane,
 //! back to the `V_SET_INACTIVE` that gives the inactive lanes their values.
 
-use laneproof_mir::{Function, Instr, InstrRef, Operand, Reg, VirtReg, op};
+use laneproof_mir::{Function, Instr, InstrRef, Operand, Reg, RegOperand, VirtReg, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Decoded, Decoder};
@@ -16,33 +16,44 @@ const ACTIVE: usize = 2;
 const INACTIVE: usize = 4;
 const MASK: usize = 5;
 
-/// The instructions that feed a `STRICT_WWM`.
+/// The instructions that feed a `STRICT_WWM`. The def of a piece that is not read feeds nothing.
 pub(super) fn slice(function: &Function) -> FxHashSet<InstrRef> {
+    let piece = |operand: &RegOperand| {
+        Some((
+            operand.reg.virt()?,
+            operand.sub.map_or(u64::MAX, |sub| sub.mask()),
+        ))
+    };
     let marks = function
         .instrs()
         .filter(|(_, instr)| instr.opcode == op::STRICT_WWM);
-    let mut wanted: Vec<VirtReg> = marks
+    let mut wanted: Vec<(VirtReg, u64)> = marks
         .flat_map(|(_, instr)| instr.uses())
-        .filter_map(|used| used.reg.virt())
+        .filter_map(piece)
         .collect();
     let mut slice = FxHashSet::default();
     if wanted.is_empty() {
         return slice;
     }
-    let mut defs: FxHashMap<VirtReg, Vec<InstrRef>> = FxHashMap::default();
+    let mut defs: FxHashMap<VirtReg, Vec<(InstrRef, u64)>> = FxHashMap::default();
     for (at, instr) in function.instrs() {
         instr
             .defs()
-            .filter_map(|def| def.reg.virt())
-            .for_each(|reg| defs.entry(reg).or_default().push(at));
+            .filter_map(piece)
+            .for_each(|(reg, written)| defs.entry(reg).or_default().push((at, written)));
     }
-    while let Some(reg) = wanted.pop() {
-        for at in defs.remove(&reg).into_iter().flatten() {
+    let mut asked = FxHashSet::default();
+    while let Some((reg, read)) = wanted.pop() {
+        let Some(defs) = defs.get_mut(&reg).filter(|_| asked.insert((reg, read))) else {
+            continue;
+        };
+        for (at, _) in defs.extract_if(.., |(_, written)| *written & read != 0) {
             let instr = &function[at];
             if instr.opcode == op::V_SET_INACTIVE_B32 {
-                wanted.extend(instr.operands.get(INACTIVE).and_then(Operand::as_virt));
+                let inactive = instr.operands.get(INACTIVE).and_then(Operand::as_reg);
+                wanted.extend(inactive.and_then(piece));
             } else if slice.insert(at) {
-                wanted.extend(instr.uses().filter_map(|used| used.reg.virt()));
+                wanted.extend(instr.uses().filter_map(piece));
             }
         }
     }
