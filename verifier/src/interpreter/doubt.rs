@@ -210,7 +210,10 @@ pub(crate) fn doubt_about_difference(
             .is_some_and(|lanes| lanes & found.exec != 0)
         && found
             .observed_before
-            .is_some_and(|at| before[at].is(OpFlags::RETURN | OpFlags::CALL));
+            .map(|at| &before[at])
+            .is_some_and(|instr| {
+                instr.is(OpFlags::RETURN | OpFlags::CALL) && instr.opcode != op::S_ENDPGM
+            });
     let lacks_high_half = |(expected, actual): (Word, Word)| {
         actual.undefined == 0xffff_0000 && expected.missed_by(actual) & 0xffff == 0
     };

@@ -8,9 +8,9 @@
 //! The six bits of the lane's number come first in the order, which makes fixed masks exact. Newer
 //! atoms come before older ones, so that narrowing EXEC adds one node.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::tables::{Index, Recent};
+use super::tables::Index;
 use super::{Entry, Node, Rule, Term, Terms};
 use crate::semantics::{BinaryOp, Domain, UnaryOp};
 
@@ -41,7 +41,8 @@ pub(super) struct Diagrams {
     /// The nodes after the two leaves.
     decisions: Vec<Decision>,
     unique: Index,
-    choices: Recent<(Bdd, Bdd, Bdd), Bdd>,
+    /// It forgets nothing: a result that is worked out again costs steps, and an operation that runs out of them is lost.
+    choices: FxHashMap<(Bdd, Bdd, Bdd), Bdd>,
     /// For each diagram, or [`Term::NONE`].
     oldest_term: Vec<Term>,
     /// The conjunctions that have taken too many steps.
@@ -51,11 +52,11 @@ pub(super) struct Diagrams {
 }
 
 impl Diagrams {
-    pub(super) fn new(cache_size: usize) -> Self {
+    pub(super) fn new() -> Self {
         Self {
             decisions: Vec::new(),
             unique: Index::default(),
-            choices: Recent::new(2 * cache_size),
+            choices: FxHashMap::default(),
             oldest_term: vec![Term::NONE; 2],
             too_costly: FxHashSet::default(),
             atoms: 0,
@@ -125,7 +126,7 @@ impl Diagrams {
             _ if then == otherwise => return Some(then),
             _ => {}
         }
-        if let Some(known) = self.choices.get((condition, then, otherwise)) {
+        if let Some(&known) = self.choices.get(&(condition, then, otherwise)) {
             return Some(known);
         }
         self.steps_left = self.steps_left.checked_sub(1)?;

@@ -228,7 +228,7 @@ impl Terms {
             func_ids: FxHashMap::default(),
             wave,
             simplifies,
-            diagrams: Diagrams::new(cache_size),
+            diagrams: Diagrams::new(),
             views: Recent::new(cache_size),
             lane_bits: FxHashMap::default(),
             lane_values: FxHashMap::default(),
