@@ -136,6 +136,12 @@ fn float_format(format: Format) -> FloatFormat {
 }
 
 impl Counterexample {
+    /// Whether a vector is wrong only in lanes that are off.
+    #[doc(hidden)]
+    pub fn is_in_inactive_lanes(&self) -> bool {
+        self.wrong_lanes.is_some_and(|lanes| lanes & self.exec == 0)
+    }
+
     /// The input's and the output's value in [`Counterexample::lane`].
     pub fn values(&self) -> Option<(Word, Word)> {
         Some((

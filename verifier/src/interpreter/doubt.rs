@@ -250,9 +250,7 @@ pub(crate) fn doubt_about_difference(
     {
         Some("a hint to the hardware's scheduler, which changes no value, runs at another time")
     } else if before.is_ssa()
-        && found
-            .wrong_lanes
-            .is_some_and(|lanes| lanes & found.exec == 0)
+        && found.is_in_inactive_lanes()
         && found
             .observed_before
             .is_some_and(|at| before[at].is(OpFlags::WQM))

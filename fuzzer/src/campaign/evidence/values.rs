@@ -25,10 +25,6 @@ fn role(function: &Function, reg: PhysReg) -> &'static str {
     }
 }
 
-fn is_in_inactive_lanes(difference: &Counterexample) -> bool {
-    (difference.wrong_lanes).is_some_and(|lanes| lanes & difference.exec == 0)
-}
-
 /// What is lost, if that is more than an operand.
 fn victim(
     input: &Function,
@@ -43,7 +39,7 @@ fn victim(
             instr.is(OpFlags::RETURN) && !named.any(|named| named.overlaps(reg))
         })
     };
-    let is_inactive = is_in_inactive_lanes(difference);
+    let is_inactive = difference.is_in_inactive_lanes();
     Some(match reg {
         Some(reg) if is_inactive && reg.bank() == Bank::Agpr => "inactive lanes of an AGPR",
         _ if is_inactive => "inactive lanes",
@@ -95,7 +91,7 @@ pub(super) fn describe(
         return Some("the register of a write to one lane".to_owned());
     }
     let is_sample = (difference.observed_before).is_some_and(|at| pair.before[at].is(OpFlags::WQM));
-    if shares_registers && is_sample && is_in_inactive_lanes(difference) {
+    if shares_registers && is_sample && difference.is_in_inactive_lanes() {
         return Some("the other lanes of a sample's quad".to_owned());
     }
     let victim = victim(&pair.before, difference, observed);

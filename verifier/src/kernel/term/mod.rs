@@ -29,8 +29,7 @@ use bdd::{Bdd, Diagrams};
 pub(crate) use lanes::Half;
 use rule::Rule;
 pub(crate) use sample::Samples;
-use tables::Index;
-use tables::Recent;
+use tables::{Index, Recent};
 
 use super::{CutId, Value};
 use crate::program::Loc;

@@ -1,4 +1,4 @@
-//! The two tables that terms and diagrams are looked up in. Most of a large proof's time goes to cache misses in them, so
+//! An index of terms and diagrams, and a cache of recent results. Most of a large proof's time goes to cache misses in them, so
 //! both are small.
 
 use std::hash::{BuildHasher, Hash};
